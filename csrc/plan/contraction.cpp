@@ -1,0 +1,176 @@
+#include "plan/contraction.h"
+
+#include <sstream>
+
+#include "plan/contraction_vendor.h"
+
+namespace paddle_ops::contraction {
+namespace {
+
+// Leaves a kernel room to cut two of the result's axes in two.
+constexpr int kMostResultAxes = Axes::kCapacity - 2;
+// The outputs of one tiny or skinny task, for counting tasks.
+constexpr int64_t kStreamTaskOutputs = 1024;
+// Those kernels keep one running sum per output, whose error grows with its length.
+constexpr int64_t kLongestRunningSum = 4096;
+constexpr int64_t kMostParts = 1 << 15;  // they make the second axis of a CUDA grid
+constexpr int64_t kMostPartialBytes = 12 << 20;
+
+int larger_operand(const Problem& p) {
+  const auto size = [&](const Axes& side, int operand) {
+    return static_cast<double>(side.count()) * steps(p.k, operand);
+  };
+  return size(p.m, kX) >= size(p.n, kY) ? kX : kY;
+}
+
+// Keeps at most one axis, of up to `longest` steps, in each of m and n; the others join the batch.
+void shrink_matrices(Plan& plan, int64_t longest) {
+  for (Axes* side : {&plan.m, &plan.n}) {
+    const int kept = side->innermost().size <= longest ? 1 : 0;
+    while (side->rank() > kept) plan.batch.push(side->remove(0));
+  }
+  plan.batch.order_by(kOut);
+}
+
+void split_sum(Plan& plan, int64_t wanted, int64_t shortest) {
+  const int64_t length = plan.k.count();
+  if (wanted < 2 || length < 2 * shortest) return;
+  const int64_t bytes = plan.outputs() * std::max(4, info(plan.dtype).bytes);
+  const int64_t parts =
+      std::min({wanted, length / shortest, kMostParts, kMostPartialBytes / bytes});
+  if (parts < 2) return;
+  // Parts start on whole vectors, and never inside a short innermost axis.
+  const int64_t inner = plan.k.innermost().size;
+  plan.part_length = round_up(ceil_div(length, parts), inner < kFullLanes ? 32 * inner : 32);
+  plan.parts = ceil_div(length, plan.part_length);
+}
+
+void arrange_stream(Plan& plan, const Limits& limits, int64_t longest_side) {
+  shrink_matrices(plan, longest_side);
+  if (plan.batch.rank() == 0) plan.batch.push({1, {1, 1, 1}});
+  plan.lane = 0;
+  for (int i = 1; i < plan.batch.rank(); ++i)
+    if (plan.batch[i].size >= std::min(kFullLanes, plan.batch[plan.lane].size)) plan.lane = i;
+  const Axis& lane = plan.batch[plan.lane];
+  plan.kernel = lane.stride[kX] && lane.stride[kY] ? Kernel::tiny : Kernel::skinny;
+  if (plan.k.count() <= limits.tiny_side) return;
+  const int64_t tasks = ceil_div(plan.outputs(), kStreamTaskOutputs);
+  split_sum(plan,
+            std::max(ceil_div(limits.stream_tasks, tasks), plan.k.count() / kLongestRunningSum),
+            limits.stream_part);
+}
+
+void arrange_reduce(Plan& plan, const Limits& limits, int64_t longest_side) {
+  shrink_matrices(plan, longest_side);
+  plan.kernel = Kernel::reduce;
+  split_sum(plan, ceil_div(limits.reduce_tasks, plan.batch.count()), limits.reduce_part);
+}
+
+int64_t packed_tasks(const Plan& plan, const Limits& limits) {
+  return plan.batch.count() * ceil_div(plan.m.count(), limits.packed_tile) *
+         ceil_div(plan.n.count(), limits.packed_tile);
+}
+
+void arrange_packed(Plan& plan, const Limits& limits) {
+  plan.kernel = Kernel::packed;
+  split_sum(plan, limits.packed_tasks / packed_tasks(plan, limits), limits.packed_part);
+}
+
+// The length of the result's contiguous rows, or 1 if a batch axis is the contiguous one.
+int64_t result_row(const Problem& p) {
+  for (const Axis& axis : {p.m.innermost(), p.n.innermost()})
+    if (axis.stride[kOut] == 1) return axis.size;
+  return 1;
+}
+
+// Whether neighbours in the larger operand's memory are better reached along k than along the
+// axes that the tiny and skinny kernels spread over their lanes.
+bool sum_is_nearest(const Problem& p, int64_t held_side) {
+  const int operand = larger_operand(p);
+  const auto finest_long_stride = [operand](const Axes& axes, int64_t longer_than) {
+    int64_t finest = kNever;
+    for (const Axis& axis : axes)
+      if (axis.size > longer_than && axis.stride[operand])
+        finest = std::min(finest, axis.stride[operand]);
+    return finest;
+  };
+  const int64_t across = std::min(finest_long_stride(p.batch, held_side),
+                                  finest_long_stride(operand == kX ? p.m : p.n, held_side));
+  const int64_t along = finest_long_stride(p.k, held_side);
+  return (along == kNever ? p.k[0].stride[operand] : along) <= across;
+}
+
+bool suits_vendor(const Plan& plan, const Limits& limits) {
+  const int64_t m = plan.m.count(), n = plan.n.count(), k = plan.k.count();
+  if (is_integer(plan.dtype) || k <= limits.small_side || std::max(m, n) <= limits.small_side)
+    return false;
+  if (std::min(m, n) == 1) return plan.batch.rank() == 0 && m * n * k >= limits.vendor_vector_size;
+  // A batched call never splits K, so a few long sums would leave most of the machine idle.
+  const int64_t tasks = packed_tasks(plan, limits);
+  if (plan.batch.rank() && 16 * tasks <= limits.packed_tasks && k >= 64 * std::max(m, n))
+    return false;
+  return std::min({m, n, k}) >= vendor_side(plan.dtype, limits);
+}
+
+void write_sizes(std::ostream& text, const char* name, const Axes& axes) {
+  text << ' ' << name << '=';
+  if (axes.rank() == 0) text << 1;
+  for (int i = 0; i < axes.rank(); ++i) text << (i ? "x" : "") << axes[i].size;
+}
+
+}  // namespace
+
+bool Problem::add(const Axis& axis) {
+  const bool in_x = axis.stride[kX], in_y = axis.stride[kY];
+  Axes& role = axis.stride[kOut] == 0 ? k : in_x == in_y ? batch : in_x ? m : n;
+  return role.append(axis) && batch.rank() + m.rank() + n.rank() <= kMostResultAxes;
+}
+
+Plan plan(const Problem& problem, const Limits& limits) {
+  Plan plan;
+  static_cast<Problem&>(plan) = problem;
+  if (plan.k.rank() > 1) plan.k.order_by(larger_operand(problem));
+  const int64_t k = plan.part_length = plan.k.count();
+  const int64_t narrow = std::min(plan.m.count(), plan.n.count());
+  const int64_t wide = std::max(plan.m.count(), plan.n.count());
+  const int64_t small = limits.small_side;
+
+  if (std::max(wide, k) <= limits.tiny_side) {
+    arrange_stream(plan, limits, limits.tiny_side);
+  } else if (k <= small && (narrow <= small || result_row(plan) < small)) {
+    arrange_stream(plan, limits, small);
+  } else if (suits_vendor(plan, limits) && arrange_for_vendor(plan, limits)) {
+    return plan;
+  } else if (wide > small && narrow > limits.thin_side) {
+    arrange_packed(plan, limits);
+  } else if (k < limits.long_sum || !sum_is_nearest(plan, small)) {
+    arrange_stream(plan, limits, small);
+  } else if (wide <= small || narrow == 1) {
+    // A matrix whose rows run along k is a batch of dot products.
+    const bool rows = narrow == 1 && plan.k.innermost().stride[larger_operand(plan)] == 1 &&
+                      plan.k.innermost().size >= kFullLanes;
+    arrange_reduce(plan, limits, rows ? 1 : small);
+  } else {
+    arrange_packed(plan, limits);
+  }
+  return plan;
+}
+
+std::string describe(const Plan& plan) {
+  static constexpr const char* kNames[] = {"tiny", "skinny", "reduce", "packed", "vendor"};
+  std::ostringstream text;
+  text << kNames[static_cast<int>(plan.kernel)] << ' ' << info(plan.dtype).name;
+  write_sizes(text, "batch", plan.batch);
+  write_sizes(text, "M", plan.m);
+  write_sizes(text, "N", plan.n);
+  write_sizes(text, "K", plan.k);
+  if (plan.parts > 1) text << " parts=" << plan.parts;
+  for (int operand : {kX, kY}) {
+    if (plan.conjugate[operand]) text << " conj(" << "xy"[operand] << ')';
+    if (plan.repack[operand].rank()) text << " repack(" << "xy"[operand] << ')';
+  }
+  if (plan.alpha != 1) text << " alpha=" << plan.alpha;
+  return text.str();
+}
+
+}  // namespace paddle_ops::contraction

@@ -1,0 +1,94 @@
+// The contraction: out[batch, m, n] = alpha * (sum over k of x[batch, m, k] * y[batch, k, n]),
+// where each of batch, m, n and k stands for any number of strided axes.
+#pragma once
+
+#include <string>
+
+#include "plan/axes.h"
+#include "plan/element.h"
+#include "plan/limits.h"
+
+namespace paddle_ops::contraction {
+
+enum Operand { kX, kY, kOut };
+using Axis = AxisOf<3>;
+using Axes = AxesOf<3, 10>;
+using Offsets = Axes::Offsets;
+
+// Lanes run along an axis at least this long, if there is one.
+constexpr int64_t kFullLanes = 16;
+
+struct Problem {
+  DType dtype;
+  double alpha = 1;
+  bool conjugate[2] = {false, false};
+  Axes batch, m, n, k;
+
+  // Gives the result's next axis, or a summed one, the role that its strides imply. A broadcast
+  // batch axis thus becomes an M or N axis. False if the problem has more axes than a plan holds.
+  bool add(const Axis& axis);
+
+  int64_t outputs() const { return batch.count() * m.count() * n.count(); }
+  int64_t reach(int operand) const {
+    return batch.reach(operand) + m.reach(operand) + n.reach(operand) + k.reach(operand);
+  }
+};
+
+enum class Kernel { tiny, skinny, reduce, packed, vendor };
+
+// A problem arranged for one kernel.
+//   tiny, skinny: m and n have at most one short axis each. Neighbouring lanes or threads take
+//     neighbouring steps of batch[lane]; skinny means that one operand stays put along it.
+//   reduce: m and n as above, but the lanes share out k.
+//   packed: any axes.
+//   vendor: m, n and k have at most one axis each. One call covers batch[lane], if lane >= 0.
+struct Plan : Problem {
+  Kernel kernel;
+  int lane = -1;
+  // The sum is cut into `parts` of `part_length` terms, which are added in order afterwards. The
+  // cut depends on the shapes alone, so results do not depend on the number of threads.
+  int64_t parts = 1, part_length;
+  // Vendor only: x or y is first copied, in the order of these axes, from stride[0] to a dense
+  // stride[1].
+  Axes repack[2];
+};
+
+// The problem must have no empty axis, and its result must be dense.
+Plan plan(const Problem& problem, const Limits& limits);
+
+std::string describe(const Plan& plan);
+
+struct Job {
+  Plan plan;
+  const void* x;
+  const void* y;
+  void* out;
+};
+
+// The same job, with the parts of x and y exchanged.
+inline Job swap_operands(Job job) {
+  Plan& plan = job.plan;
+  std::swap(job.x, job.y);
+  std::swap(plan.conjugate[kX], plan.conjugate[kY]);
+  std::swap(plan.m, plan.n);
+  for (Axes* axes : {&plan.batch, &plan.m, &plan.n, &plan.k})
+    for (Axis& axis : *axes) std::swap(axis.stride[kX], axis.stride[kY]);
+  return job;
+}
+
+// The finest stride at which an operand moves along any of the axes; kNever if it does not move.
+inline int64_t finest_stride(const Axes& axes, int operand) {
+  int64_t finest = kNever;
+  for (const Axis& axis : axes)
+    if (axis.stride[operand]) finest = std::min(finest, axis.stride[operand]);
+  return finest;
+}
+
+// The number of distinct steps that an operand takes along the axes.
+inline int64_t steps(const Axes& axes, int operand) {
+  int64_t product = 1;
+  for (const Axis& axis : axes) product *= axis.stride[operand] ? axis.size : 1;
+  return product;
+}
+
+}  // namespace paddle_ops::contraction

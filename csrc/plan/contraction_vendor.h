@@ -1,0 +1,14 @@
+#pragma once
+
+#include "plan/contraction.h"
+
+namespace paddle_ops::contraction {
+
+inline int64_t vendor_side(DType dtype, const Limits& limits) {
+  return is_16_bit_float(dtype) ? limits.vendor_side_16_bit : limits.vendor_side;
+}
+
+// Rewrites the plan as calls of the vendor's matrix product, if that is possible and pays.
+bool arrange_for_vendor(Plan& plan, const Limits& limits);
+
+}  // namespace paddle_ops::contraction

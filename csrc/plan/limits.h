@@ -1,0 +1,93 @@
+// The planner's thresholds: one table per back end. Every kernel is right at any setting, so a
+// threshold only ever costs time. `python -m benchmarks --limit NAME=VALUE` measures another value.
+#pragma once
+
+#include <cstdint>
+#include <utility>
+
+namespace paddle_ops {
+
+struct Limits {
+  int64_t tiny_side;    // M, N and K all at most this: tiny
+  int64_t small_side;   // a side at most this is held whole by the skinny and reduce kernels
+  int64_t thin_side;    // M or N at most this: the other operand is streamed, whatever K is
+  int64_t long_sum;     // from this K, lanes share a sum instead of taking a matrix each
+  int64_t vendor_side;  // M, N and K all at least this: vendor
+  int64_t vendor_side_16_bit;
+  int64_t vendor_vector_size;  // elements from which a lone matrix times a vector is the vendor's
+  int64_t vendor_call_work;    // multiply-adds that each call in a loop of vendor calls must have
+  int64_t repack_side;         // M and N both at least this pay for a copy that suits the vendor
+  int64_t repack_side_16_bit;
+  int64_t any_batch_stride;  // 1 if the vendor's batched product never copies a strided batch
+
+  // K is split until there are this many tasks, into parts no shorter than that.
+  int64_t stream_tasks, stream_part;
+  int64_t reduce_tasks, reduce_part;
+  int64_t packed_tasks, packed_part;
+  int64_t packed_tile;  // the side of one packed task
+};
+
+constexpr std::pair<const char*, int64_t Limits::*> kLimitNames[] = {
+    {"tiny_side", &Limits::tiny_side},
+    {"small_side", &Limits::small_side},
+    {"thin_side", &Limits::thin_side},
+    {"long_sum", &Limits::long_sum},
+    {"vendor_side", &Limits::vendor_side},
+    {"vendor_side_16_bit", &Limits::vendor_side_16_bit},
+    {"vendor_vector_size", &Limits::vendor_vector_size},
+    {"vendor_call_work", &Limits::vendor_call_work},
+    {"repack_side", &Limits::repack_side},
+    {"repack_side_16_bit", &Limits::repack_side_16_bit},
+    {"any_batch_stride", &Limits::any_batch_stride},
+    {"stream_tasks", &Limits::stream_tasks},
+    {"stream_part", &Limits::stream_part},
+    {"reduce_tasks", &Limits::reduce_tasks},
+    {"reduce_part", &Limits::reduce_part},
+    {"packed_tasks", &Limits::packed_tasks},
+    {"packed_part", &Limits::packed_part},
+    {"packed_tile", &Limits::packed_tile},
+};
+
+constexpr int64_t kNever = int64_t{1} << 62;
+
+inline Limits cpu_limits() {
+  Limits limits{};
+  limits.tiny_side = 12;
+  limits.small_side = 8;
+  limits.thin_side = 4;
+  limits.long_sum = 32;
+  limits.vendor_side = 256;
+  limits.vendor_side_16_bit = kNever;
+  limits.vendor_vector_size = kNever;
+  limits.vendor_call_work = 1 << 26;
+  limits.repack_side = 1024;
+  limits.repack_side_16_bit = 1024;
+  limits.any_batch_stride = 0;
+  limits.stream_tasks = 32, limits.stream_part = 256;
+  limits.reduce_tasks = 64, limits.reduce_part = 8192;
+  limits.packed_tasks = 32, limits.packed_part = 1024;
+  limits.packed_tile = 96;
+  return limits;
+}
+
+inline Limits cuda_limits() {
+  Limits limits{};
+  limits.tiny_side = 12;
+  limits.small_side = 8;
+  limits.thin_side = 1;
+  limits.long_sum = 32;
+  limits.vendor_side = 33;
+  limits.vendor_side_16_bit = 8;
+  limits.vendor_vector_size = 1 << 16;
+  limits.vendor_call_work = 1 << 28;
+  limits.repack_side = 256;
+  limits.repack_side_16_bit = 32;
+  limits.any_batch_stride = 1;
+  limits.stream_tasks = 1024, limits.stream_part = 32;
+  limits.reduce_tasks = 16384, limits.reduce_part = 512;
+  limits.packed_tasks = 2048, limits.packed_part = 128;
+  limits.packed_tile = 64;
+  return limits;
+}
+
+}  // namespace paddle_ops
