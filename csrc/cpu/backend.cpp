@@ -1,0 +1,10 @@
+#include "plan/backend.h"
+
+#include "cpu/contraction.h"
+#include "cpu/vec.h"
+
+const paddle_ops::Backend* paddle_ops_backend() {
+  using namespace paddle_ops;
+  static const Backend backend{cpu::isa::kName, cpu::contract};
+  return &backend;
+}

@@ -1,0 +1,295 @@
+// The packed class: a cache-blocked matrix product over any axes and strides. A task is one block
+// of the result. A few rows of x stay in L1 while the panels of y stream past them from L2.
+#include <tuple>
+
+#include "cpu/contraction.h"
+#include "cpu/panels.h"
+#include "cpu/workers.h"
+
+namespace paddle_ops::cpu {
+namespace {
+
+using namespace contraction;
+
+// A tile of kTileRows by kTileVectors sums takes three quarters of the registers.
+constexpr int kTileRows = 6;
+template <class T>
+constexpr int kTileVectors = isa::kRegisters / 8 / kParts<T>;
+// A block of y, kDepth by kBlockColumns, takes 192 kB: well inside any recent L2.
+constexpr int kDepth = 256;
+template <class T>
+constexpr int kBlockColumns = 768 / sizeof(Acc<T>);
+constexpr int kBlockRows = 384;
+
+// The rows of x that a tile reads. Element k of row i is rows[i][k * step]; the imaginary part of
+// a complex one lies `imaginary` further on.
+template <class R>
+struct TileRows {
+  const R* rows[kTileRows];
+  int64_t step, imaginary;
+};
+
+// The micro-kernel: finish(i, v, sum over k < depth of x(i, k) * panels[v * pitch + k]).
+template <class T, int Rows, int Vectors, class Finish>
+PADDLE_OPS_INLINE void multiply_tile(const TileRows<Real<Acc<T>>>& x, const Wide<T>* panels,
+                                     int64_t pitch, int64_t depth, Finish finish) {
+  Wide<T> sums[Rows][Vectors] = {};
+  const int64_t step = x.step;
+#pragma GCC unroll 2
+  for (int64_t k = 0, at = 0; k < depth; ++k, at += step) {
+    Wide<T> y[Vectors];
+    unroll<Vectors>([&](auto v) { y[v] = panels[v * pitch + k]; });
+    unroll<Rows>([&](auto i) {
+      Wide<T> element;
+      if constexpr (kIsComplex<T>) {
+        element = splat(T{x.rows[i][at], x.rows[i][at + x.imaginary]});
+      } else {
+        element = splat(x.rows[i][at]);
+      }
+      unroll<Vectors>([&](auto v) { sums[i][v] = multiply_add(element, y[v], sums[i][v]); });
+    });
+  }
+  unroll<Rows>([&](auto i) { unroll<Vectors>([&](auto v) { finish(i, v, sums[i][v]); }); });
+}
+
+// Where a strip of tiles goes: `columns` contiguous sums from each of `rows`.
+template <class A>
+struct StripSums {
+  A* rows[kTileRows];
+  int64_t columns;
+  bool accumulate;
+};
+
+template <class A, int Rows>
+PADDLE_OPS_KERNEL void multiply_strip(const TileRows<Real<A>>& x, const Wide<A>* panels,
+                                      int64_t pitch, int64_t depth, const StripSums<A>& to) {
+  constexpr int lanes = kLanes<A>;
+  const bool accumulate = to.accumulate;
+  for (int64_t first = 0; first < to.columns; first += kTileVectors<A> * lanes) {
+    const int64_t left = to.columns - first;
+    with_constant<kTileVectors<A>>(ceil_div(left, lanes), [&](auto width) {
+      multiply_tile<A, Rows, width>(x, panels + first / lanes * pitch, pitch, depth,
+                                    [&](int i, int v, Wide<A> sum) {
+                                      A* at = to.rows[i] + first + v * lanes;
+                                      if (v == width - 1 && left < width * lanes)
+                                        return store(at, sum, left - v * lanes);
+                                      store(at, accumulate ? load(at) + sum : sum);
+                                    });
+    });
+  }
+}
+
+// One thread's tables and buffers.
+template <class T>
+class PackedWorker {
+  using A = Acc<T>;
+  using W = Wide<T>;
+  using R = Real<A>;
+  static constexpr int64_t lanes = kLanes<T>;
+
+ public:
+  PackedWorker(const Job& job, void* partials, int64_t rows, int64_t columns,
+               const Runtime& runtime)
+      : job_(job),
+        partials_(partials),
+        // An odd pitch keeps the panels in different cache sets.
+        pitch_(std::min<int64_t>(kDepth, job.plan.part_length) | 1),
+        one_pass_(job.plan.part_length <= kDepth),
+        x_in_place_(reads_x_in_place(job.plan)),
+        vectors_(ceil_div(columns, lanes)),
+        x_size_(x_in_place_ ? 0 : ceil_div(rows, lanes) * pitch_),
+        space_(runtime, x_size_ + vectors_ * (pitch_ + (one_pass_ ? 0 : rows) + kTileRows)),
+        x_panels_(space_.data()),
+        y_panels_(x_panels_ + x_size_),
+        sums_(reinterpret_cast<A*>(y_panels_ + vectors_ * pitch_)) {}
+
+  // `next` leads from this block to the one that will follow it, if that is in another matrix.
+  void run(const Offsets& at, const Offsets& next, int64_t part, int64_t first_row, int64_t rows,
+           int64_t first_column, int64_t columns) {
+    const Plan& plan = job_.plan;
+    const Offsets m_at = m_.fill(plan.m, first_row, rows),
+                  n_at = n_.fill(plan.n, first_column, columns);
+    const int64_t begin = part * plan.part_length;
+    const int64_t end = std::min(plan.k.count(), begin + plan.part_length);
+    const int64_t depth =
+        one_pass_ ? end - begin : ceil_div(end - begin, ceil_div(end - begin, kDepth));
+    for (int64_t k = begin; k < end; k += depth) {
+      const Offsets k_at = k_.fill(plan.k, k, std::min(depth, end - k));
+      const T* x = static_cast<const T*>(job_.x) + at[kX] + m_at[kX] + k_at[kX];
+      const T* y = static_cast<const T*>(job_.y) + at[kY] + n_at[kY] + k_at[kY];
+      if (const Packed wanted{y, first_column, k}; y_held_ != wanted) {
+        pack_panels(y_panels_, pitch_, y, kY, n_, k_, plan.conjugate[kY]);
+        y_held_ = wanted;
+      }
+      if (!x_in_place_) pack_panels(x_panels_, pitch_, x, kX, m_, k_, plan.conjugate[kX]);
+      with_destination<T>(job_, partials_, part, [&](auto* out, auto alpha) {
+        out = k + depth >= end ? out + at[kOut] + m_at[kOut] + n_at[kOut] : nullptr;
+        for (int64_t row = 0; row < rows; row += kTileRows) {
+          prefetch_for_later(x, y, out, next, row);
+          run_strip(x, row, k > begin, out, alpha);
+        }
+      });
+    }
+  }
+
+ private:
+  using Packed = std::tuple<const T*, int64_t, int64_t>;
+
+  // Small products spend as long on memory as on arithmetic, unless the two overlap. Each strip
+  // asks for the rows of a later strip, and for its share of the next matrix's panels.
+  template <class Stored>
+  PADDLE_OPS_KERNEL void prefetch_for_later(const T* x, const T* y, const Stored* out,
+                                            const Offsets& next, int64_t first_row) const {
+    const int64_t rows = m_.count(), depth = k_.count(), columns = n_.count();
+    const bool x_rows = x_in_place_ && k_.contiguous(kX, 0) > 1;
+    const bool out_rows = out && n_.contiguous(kOut, 0) == columns;
+    for (int64_t i = first_row; i < std::min(rows, first_row + kTileRows); ++i) {
+      const bool wraps = i + kTileRows >= rows;
+      const int64_t row = wraps ? rows - 1 - i : i + kTileRows;
+      if (x_rows) prefetch(x, m_.offsets(kX)[row] + (wraps ? next[kX] : 0), depth);
+      if (out_rows) prefetch(out, m_.offsets(kOut)[row] + (wraps ? next[kOut] : 0), columns);
+    }
+    const auto share_of_dense = [&](const T* from, int operand, const auto& side) {
+      const int64_t size = side.count() * depth;
+      if (next[operand] &&
+          side.offsets(operand)[side.count() - 1] + k_.offsets(operand)[depth - 1] < size) {
+        const int64_t per_row = ceil_div(size, rows);
+        prefetch(from, next[operand] + first_row * per_row,
+                 per_row * std::min<int64_t>(kTileRows, rows - first_row));
+      }
+    };
+    share_of_dense(y, kY, n_);
+    if (!x_rows) share_of_dense(x, kX, m_);
+  }
+
+  static bool reads_x_in_place(const Plan& plan) {
+    return std::is_same_v<T, A> && !plan.conjugate[kX] && plan.k.rank() <= 1 &&
+           plan.k.innermost().stride[kX] * sizeof(T) <= 32;
+  }
+
+  // `out` is null until the sum is complete.
+  template <class Stored>
+  void run_strip(const T* x, int64_t first_row, bool accumulate, Stored* out, R alpha) {
+    const int64_t rows = std::min<int64_t>(kTileRows, m_.count() - first_row);
+    const int64_t columns = n_.count();
+    const int64_t* row_at = m_.offsets(kOut) + first_row;
+    const bool straight_out = std::is_same_v<Stored, A> && out && !accumulate && alpha == 1 &&
+                              n_.contiguous(kOut, 0) == columns;
+    TileRows<R> from;
+    StripSums<A> to;
+    to.columns = straight_out ? columns : round_up(columns, lanes);
+    to.accumulate = accumulate;
+    for (int i = 0; i < kTileRows; ++i) {
+      const int64_t row = first_row + std::min<int64_t>(i, rows - 1);
+      from.rows[i] =
+          x_in_place_ ? reinterpret_cast<const R*>(x + m_.offsets(kX)[row] + k_.offsets(kX)[0])
+                      : reinterpret_cast<const R*>(x_panels_ + row / lanes * pitch_) + row % lanes;
+      to.rows[i] = straight_out && i < rows
+                       ? reinterpret_cast<A*>(out + row_at[i] + n_.offsets(kOut)[0])
+                       : sums_ + ((one_pass_ ? 0 : first_row) + i) * vectors_ * lanes;
+    }
+    from.step = (x_in_place_ ? job_.plan.k.innermost().stride[kX] : lanes) * kParts<T>;
+    from.imaginary = x_in_place_ ? 1 : lanes;
+    with_constant<kTileRows / 2>(ceil_div(rows, 2), [&](auto pairs) {
+      multiply_strip<A, 2 * pairs>(from, y_panels_, pitch_, k_.count(), to);
+    });
+    if (out && !straight_out)
+      for (int64_t i = 0; i < rows; ++i) write_row(out + row_at[i], to.rows[i], alpha);
+  }
+
+  template <class Stored>
+  PADDLE_OPS_KERNEL void write_row(Stored* out, const A* sums, R alpha) const {
+    const int64_t columns = n_.count();
+    const int64_t* column_at = n_.offsets(kOut);
+    if (job_.plan.n.innermost().stride[kOut] != 1) {
+      for (int64_t j = 0; j < columns; ++j)
+        out[column_at[j]] = narrow<Stored>(scaled(sums[j], alpha));
+      return;
+    }
+    for (int64_t j = 0, run; j < columns; j += run) {
+      run = n_.contiguous(kOut, j);
+      Stored* to = out + column_at[j];
+      if (run < lanes) {
+        store(to, scaled(load(sums + j, run), alpha), run);
+        continue;
+      }
+      for (int64_t i = 0; i + lanes < run; i += lanes)
+        store(to + i, scaled(load(sums + j + i), alpha));
+      store(to + run - lanes, scaled(load(sums + j + run - lanes), alpha));
+    }
+  }
+
+  const Job& job_;
+  void* partials_;
+  int64_t pitch_;
+  bool one_pass_, x_in_place_;
+  int64_t vectors_, x_size_;
+  Workspace<W> space_;
+  W *x_panels_, *y_panels_;
+  A* sums_;
+  Packed y_held_{};
+  OffsetTable<kBlockRows> m_;
+  OffsetTable<kBlockColumns<T>> n_;
+  OffsetTable<kDepth> k_;
+};
+
+// Rough cycles for one matrix of the batch, with vectors along `side`, the axes of `operand`.
+template <class T>
+double estimate_cycles(const Plan& plan, const Axes& other, const Axes& side, int operand) {
+  const double rows = other.count(), depth = plan.k.count();
+  const double vectors = ceil_div(side.count(), kLanes<T>);
+  const Axis inner = side.innermost();
+  const double packing = inner.stride[operand] == 1 && inner.size >= kLanes<T> ? 1 : 3;
+  const double writing = inner.stride[kOut] == 1 ? 1 : 1.5 * kLanes<T>;
+  return vectors * (depth * (rows / 2 + packing) + rows * writing);
+}
+
+template <class T>
+void run_packed(const Job& job, void* partials, double cycles, const Runtime& runtime) {
+  const Plan& plan = job.plan;
+  const int64_t m = plan.m.count(), n = plan.n.count(), matrices = plan.batch.count() * plan.parts;
+  constexpr int64_t tile_columns = kTileVectors<T> * kLanes<T>;
+  const int64_t columns = round_up(ceil_div(n, ceil_div(n, kBlockColumns<T>)), tile_columns);
+  const int64_t column_blocks = ceil_div(n, columns);
+  // Few blocks are cut further, so that every thread gets the same number.
+  int64_t row_blocks = ceil_div(m, kBlockRows);
+  const int64_t threads = runtime.threads(), others = matrices * column_blocks;
+  while (others * row_blocks < 8 * threads && others * row_blocks % threads &&
+         m >= 2 * kTileRows * (row_blocks + 1))
+    ++row_blocks;
+  const int64_t rows = round_up(ceil_div(m, row_blocks), kTileRows);
+  row_blocks = ceil_div(m, rows);
+
+  const int64_t blocks = row_blocks * column_blocks;
+  share(runtime, matrices * blocks, cycles / (plan.parts * blocks),
+        [&](int64_t begin, int64_t end) {
+          PackedWorker<T> worker(job, partials, rows, columns, runtime);
+          const int64_t batches = plan.batch.count();
+          const Offsets next = blocks == 1 ? plan.batch.innermost().stride : Offsets{};
+          Cursor cursor(plan.batch, begin / blocks);
+          for (int64_t matrix = begin / blocks; matrix * blocks < end; ++matrix, cursor.advance()) {
+            const int64_t last = std::min(blocks, end - matrix * blocks);
+            for (int64_t block = std::max<int64_t>(0, begin - matrix * blocks); block < last;
+                 ++block) {
+              const int64_t row = block % row_blocks * rows, column = block / row_blocks * columns;
+              worker.run(cursor.offsets(), next, matrix / batches, row, std::min(rows, m - row),
+                         column, std::min(columns, n - column));
+            }
+          }
+        });
+}
+
+}  // namespace
+
+void contract_packed(const Job& job, void* partials, const Runtime& runtime) {
+  visit_element(job.plan.dtype, [&](auto element) {
+    using T = decltype(element);
+    const Plan& plan = job.plan;
+    const double straight = estimate_cycles<T>(plan, plan.m, plan.n, kY);
+    const double swapped = estimate_cycles<T>(plan, plan.n, plan.m, kX);
+    run_packed<T>(straight <= swapped ? job : swap_operands(job), partials,
+                  std::min(straight, swapped), runtime);
+  });
+}
+
+}  // namespace paddle_ops::cpu

@@ -1,0 +1,95 @@
+// The skinny class where each row of the result is a weighted sum of contiguous rows: a vector
+// times a matrix, or an outer product. Nothing needs rearranging, so rows stream through whole.
+#include "cpu/contraction.h"
+#include "cpu/vec.h"
+#include "cpu/workers.h"
+
+namespace paddle_ops::cpu {
+namespace {
+
+using namespace contraction;
+
+constexpr int kRowsAtOnce = 4;
+constexpr int64_t kSumBytes = 16 << 10;  // the running sums stay in L1
+
+// finish(i, lanes used, (first ? 0 : sums[i / kLanes]) + sum over r of weights[r] * rows[r][i...]).
+template <int Rows, class T, class Finish>
+PADDLE_OPS_KERNEL void add_rows(const Plan& plan, const T* weights, const T* rows, int64_t length,
+                                const Wide<T>* sums, bool first, Finish finish) {
+  const Offsets step = plan.k.innermost().stride;
+  const bool conjugate = plan.conjugate[kY];
+  Wide<T> weight[Rows];
+  unroll<Rows>([&](auto r) {
+    weight[r] = splat(conjugate_if(plan.conjugate[kX], widen(weights[r * step[kX]])));
+  });
+  for_each_vector<T>(length, [&](int64_t i, auto used) {
+    Wide<T> sum = first ? Wide<T>{} : sums[i / kLanes<T>];
+    unroll<Rows>([&](auto r) {
+      sum = multiply_add(weight[r], conjugate_if(conjugate, load(rows + r * step[kY] + i, used)),
+                         sum);
+    });
+    finish(i, used, sum);
+  });
+}
+
+template <class T>
+void combine_rows(const Job& job, void* partials, const Runtime& runtime) {
+  const Plan& plan = job.plan;
+  const Axis row = plan.batch.innermost();
+  const int64_t piece =
+      round_up(ceil_div(row.size, ceil_div(row.size, kSumBytes / sizeof(Acc<T>))), kLanes<T>);
+  Axes pieces = plan.batch;
+  pieces[plan.lane] = row.in_steps_of(piece);
+  const int64_t per_part = pieces.count(), terms = plan.k.count();
+
+  share(runtime, plan.parts * per_part, plan.part_length * (10.0 + 2.0 * piece / kLanes<T>),
+        [&](int64_t begin, int64_t end) {
+          Workspace<Wide<T>> space(runtime, piece / kLanes<T>);
+          Wide<T>* const sums = space.data();
+          Cursor cursor(pieces, begin);
+          for (int64_t task = begin; task < end; ++task, cursor.advance()) {
+            const int64_t length = std::min(piece, row.size - cursor.index(plan.lane) * piece);
+            const int64_t part = plan.parts == 1 ? 0 : task / per_part,
+                          first = part * plan.part_length;
+            const int64_t last = std::min(terms, first + plan.part_length);
+            int64_t done = first;
+            for_each_run(plan.k, first, last, kRowsAtOnce, [&](const Offsets& at, int64_t count) {
+              const T* weights = static_cast<const T*>(job.x) + cursor.offset(kX) + at[kX];
+              const T* rows = static_cast<const T*>(job.y) + cursor.offset(kY) + at[kY];
+              const auto add = [&](auto finish) {
+                with_constant<kRowsAtOnce>(count, [&](auto n) {
+                  add_rows<n>(plan, weights, rows, length, sums, done == first, finish);
+                });
+              };
+              if (done + count < last) {
+                add([sums](int64_t i, auto, Wide<T> sum) { sums[i / kLanes<T>] = sum; });
+              } else {
+                with_destination<T>(job, partials, part, [&](auto* out, auto alpha) {
+                  out += cursor.offset(kOut);
+                  add([out, alpha](int64_t i, auto used, Wide<T> sum) {
+                    store(out + i, scaled(sum, alpha), used);
+                  });
+                });
+              }
+              done += count;
+            });
+          }
+        });
+}
+
+}  // namespace
+
+void contract_skinny(const Job& job, void* partials, const Runtime& runtime) {
+  const Plan& plan = job.plan;
+  const Offsets along = plan.batch[plan.lane].stride;
+  const bool rows =
+      plan.m.rank() + plan.n.rank() == 0 && along[kOut] == 1 && along[kX] + along[kY] == 1;
+  visit_element(plan.dtype, [&](auto element) {
+    using T = decltype(element);
+    // Exchanging complex operands would change how a small product rounds.
+    if (!rows || (kIsComplex<T> && along[kX])) return contract_tiny(job, partials, runtime);
+    combine_rows<T>(along[kX] ? swap_operands(job) : job, partials, runtime);
+  });
+}
+
+}  // namespace paddle_ops::cpu

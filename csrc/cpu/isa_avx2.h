@@ -1,0 +1,73 @@
+// AVX2 with FMA and F16C: the few operations that the compiler's vector types cannot spell.
+#pragma once
+
+#include <immintrin.h>
+
+#include "plan/element.h"
+
+namespace paddle_ops::cpu::isa {
+
+constexpr const char* kName = "avx2";
+constexpr int kVectorBytes = 32;
+constexpr int kRegisters = 16;
+
+struct Simd {
+  using Bits = __m256i;
+  using Halves = __m128i;
+
+  // a * b + c, rounded once.
+  static PADDLE_OPS_INLINE __m256 fused(__m256 a, __m256 b, __m256 c) {
+    return _mm256_fmadd_ps(a, b, c);
+  }
+  static PADDLE_OPS_INLINE __m256d fused(__m256d a, __m256d b, __m256d c) {
+    return _mm256_fmadd_pd(a, b, c);
+  }
+
+  // A vector is made of 16-byte pieces; piece i is read from address(i).
+  template <class Address>
+  static PADDLE_OPS_INLINE Bits load_pieces(Address address) {
+    const auto piece = [&](int i) { return _mm_loadu_si128((const __m128i*)address(i)); };
+    return _mm256_inserti128_si256(_mm256_castsi128_si256(piece(0)), piece(1), 1);
+  }
+  template <int Piece>
+  static PADDLE_OPS_INLINE void store_piece(void* to, Bits bits) {
+    _mm_storeu_si128((__m128i*)to,
+                     Piece ? _mm256_extracti128_si256(bits, 1) : _mm256_castsi256_si128(bits));
+  }
+
+  // The first `words` 4-byte words; nothing beyond them is touched, and the rest loads as zero.
+  static PADDLE_OPS_INLINE Bits load_first(const void* from, int words) {
+    const Bits index = _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7);
+    return _mm256_maskload_epi32((const int*)from,
+                                 _mm256_cmpgt_epi32(_mm256_set1_epi32(words), index));
+  }
+  // In halves and quarters, because a masked store takes some 20 cycles on AMD's cores.
+  static PADDLE_OPS_INLINE void store_first(void* to, Bits bits, int words) {
+    char* at = (char*)to;
+    __m128i rest = _mm256_castsi256_si128(bits);
+    if (words & 4) {
+      _mm_storeu_si128((__m128i*)at, rest);
+      rest = _mm256_extracti128_si256(bits, 1), at += 16;
+    }
+    if (words & 2) {
+      _mm_storel_epi64((__m128i*)at, rest);
+      rest = _mm_unpackhi_epi64(rest, rest), at += 8;
+    }
+    if (words & 1) _mm_store_ss((float*)at, _mm_castsi128_ps(rest));
+  }
+
+  static PADDLE_OPS_INLINE __m256 from_float16(Halves halves) { return _mm256_cvtph_ps(halves); }
+  static PADDLE_OPS_INLINE Halves to_float16(__m256 floats) {
+    return _mm256_cvtps_ph(floats, _MM_FROUND_TO_NEAREST_INT);
+  }
+  // Between 16-bit lanes and 32-bit lanes that hold the same unsigned values.
+  static PADDLE_OPS_INLINE Bits extend(Halves halves) { return _mm256_cvtepu16_epi32(halves); }
+  static PADDLE_OPS_INLINE Halves truncate(Bits bits) {
+    return _mm_packus_epi32(_mm256_castsi256_si128(bits), _mm256_extracti128_si256(bits, 1));
+  }
+
+  // Whether a comparison held in any lane.
+  static PADDLE_OPS_INLINE bool any(Bits mask) { return _mm256_movemask_epi8(mask); }
+};
+
+}  // namespace paddle_ops::cpu::isa

@@ -1,0 +1,60 @@
+// AVX-512 (F, BW, DQ and VL). isa_avx2.h says what each operation does.
+#pragma once
+
+// GCC 12 warns about the deliberately undefined vectors in its own header.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wuninitialized"
+#ifndef __clang__
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#endif
+#include <immintrin.h>
+#pragma GCC diagnostic pop
+
+#include "plan/element.h"
+
+namespace paddle_ops::cpu::isa {
+
+constexpr const char* kName = "avx512";
+constexpr int kVectorBytes = 64;
+constexpr int kRegisters = 32;
+
+struct Simd {
+  using Bits = __m512i;
+  using Halves = __m256i;
+
+  static PADDLE_OPS_INLINE __m512 fused(__m512 a, __m512 b, __m512 c) {
+    return _mm512_fmadd_ps(a, b, c);
+  }
+  static PADDLE_OPS_INLINE __m512d fused(__m512d a, __m512d b, __m512d c) {
+    return _mm512_fmadd_pd(a, b, c);
+  }
+
+  template <class Address>
+  static PADDLE_OPS_INLINE Bits load_pieces(Address address) {
+    const auto piece = [&](int i) { return _mm_loadu_si128((const __m128i*)address(i)); };
+    Bits bits = _mm512_inserti32x4(_mm512_castsi128_si512(piece(0)), piece(1), 1);
+    return _mm512_inserti32x4(_mm512_inserti32x4(bits, piece(2), 2), piece(3), 3);
+  }
+  template <int Piece>
+  static PADDLE_OPS_INLINE void store_piece(void* to, Bits bits) {
+    _mm_storeu_si128((__m128i*)to, _mm512_extracti32x4_epi32(bits, Piece));
+  }
+
+  static PADDLE_OPS_INLINE Bits load_first(const void* from, int words) {
+    return _mm512_maskz_loadu_epi32((1u << words) - 1, from);
+  }
+  static PADDLE_OPS_INLINE void store_first(void* to, Bits bits, int words) {
+    _mm512_mask_storeu_epi32(to, (1u << words) - 1, bits);
+  }
+
+  static PADDLE_OPS_INLINE __m512 from_float16(Halves halves) { return _mm512_cvtph_ps(halves); }
+  static PADDLE_OPS_INLINE Halves to_float16(__m512 floats) {
+    return _mm512_cvtps_ph(floats, _MM_FROUND_TO_NEAREST_INT);
+  }
+  static PADDLE_OPS_INLINE Bits extend(Halves halves) { return _mm512_cvtepu16_epi32(halves); }
+  static PADDLE_OPS_INLINE Halves truncate(Bits bits) { return _mm512_cvtepi32_epi16(bits); }
+
+  static PADDLE_OPS_INLINE bool any(Bits mask) { return _mm512_test_epi32_mask(mask, mask); }
+};
+
+}  // namespace paddle_ops::cpu::isa

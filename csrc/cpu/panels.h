@@ -1,0 +1,86 @@
+// Packing a block of a matrix, whose rows and columns may each span several strided axes, into
+// the panels that the packed kernel reads.
+#pragma once
+
+#include "cpu/planes.h"
+#include "plan/contraction.h"
+
+namespace paddle_ops::cpu {
+
+// Where each of a range of steps along some axes lies in each of the three tensors.
+template <int Capacity>
+class OffsetTable {
+ public:
+  // Returns what to add to the table's offsets. Most calls find the table ready: it is the same
+  // throughout a batch, and for every block along a single axis.
+  contraction::Offsets fill(const contraction::Axes& axes, int64_t first, int64_t count) {
+    if (axes.rank() == 1 && first > 0) {
+      fill(axes, 0, count);
+      return axes[0].in_steps_of(first).stride;
+    }
+    if (first == first_ && count == count_) return {};
+    first_ = first, count_ = count;
+    const contraction::Axis inner = axes.innermost();
+    int64_t done = 0;
+    for_each_run(axes, first, first + count, count, [&](const auto& at, int64_t run) {
+      for (int tensor = 0; tensor < 3; ++tensor)
+        for (int64_t i = 0; i < run; ++i)
+          offsets_[tensor][done + i] = at[tensor] + i * inner.stride[tensor];
+      for (int64_t i = 0; i < run; ++i) runs_[done + i] = run - i;
+      done += run;
+    });
+    for (int tensor = 0; tensor < 3; ++tensor) unit_[tensor] = inner.stride[tensor] == 1;
+    return {};
+  }
+
+  int64_t count() const { return count_; }
+  const int64_t* offsets(int tensor) const { return offsets_[tensor]; }
+  // How many steps from step i on are contiguous in a tensor.
+  int64_t contiguous(int tensor, int64_t i) const { return unit_[tensor] ? runs_[i] : 1; }
+
+ private:
+  int64_t first_ = -1, count_ = 0;
+  int64_t offsets_[3][Capacity];
+  int16_t runs_[Capacity];
+  bool unit_[3];
+};
+
+// Panel p holds steps p * kLanes onwards of `side`, one in each lane, for every step k of `sum`:
+// panels[p * pitch + k]. Lanes past the end are zero.
+template <class T, class SideTable, class SumTable>
+PADDLE_OPS_KERNEL void pack_panels(Wide<T>* panels, int64_t pitch, const T* from, int operand,
+                                   const SideTable& side, const SumTable& sum, bool conjugate) {
+  constexpr int64_t lanes = kLanes<T>;
+  // Rows that run along the side are read a few at a time, from end to end.
+  constexpr int64_t kRows = 8;
+  const int64_t depth = sum.count(), width = side.count();
+  const int64_t* k_at = sum.offsets(operand);
+  const bool along_side = side.contiguous(operand, 0) > 1 || sum.contiguous(operand, 0) == 1;
+  for (int64_t first = 0; first < depth; first += along_side ? kRows : depth) {
+    const int64_t last = along_side ? std::min(depth, first + kRows) : depth;
+    for (int64_t i = 0; i < width; i += lanes) {
+      Wide<T>* panel = panels + i / lanes * pitch;
+      const int64_t* lane_at = side.offsets(operand) + i;
+      const int used = std::min(lanes, width - i);
+      if (side.contiguous(operand, i) >= lanes) {
+        for (int64_t k = first; k < last; ++k) panel[k] = load(from + lane_at[0] + k_at[k]);
+      } else if (used > 1 && side.contiguous(operand, i) >= used) {
+        for (int64_t k = first; k < last; ++k) panel[k] = load(from + lane_at[0] + k_at[k], used);
+      } else {
+        int64_t offsets[lanes];  // a copy, which the stores to the panel cannot alias
+        for (int lane = 0; lane < lanes; ++lane) offsets[lane] = lane_at[std::min(lane, used - 1)];
+        for (int64_t k = first, run; k < last; k += run) {
+          run = std::min(last - k, sum.contiguous(operand, k));
+          gather_group(
+              panel + k, from + k_at[k], [&](int lane) { return offsets[lane]; }, used, run);
+        }
+      }
+    }
+  }
+  if (kIsComplex<T> && conjugate)
+    for (int64_t p = 0; p < ceil_div(width, lanes); ++p)
+      for (int64_t k = 0; k < depth; ++k)
+        panels[p * pitch + k] = conjugate_if(true, panels[p * pitch + k]);
+}
+
+}  // namespace paddle_ops::cpu

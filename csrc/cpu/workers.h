@@ -1,0 +1,31 @@
+// Sharing work among threads, and the memory that each of them works in.
+#pragma once
+
+#include "plan/backend.h"
+
+namespace paddle_ops::cpu {
+
+// Waking a thread takes a few microseconds, so a thread must get at least this much work.
+constexpr double kThreadCycles = 20000;
+
+// Calls run(begin, end) on ranges that cover the tasks, each of roughly `cycles`.
+template <class Run>
+void share(const Runtime& runtime, int64_t tasks, double cycles, const Run& run) {
+  if (tasks == 1 || tasks * cycles < 2 * kThreadCycles) return run(0, tasks);
+  runtime.parallel_for(tasks, 1 + static_cast<int64_t>(kThreadCycles / cycles), run);
+}
+
+// A thread's scratch memory: on the stack if it is small.
+template <class T>
+class Workspace {
+ public:
+  Workspace(const Runtime& runtime, int64_t count)
+      : heap_(runtime, count * sizeof(T) > sizeof stack_ ? count : 0) {}
+  T* data() { return heap_.data() ? heap_.data() : reinterpret_cast<T*>(stack_); }
+
+ private:
+  alignas(64) unsigned char stack_[32 << 10];
+  Scratch<T> heap_;
+};
+
+}  // namespace paddle_ops::cpu
