@@ -1,0 +1,85 @@
+// The CUDA contraction kernels. Each takes a job planned for it, and, if the plan splits the sum,
+// writes part p's unscaled results to partials + p * outputs, as Acc<T> and laid out like `out`.
+#pragma once
+
+#include "cuda/indexer.cuh"
+#include "cuda/values.cuh"
+
+namespace paddle_ops::cuda {
+
+void contract(const contraction::Job& job, const Runtime& runtime);
+
+void contract_tiny(const contraction::Job& job, void* partials, const Runtime& runtime);
+void contract_reduce(const contraction::Job& job, void* partials, const Runtime& runtime);
+void contract_packed(const contraction::Job& job, void* partials, const Runtime& runtime);
+
+// What every one of those kernels needs to read its operands and write its results.
+template <class T, class Index>
+struct Tensors {
+  const T* operand[2];
+  bool conjugate[2];
+  T* out;
+  Acc<T>* partials;
+  Real<Acc<T>> alpha;
+  Index outputs, length, part_length;
+
+  Tensors(const contraction::Job& job, void* partial_sums)
+      : operand{static_cast<const T*>(job.x), static_cast<const T*>(job.y)},
+        conjugate{job.plan.conjugate[0], job.plan.conjugate[1]},
+        out(static_cast<T*>(job.out)),
+        partials(static_cast<Acc<T>*>(partial_sums)),
+        alpha(factor_for<T>(job.plan.alpha)),
+        outputs(job.plan.outputs()),
+        length(job.plan.k.count()),
+        part_length(job.plan.part_length) {}
+
+  __device__ __forceinline__ Index part_end(Index first) const {
+    return length - first < part_length ? length : first + part_length;
+  }
+
+  template <int Count = 1>
+  __device__ __forceinline__ Pack<Acc<T>, Count> read(int which, Index offset) const {
+    const auto stored = load_pack<Count>(operand[which] + offset);
+    Pack<Acc<T>, Count> values;
+#pragma unroll
+    for (int i = 0; i < Count; ++i)
+      values.of[i] = conjugate_if(conjugate[which], widen(stored.of[i]));
+    return values;
+  }
+
+  template <int Count = 1>
+  __device__ __forceinline__ void write(Index part, Index offset,
+                                        const Pack<Acc<T>, Count>& sums) const {
+    if (partials) return store_pack(partials + part * outputs + offset, sums);
+    Pack<T, Count> stored;
+#pragma unroll
+    for (int i = 0; i < Count; ++i) stored.of[i] = narrow<T>(scaled(sums.of[i], alpha));
+    store_pack(out + offset, stored);
+  }
+};
+
+// Calls visit(T{}, Index{}) with the job's element type and the narrowest index that serves it.
+template <class Visit>
+void visit_types(const contraction::Plan& plan, Visit visit) {
+  // A kernel may start more threads than there are outputs, but never twice as many.
+  const int64_t largest = std::max({plan.reach(contraction::kX), plan.reach(contraction::kY),
+                                    plan.k.count(), 2 * plan.outputs()});
+  visit_element(plan.dtype, [&](auto element) {
+    largest <= kLargestShortIndex ? visit(element, int32_t{}) : visit(element, int64_t{});
+  });
+}
+
+// Whether a tensor can be accessed `count` elements at a time along the innermost of `role`.
+template <class T>
+bool is_packable(const contraction::Plan& plan, const contraction::Axes& role, int tensor,
+                 const void* data, int count) {
+  const auto address = reinterpret_cast<uintptr_t>(data);
+  if (role.rank() == 0 || address % std::min<size_t>(16, count * sizeof(T))) return false;
+  const contraction::Axis* along = role.end() - 1;
+  for (const contraction::Axes* axes : {&plan.batch, &plan.m, &plan.n, &plan.k})
+    for (const contraction::Axis& axis : *axes)
+      if (&axis != along && axis.size > 1 && axis.stride[tensor] % count) return false;
+  return along->stride[tensor] == 1 && along->size % count == 0;
+}
+
+}  // namespace paddle_ops::cuda

@@ -1,0 +1,84 @@
+// From a thread's number to offsets in strided tensors. Index is int32_t where every number and
+// offset fits, and int64_t where not.
+#pragma once
+
+#include <cuda_runtime.h>
+
+#include "plan/axes.h"
+
+namespace paddle_ops::cuda {
+
+// Leaves room for the padding of the last block.
+constexpr int64_t kLargestShortIndex = INT32_MAX - (1 << 20);
+
+template <class Index>
+struct Divisor {
+  Index value;
+
+  Divisor() = default;
+  explicit Divisor(int64_t divisor) : value(divisor) {}
+  __device__ __forceinline__ Index divide(Index dividend) const { return dividend / value; }
+};
+
+// Division as a multiplication and a shift, exact for dividends below 2^31.
+template <>
+struct Divisor<int32_t> {
+  int32_t value;
+  uint32_t multiplier, shift;
+
+  Divisor() = default;
+  explicit Divisor(int64_t divisor) : value(divisor), shift(0) {
+    while ((int64_t{1} << shift) < divisor) ++shift;
+    multiplier = (((uint64_t{1} << shift) - divisor) << 32) / divisor + 1;
+  }
+  __device__ __forceinline__ int32_t divide(int32_t dividend) const {
+    return (__umulhi(dividend, multiplier) + dividend) >> shift;
+  }
+};
+
+template <class Index, int Tensors>
+struct OffsetsOf {
+  Index of[Tensors];
+  __device__ __forceinline__ Index operator[](int tensor) const { return of[tensor]; }
+};
+
+// A device-side copy of some axes, for their first `Tensors` tensors.
+template <class Index, int Tensors, int Capacity = 10>
+struct Indexer {
+  int rank;
+  Divisor<Index> size[Capacity];  // innermost first
+  Index stride[Capacity][Tensors];
+
+  Indexer() = default;
+  template <class Axes>
+  explicit Indexer(const Axes& axes) : rank(std::max(1, axes.rank())) {
+    static_assert(Axes::kCapacity <= Capacity);
+    for (int i = 0; i < rank; ++i) {
+      const auto axis = i ? axes[rank - 1 - i] : axes.innermost();
+      size[i] = Divisor<Index>(axis.size);
+      for (int t = 0; t < Tensors; ++t) stride[i][t] = axis.stride[t];
+    }
+  }
+
+  __device__ __forceinline__ OffsetsOf<Index, Tensors> operator()(Index position) const {
+    OffsetsOf<Index, Tensors> offsets{};
+    int axis = 0;
+#pragma unroll 1
+    for (; axis + 1 < rank; ++axis) {
+      const Index outer = size[axis].divide(position);
+      add(offsets, axis, position - outer * size[axis].value);
+      position = outer;
+    }
+    add(offsets, axis, position);
+    return offsets;
+  }
+
+ private:
+  __device__ __forceinline__ void add(OffsetsOf<Index, Tensors>& offsets, int axis,
+                                      Index steps) const {
+#pragma unroll
+    for (int t = 0; t < Tensors; ++t) offsets.of[t] += steps * stride[axis][t];
+  }
+};
+
+}  // namespace paddle_ops::cuda

@@ -1,0 +1,49 @@
+// Starting kernels on the caller's stream.
+#pragma once
+
+#include <cuda_runtime.h>
+
+#include <stdexcept>
+#include <string>
+
+#include "plan/backend.h"
+
+namespace paddle_ops::cuda {
+
+constexpr int kWarp = 32;
+constexpr unsigned kWholeWarp = 0xffffffffu;
+
+inline void check(cudaError_t status) {
+  if (status == cudaSuccess) return;
+  cudaGetLastError();  // or the next launch would report it again
+  throw std::runtime_error(std::string("paddle_ops: CUDA error: ") + cudaGetErrorString(status));
+}
+
+struct Grid {
+  int64_t blocks;
+  int threads;
+  int64_t layers = 1;  // blockIdx.y
+  size_t shared_bytes = 0;
+};
+
+template <class Arguments>
+void launch(void (*kernel)(Arguments), const Grid& grid, const Runtime& runtime,
+            const Arguments& arguments) {
+  if (grid.blocks > INT32_MAX) throw std::length_error("paddle_ops: too large for one CUDA grid");
+  // This library has a CUDA runtime of its own, with its own idea of the current device.
+  check(cudaSetDevice(runtime.device()));
+  cudaLaunchConfig_t config{};
+  config.gridDim = dim3(grid.blocks, grid.layers);
+  config.blockDim = dim3(grid.threads);
+  config.dynamicSmemBytes = grid.shared_bytes;
+  config.stream = static_cast<cudaStream_t>(runtime.stream());
+  check(cudaLaunchKernelEx(&config, kernel, arguments));
+}
+
+constexpr int64_t next_power_of_two(int64_t value) {
+  int64_t power = 1;
+  while (power < value) power *= 2;
+  return power;
+}
+
+}  // namespace paddle_ops::cuda

@@ -1,0 +1,56 @@
+// Arithmetic and wide memory accesses for every element type.
+#pragma once
+
+#include "cuda/launch.cuh"
+
+namespace paddle_ops::cuda {
+
+// Neighbouring elements that move as one access, or as few as 16-byte ones allow.
+template <class T, int Count>
+struct alignas(Count * sizeof(T) < 16 ? Count * sizeof(T) : 16) Pack {
+  T of[Count];
+};
+
+template <int Count, class T>
+__device__ __forceinline__ Pack<T, Count> load_pack(const T* from) {
+  return *reinterpret_cast<const Pack<T, Count>*>(from);
+}
+
+template <int Count, class T>
+__device__ __forceinline__ void store_pack(T* to, const Pack<T, Count>& pack) {
+  *reinterpret_cast<Pack<T, Count>*>(to) = pack;
+}
+
+template <class T, int Count>
+__device__ __forceinline__ void unpack(const Pack<T, Count>& pack, T* to) {
+#pragma unroll
+  for (int i = 0; i < Count; ++i) to[i] = pack.of[i];
+}
+
+// a * b + c. Every kernel builds its sums from this, in the order of k, so that a small product
+// has the same bits whichever kernel computes it.
+template <class A>
+__device__ __forceinline__ A multiply_add(A a, A b, A c) {
+  if constexpr (kIsComplex<A>) {
+    return {multiply_add(-a.im, b.im, multiply_add(a.re, b.re, c.re)),
+            multiply_add(a.im, b.re, multiply_add(a.re, b.im, c.im))};
+  } else if constexpr (std::is_same_v<A, float>) {
+    return fmaf(a, b, c);
+  } else if constexpr (std::is_same_v<A, double>) {
+    return fma(a, b, c);
+  } else {
+    return a * b + c;
+  }
+}
+
+// The value in the lane whose number differs by `distance`, bit by bit.
+template <class A>
+__device__ __forceinline__ A exchange(A value, int distance) {
+  if constexpr (kIsComplex<A>) {
+    return {exchange(value.re, distance), exchange(value.im, distance)};
+  } else {
+    return __shfl_xor_sync(kWholeWarp, value, distance);
+  }
+}
+
+}  // namespace paddle_ops::cuda
