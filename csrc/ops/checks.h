@@ -1,0 +1,73 @@
+// Argument checks that serve real tensors (Int = int64_t) and traced ones (Int = c10::SymInt)
+// alike, so that eager and compiled code give the same errors.
+#pragma once
+
+#include <ATen/core/Tensor.h>
+#include <ATen/core/dispatch/Dispatcher.h>
+
+#include <optional>
+#include <string>
+
+namespace paddle_ops {
+
+template <class Int>
+using Shape = c10::SmallVector<Int, 8>;
+
+template <class Int>
+c10::ArrayRef<Int> shape_of(const at::Tensor& tensor) {
+  return at::symint::sizes<Int>(tensor);
+}
+
+// A size that depends on data is taken not to be 1, and asserted to agree when the graph runs.
+inline bool is_one(int64_t size) { return size == 1; }
+inline bool is_one(const c10::SymInt& size) { return TORCH_GUARD_OR_FALSE(size.sym_eq(1)); }
+inline bool agree(int64_t a, int64_t b) { return a == b; }
+inline bool agree(const c10::SymInt& a, const c10::SymInt& b) {
+  return a.sym_eq(b).expect_true(__FILE__, __LINE__);
+}
+
+template <class Int>
+std::optional<Int> broadcast(const Int& a, const Int& b) {
+  if (is_one(a)) return b;
+  if (is_one(b) || agree(a, b)) return a;
+  return std::nullopt;
+}
+
+// "float32", as Python spells it.
+inline std::string dtype_name(at::ScalarType type) {
+  return std::string(c10::getDtypeNames(type).first);
+}
+
+inline void check_dense(const char* op, const char* name, const at::Tensor& tensor) {
+  TORCH_CHECK_TYPE(tensor.defined(), op, ": ", name, " must be a tensor, not None");
+  TORCH_CHECK_TYPE(tensor.layout() == at::kStrided && !tensor.is_nested(), op, ": ", name,
+                   " must be a dense tensor, but it is ",
+                   tensor.is_nested() ? "nested" : c10::str(tensor.layout()));
+}
+
+inline void check_same_device(const char* op, const char* a_name, const at::Tensor& a,
+                              const char* b_name, const at::Tensor& b) {
+  TORCH_CHECK_VALUE(a.device() == b.device(), op, ": ", a_name, " is on ", a.device(), " but ",
+                    b_name, " is on ", b.device(), "; move one of them with .to()");
+}
+
+// Checks a gradient or tangent against the tensor that it belongs to, which is on the device of x.
+inline void check_companion(const char* op, const char* name, const at::Tensor& tensor,
+                            c10::SymIntArrayRef shape, at::ScalarType type, const at::Tensor& x) {
+  check_dense(op, name, tensor);
+  check_same_device(op, "x", x, name, tensor);
+  const auto actual = tensor.sym_sizes();
+  const auto same = [](const c10::SymInt& a, const c10::SymInt& b) { return agree(a, b); };
+  TORCH_CHECK_VALUE(std::equal(actual.begin(), actual.end(), shape.begin(), shape.end(), same), op,
+                    ": ", name, " must have shape ", shape, ", but has ", actual);
+  TORCH_CHECK_TYPE(tensor.scalar_type() == type, op, ": ", name, " must be ", dtype_name(type),
+                   ", but is ", dtype_name(tensor.scalar_type()));
+}
+
+// One of our operators, to be called through the dispatcher.
+template <class Signature>
+c10::TypedOperatorHandle<Signature> find_op(const char* name) {
+  return c10::Dispatcher::singleton().findSchemaOrThrow(name, "").typed<Signature>();
+}
+
+}  // namespace paddle_ops

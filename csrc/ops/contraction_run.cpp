@@ -1,0 +1,223 @@
+// From tensors to a planned contraction, and on to our kernels or ATen's.
+#include <ATen/OpMathType.h>
+#include <ATen/ops/bmm.h>
+#include <ATen/ops/mm.h>
+#include <c10/core/DeviceGuard.h>
+
+#include "ops/backend.h"
+#include "ops/checks.h"
+#include "ops/contraction_axes.h"
+#include "ops/explain.h"
+
+namespace paddle_ops {
+namespace {
+
+using at::Tensor;
+using namespace contraction;
+using AxisList = c10::SmallVector<Axis, 8>;
+
+// Every axis longer than 1, with a stride of 0 in each tensor that does not have it.
+AxisList list_axes(const Equation& equation, const std::array<const Tensor*, 3>& tensors) {
+  AxisList axes;
+  const Dims ranks{tensors[0]->dim(), tensors[1]->dim(), tensors[2]->dim()};
+  for_each_axis(equation, ranks, [&](const Dims& dims) {
+    Axis axis{1, {}};
+    for (int t = 0; t < 3; ++t) {
+      if (dims[t] < 0 || tensors[t]->sizes()[dims[t]] == 1) continue;
+      axis.size = tensors[t]->sizes()[dims[t]];
+      axis.stride[t] = tensors[t]->strides()[dims[t]];
+    }
+    if (axis.size != 1) axes.push_back(axis);
+  });
+  return axes;
+}
+
+Tensor view_along(const Tensor& tensor, c10::ArrayRef<Axis> axes, int which, int64_t offset = 0) {
+  Shape<int64_t> sizes, strides;
+  for (const Axis& axis : axes) sizes.push_back(axis.size), strides.push_back(axis.stride[which]);
+  if (offset == 0 && tensor.sizes().equals(sizes) && tensor.strides().equals(strides))
+    return tensor;
+  return tensor.as_strided(sizes, strides, tensor.storage_offset() + offset);
+}
+
+// The same, with size 1 where the tensor only repeats itself.
+Tensor compact_view(const Tensor& tensor, AxisList axes, int which) {
+  for (Axis& axis : axes)
+    if (axis.stride[which] == 0) axis.size = 1;
+  return view_along(tensor, axes, which);
+}
+
+// A tensor in another dtype. What was expanded stays so, and is not copied.
+Tensor converted(const Tensor& tensor, at::ScalarType type) {
+  if (tensor.scalar_type() == type) return tensor;
+  AxisList axes;
+  for (int64_t d = 0; d < tensor.dim(); ++d)
+    axes.push_back({tensor.size(d), {tensor.stride(d), 0, 0}});
+  return (tensor.numel() ? compact_view(tensor, axes, 0) : tensor).to(type).expand(tensor.sizes());
+}
+
+// ---- The vendor class
+
+// A matrix whose axes of size 1 have the strides that BLAS expects.
+Tensor blas_view(const Tensor& tensor, int which, const Axis* batch, Axis rows, Axis columns,
+                 int64_t offset) {
+  if (columns.size == 1) columns.stride[which] = rows.stride[which] == 1 ? rows.size : 1;
+  if (rows.size == 1) rows.stride[which] = columns.stride[which] == 1 ? columns.size : 1;
+  if (batch) return view_along(tensor, {*batch, rows, columns}, which, offset);
+  return view_along(tensor, {rows, columns}, which, offset);
+}
+
+// ATen's strided copy moves one element at a time, so contiguous runs are shown to it as 16-byte
+// elements where they can be: on a GPU that is several times faster.
+Tensor widest_view(const Tensor& tensor) {
+  const int64_t group = 16 / tensor.element_size();
+  const auto whole = [group](int64_t count) { return count % group == 0; };
+  const bool fits = !tensor.is_conj() && tensor.stride(-1) == 1 && whole(tensor.size(-1)) &&
+                    whole(tensor.storage_offset()) &&
+                    std::all_of(tensor.strides().begin(), tensor.strides().end() - 1, whole) &&
+                    reinterpret_cast<uintptr_t>(tensor.const_data_ptr()) % 16 == 0;
+  return fits ? tensor.view(at::kComplexDouble) : tensor;
+}
+
+Tensor vendor_operand(const Tensor& tensor, const Axes& repack) {
+  if (repack.rank() == 0) return tensor;
+  const Tensor source = view_along(tensor, {repack.begin(), repack.end()}, 0);
+  return widest_view(source).clone(at::MemoryFormat::Contiguous).view(tensor.scalar_type());
+}
+
+void run_vendor(const Plan& plan, const Tensor& x, const Tensor& y, const Tensor& out) {
+  // The plan's alpha has the sign of a negative view already.
+  const auto plain = [](const Tensor& t) { return t.is_neg() ? t._neg_view() : t; };
+  const Tensor a = vendor_operand(plain(x), plan.repack[kX]),
+               b = vendor_operand(plain(y), plan.repack[kY]);
+  const Axis m = plan.m.innermost(), n = plan.n.innermost(), k = plan.k.innermost();
+  const Axis* batch = plan.lane < 0 ? nullptr : &plan.batch[plan.lane];
+  Axes loops = plan.batch;
+  if (batch) loops.remove(plan.lane);
+  Cursor cursor(loops, 0);
+  for (int64_t call = 0; call < loops.count(); ++call, cursor.advance()) {
+    const Tensor left = blas_view(a, kX, batch, m, k, cursor.offset(kX));
+    const Tensor right = blas_view(b, kY, batch, k, n, cursor.offset(kY));
+    Tensor result = blas_view(out, kOut, batch, m, n, cursor.offset(kOut));
+    if (plan.alpha == 1) {
+      batch ? at::bmm_out(result, left, right) : at::mm_out(result, left, right);
+    } else {
+      batch ? result.baddbmm_(left, right, 0, plan.alpha)
+            : result.addmm_(left, right, 0, plan.alpha);
+    }
+  }
+}
+
+// ---- Problems that are first rewritten
+
+// Copies the operands into plain batches of matrices, which expands no batch axis. This serves
+// devices without our kernels, and problems with more axes than a plan holds.
+void run_flattened(const char* op, const AxisList& axes, const Tensor& x, const Tensor& y,
+                   const Tensor& out, double alpha) {
+  AxisList batch, m, n, k;
+  for (const Axis& axis : axes) {
+    const bool in_x = axis.stride[kX], in_y = axis.stride[kY];
+    (axis.stride[kOut] == 0 ? k : in_x == in_y ? batch : in_x ? m : n).push_back(axis);
+  }
+  const auto view = [&](const Tensor& tensor, int which, const AxisList& rows,
+                        const AxisList& columns) {
+    AxisList all = batch;
+    all.append(rows), all.append(columns);
+    return view_along(tensor, all, which);
+  };
+  const auto count = [](const AxisList& role) {
+    int64_t product = 1;
+    for (const Axis& axis : role) product *= axis.size;
+    return product;
+  };
+  const Tensor a = view(x, kX, m, k).reshape({count(batch), count(m), count(k)});
+  const Tensor b = view(y, kY, k, n).reshape({count(batch), count(k), count(n)});
+  Tensor product = new_result({a.size(0), a.size(1), b.size(2)}, out.scalar_type(), out);
+  if (backend_for(out.device())) {
+    product = compute_contraction(op, a, b, {"mk", "kn", "mn"}, product.sizes(), out.scalar_type(),
+                                  alpha);
+  } else if (at::isIntegralType(out.scalar_type(), false)) {  // ATen has no such product on a GPU
+    product.zero_();
+    for (int64_t i = 0; i < a.size(2); ++i)
+      product.addcmul_(a.narrow(2, i, 1), b.narrow(1, i, 1), static_cast<int64_t>(alpha));
+  } else {
+    product.baddbmm_(a, b, 0, alpha);
+  }
+  const Tensor result = view(out, kOut, m, n);
+  result.copy_(product.view(result.sizes()));
+}
+
+// An expanded operand, such as the cotangent of a sum, can make a large product repeat itself.
+// BLAS could only take it as an expanded copy, and there is no need to do the work twice.
+bool repeats_itself(const Problem& problem) {
+  constexpr int64_t kWorthwhile = 32;
+  const auto repeats = [](const Axes& axes, auto is_repeat) {
+    int64_t product = 1;
+    for (const Axis& axis : axes) product *= is_repeat(axis.stride) ? axis.size : 1;
+    return product >= kWorthwhile;
+  };
+  if (problem.k.count() < kWorthwhile) return false;
+  return repeats(problem.batch, [](const Offsets& s) { return !s[kX] && !s[kY]; }) ||
+         (std::min(problem.m.count(), problem.n.count()) >= 4 * kWorthwhile &&
+          repeats(problem.k, [](const Offsets& s) { return !s[kX] || !s[kY]; }));
+}
+
+void run_without_repeats(const char* op, const AxisList& axes, const Tensor& x, const Tensor& y,
+                         const Tensor& out, double alpha) {
+  Tensor operands[] = {compact_view(x, axes, kX), compact_view(y, axes, kY)};
+  at::ScalarType type = out.scalar_type();
+  Shape<int64_t> shape;
+  for (const Axis& axis : axes) {
+    const bool in_x = axis.stride[kX], in_y = axis.stride[kY], summed = axis.stride[kOut] == 0;
+    if (summed && in_x != in_y) {
+      type = at::toOpMathType(type);
+      Tensor& varying = operands[in_x ? kX : kY];
+      varying = varying.sum(static_cast<int64_t>(shape.size()), /*keepdim=*/true, type);
+    }
+    if (summed && !in_x && !in_y) alpha *= axis.size;
+    shape.push_back(!summed && (in_x || in_y) ? axis.size : 1);
+  }
+  compact_view(out, axes, kOut)
+      .copy_(compute_contraction(op, operands[kX], operands[kY], {}, shape, type, alpha));
+}
+
+}  // namespace
+
+Tensor compute_contraction(const char* op, const Tensor& x, const Tensor& y,
+                           const Equation& equation, at::IntArrayRef shape, at::ScalarType type,
+                           double alpha) {
+  if (x.scalar_type() != type || y.scalar_type() != type)
+    return compute_contraction(op, converted(x, type), converted(y, type), equation, shape, type,
+                               alpha);
+  c10::OptionalDeviceGuard guard;
+  if (!x.is_cpu()) guard.reset_device(x.device());
+  Tensor out = new_result(shape, type, x);
+  if (out.numel() == 0) return out;
+  if (x.numel() == 0 || y.numel() == 0) return out.zero_();
+
+  const AxisList axes = list_axes(equation, {&x, &y, &out});
+  Problem problem;
+  problem.dtype = *kernel_dtype(type);
+  problem.alpha = x.is_neg() == y.is_neg() ? alpha : -alpha;
+  problem.conjugate[kX] = x.is_conj(), problem.conjugate[kY] = y.is_conj();
+  const Backend* backend = backend_for(x.device());
+  const auto add = [&](const Axis& axis) { return problem.add(axis); };
+  if (!backend || !std::all_of(axes.begin(), axes.end(), add)) {
+    PlanLog::instance().note(op, "aten", [] { return "copied into one batch of matrices"; });
+    run_flattened(op, axes, x, y, out, alpha);
+  } else if (repeats_itself(problem)) {
+    run_without_repeats(op, axes, x, y, out, alpha);
+  } else {
+    const Job job{plan(problem, limits_for(x.device().type())), x.const_data_ptr(),
+                  y.const_data_ptr(), out.mutable_data_ptr()};
+    PlanLog::instance().note(op, backend->name, [&] { return describe(job.plan); });
+    if (job.plan.kernel == Kernel::vendor) {
+      run_vendor(job.plan, x, y, out);
+    } else {
+      backend->contract(job, TorchRuntime(x.device()));
+    }
+  }
+  return out;
+}
+
+}  // namespace paddle_ops

@@ -1,0 +1,63 @@
+// Derivatives of any order, in reverse and forward mode, for every operator that has a Rule:
+//
+//   TORCH_LIBRARY_IMPL(paddle_ops, Autograd, m) { m.impl("op", derivative::kernel(rule)); }
+//
+// Torch's own helpers for custom operators either fail under torch.func or give zero tangents.
+// The schema must put its Tensor arguments (the inputs) before the others (the attributes),
+// return only tensors, and neither mutate nor alias.
+#pragma once
+
+#include <ATen/core/Tensor.h>
+#include <torch/library.h>
+
+#include <bitset>
+#include <vector>
+
+namespace paddle_ops::derivative {
+
+using Tensors = std::vector<at::Tensor>;
+using Mask = std::bitset<8>;  // one bit for each input, or for each output
+
+// What a gradient must look like. It is known even if the input itself was not saved.
+struct Spec {
+  c10::SmallVector<c10::SymInt, 5> shape;
+  at::ScalarType type;
+
+  static Spec of(const at::Tensor& tensor) {
+    return {{tensor.sym_sizes().begin(), tensor.sym_sizes().end()}, tensor.scalar_type()};
+  }
+};
+
+// One call of the operator. A vjp may read only the tensors that its rule asked to save.
+struct Call {
+  Tensors inputs, outputs;
+  c10::ArrayRef<c10::IValue> attributes;
+  c10::ArrayRef<Spec> specs;  // of the inputs; in a vjp only
+
+  int64_t rank(int input) const {
+    return specs.empty() ? inputs[input].dim() : specs[input].shape.size();
+  }
+};
+
+struct Saved {
+  Mask inputs, outputs;
+};
+
+// Formulas call dispatched, out-of-place operators only, so that they can in turn be
+// differentiated, batched and traced. An undefined gradient or tangent is zero, coming in or
+// going out; at least one that comes in is defined.
+struct Rule {
+  Saved (*save)(Mask wanted);
+  Tensors (*vjp)(const Call&, const Tensors& grads, Mask wanted);
+  Tensors (*jvp)(const Call&, const Tensors& tangents);
+};
+
+torch::CppFunction kernel(Rule rule);
+
+// A sum in which either term may be undefined.
+inline at::Tensor plus(const at::Tensor& a, const at::Tensor& b) {
+  if (a.defined() && b.defined()) return a.add(b);
+  return a.defined() ? a : b;
+}
+
+}  // namespace paddle_ops::derivative

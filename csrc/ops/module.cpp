@@ -1,0 +1,70 @@
+// The private Python module: loading kernels, the plan log, and short cuts to the operators.
+#include <ATen/PythonTorchFunctionTLS.h>
+#include <pybind11/functional.h>
+#include <pybind11/stl.h>
+#include <torch/csrc/Exceptions.h>
+#include <torch/csrc/autograd/python_variable.h>
+
+#include <map>
+
+#include "ops/backend.h"
+#include "ops/checks.h"
+#include "ops/explain.h"
+
+namespace paddle_ops {
+
+namespace {
+
+namespace py = pybind11;
+using at::Tensor;
+
+// torch.ops takes longer to parse its arguments than a small product takes. This enters the same
+// dispatcher, so dispatch modes, transforms and the profiler still see the operator. It returns
+// None for anything that __torch_function__ or the full parser should see.
+PyObject* matmul_v2(PyObject*, PyObject* const* arguments, Py_ssize_t count) {
+  HANDLE_TH_ERRORS
+  if (count != 4 || !THPVariable_CheckExact(arguments[0]) ||
+      !THPVariable_CheckExact(arguments[1]) || !PyBool_Check(arguments[2]) ||
+      !PyBool_Check(arguments[3]) || at::impl::torch_function_mode_enabled())
+    Py_RETURN_NONE;
+  static const auto op =
+      find_op<Tensor(const Tensor&, const Tensor&, bool, bool)>("paddle_ops::matmul_v2");
+  const Tensor &x = THPVariable_Unpack(arguments[0]), &y = THPVariable_Unpack(arguments[1]);
+  Tensor result;
+  {
+    const py::gil_scoped_release released;
+    result = op.call(x, y, arguments[2] == Py_True, arguments[3] == Py_True);
+  }
+  return THPVariable_Wrap(std::move(result));
+  END_HANDLE_TH_ERRORS
+}
+
+PyMethodDef short_cuts[] = {
+    {"matmul_v2", reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(matmul_v2)),
+     METH_FASTCALL, nullptr},
+    {nullptr, nullptr, 0, nullptr}};
+
+Limits& limits_named(const std::string& device) { return limits_for(c10::Device(device).type()); }
+
+}  // namespace
+
+PYBIND11_MODULE(paddle_ops, module) {
+  if (PyModule_AddFunctions(module.ptr(), short_cuts)) throw py::error_already_set();
+  module.def("enable_kernels", enable_kernels);
+  module.def("load_cpu_backend", load_cpu_backend);
+  module.def("set_cuda_finder", set_cuda_finder);
+  module.def("start_plan_log", [] { return PlanLog::instance().start(); });
+  module.def("stop_plan_log", [](size_t mark) { return PlanLog::instance().stop(mark); });
+  module.def("limits", [](const std::string& device) {
+    std::map<std::string, int64_t> values;
+    for (const auto& [name, member] : kLimitNames) values[name] = limits_named(device).*member;
+    return values;
+  });
+  module.def("set_limits",
+             [](const std::string& device, const std::map<std::string, int64_t>& values) {
+               for (const auto& [name, member] : kLimitNames)
+                 if (values.count(name)) limits_named(device).*member = values.at(name);
+             });
+}
+
+}  // namespace paddle_ops

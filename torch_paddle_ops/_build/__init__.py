@@ -1,0 +1,1 @@
+"""Compiling the C++ and CUDA sources into shared libraries, once for each environment."""

@@ -1,0 +1,41 @@
+"""Paddle's products."""
+
+from __future__ import annotations
+
+import torch
+from torch import Tensor
+from torch.compiler import is_dynamo_compiling
+
+from ._arguments import aliased, check_tensors, deliver
+from ._native import module
+
+_matmul_v2 = torch.ops.paddle_ops.matmul_v2.default
+_matmul_v2_short_cut = module.matmul_v2
+
+
+def matmul(
+    x: Tensor | None = None,
+    y: Tensor | None = None,
+    transpose_x: bool = False,
+    transpose_y: bool = False,
+    name: str | None = None,
+    *,
+    out: Tensor | None = None,
+    input: Tensor | None = None,
+    other: Tensor | None = None,
+) -> Tensor:
+    """The matrix product, as `paddle.matmul` and `torch.matmul` define it.
+
+    Batch axes broadcast, without copies. A flag swaps its operand's last two axes, and is ignored
+    on a vector. `input` and `other` are other names for `x` and `y`; `name` is ignored.
+
+    >>> matmul(torch.ones(5, 1, 2, 3), torch.ones(7, 4, 3), transpose_y=True).shape
+    torch.Size([5, 7, 2, 4])
+    """
+    if input is not None or other is not None:
+        x, y = aliased("matmul", x=x, input=input), aliased("matmul", y=y, other=other)
+    result = None if is_dynamo_compiling() else _matmul_v2_short_cut(x, y, transpose_x, transpose_y)
+    if result is None:
+        check_tensors("matmul", x=x, y=y)
+        result = _matmul_v2(x, y, transpose_x, transpose_y)
+    return result if out is None else deliver("matmul", result, out)

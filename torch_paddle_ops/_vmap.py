@@ -1,0 +1,61 @@
+"""Batching rules for `torch.func.vmap`.
+
+The dispatcher drops trailing arguments that equal their defaults, so each rule repeats them.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+_ops = torch.ops.paddle_ops
+Dims = Sequence[int | None]
+
+
+def _sample_shape(tensor: Tensor, dim: int | None) -> list[int]:
+    return [size for axis, size in enumerate(tensor.shape) if axis != dim]
+
+
+def _mapped_first(tensor: Tensor, dim: int | None, rank: int) -> Tensor:
+    """Puts the mapped axis in front of `rank` others, where broadcasting will carry it."""
+    if dim is None:
+        return tensor
+    return tensor.movedim(dim, 0)[(slice(None), *[None] * (rank + 1 - tensor.dim()))]
+
+
+@torch.library.register_vmap("paddle_ops::_contract")
+def _contract(
+    info: Any, dims: Dims, x: Tensor, y: Tensor, equation: str, size: list[int], alpha: float = 1.0
+) -> tuple[Tensor, int]:
+    x_axes, y_axes, out_axes = map(len, equation.replace("->", ",").split(","))
+    leading = max(
+        len(_sample_shape(x, dims[0])) - x_axes,
+        len(_sample_shape(y, dims[1])) - y_axes,
+        len(size) - out_axes,
+    )
+    x, y = _mapped_first(x, dims[0], leading + x_axes), _mapped_first(y, dims[1], leading + y_axes)
+    padded = [info.batch_size, *[1] * (leading + out_axes - len(size)), *size]
+    return _ops._contract(x, y, equation, padded, alpha).view(info.batch_size, *size), 0
+
+
+@torch.library.register_vmap("paddle_ops::matmul_v2")
+def _matmul_v2(
+    info: Any, dims: Dims, x: Tensor, y: Tensor, trans_x: bool = False, trans_y: bool = False
+) -> tuple[Tensor, int]:
+    x_rank, y_rank = len(_sample_shape(x, dims[0])), len(_sample_shape(y, dims[1]))
+    if not x_rank or not y_rank:  # a batch of numbers must not pass for a vector
+        raise ValueError(
+            f"matmul_v2: {'y' if x_rank else 'x'} needs at least one axis in each sample"
+        )
+    rank = max(x_rank, y_rank, 2)
+    x, y = _mapped_first(x, dims[0], rank), _mapped_first(y, dims[1], rank)
+    # A mapped vector is now a row: x as it should be, and y transposed.
+    out = _ops.matmul_v2(x, y, trans_x and x_rank > 1, trans_y or y_rank == 1)
+    if x_rank == 1 and dims[0] is not None:
+        out = out.squeeze(-2 if y.dim() > 1 else -1)
+    if y_rank == 1 and dims[1] is not None:
+        out = out.squeeze(-1)
+    return out, 0
