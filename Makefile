@@ -1,0 +1,47 @@
+# With PYTHON=/path/to/python, that environment is used as it is and nothing is downloaded.
+# Without, the targets make their own in .venv.
+TORCH := 2.13.0
+
+ifdef PYTHON
+needs =
+else
+PYTHON := .venv/bin/python
+needs = .venv/.has-$(1)
+endif
+RUN := PYTHONPATH="$(CURDIR)$${PYTHONPATH:+:$$PYTHONPATH}" "$(PYTHON)"
+CLANG_FORMAT := $(RUN) -c "import clang_format; clang_format.clang_format()"
+NATIVE := $(wildcard $(addprefix csrc/*/*.,h cpp cuh cu))
+
+.PHONY: demo test bench lint format warnings
+.PRECIOUS: .venv/.has-%
+
+demo: $(call needs,demo)
+	$(RUN) examples/calibrate_cameras.py
+
+test: $(call needs,test)
+	$(RUN) -m pytest $(ARGS)
+
+bench: $(call needs,bench)
+	$(RUN) -m benchmarks --json build/benchmark.json --chart build/benchmark.png $(ARGS)
+
+lint: $(call needs,lint)
+	$(RUN) -m ruff check .
+	$(RUN) -m ruff format --check .
+	$(RUN) -m mypy
+	$(CLANG_FORMAT) --dry-run --Werror $(NATIVE)
+
+format: $(call needs,lint)
+	$(RUN) -m ruff check --select I --fix .
+	$(RUN) -m ruff format .
+	$(CLANG_FORMAT) -i $(NATIVE)
+
+# Compiles every instruction set and the CUDA kernels, with warnings as errors. Needs nvcc, but no GPU.
+warnings: $(call needs,lint)
+	$(RUN) -m tools.strict_build
+
+.venv/bin/python:
+	python3 -m venv .venv
+
+.venv/.has-%: pyproject.toml | .venv/bin/python
+	.venv/bin/python -m pip install --quiet torch==$(TORCH) --editable ".[$*]"
+	touch $@

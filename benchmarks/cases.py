@@ -1,0 +1,83 @@
+"""The cases of `suite.json`, and the work that each mode times."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+SUITE = Path(__file__).with_name("suite.json")
+Function = Callable[..., Tensor]
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    group: str
+    op: str
+    shapes: list[list[int]]
+    dtype: torch.dtype
+    modes: list[str]
+    attrs: dict[str, Any]
+    device: str
+
+    def operands(self) -> list[Tensor]:
+        return [self.random(shape, self.dtype) for shape in self.shapes]
+
+    def random(self, shape: Sequence[int], dtype: torch.dtype) -> Tensor:
+        if dtype.is_floating_point or dtype.is_complex:
+            return torch.randn(shape, dtype=dtype, device=self.device)
+        return torch.randint(-9, 10, shape, dtype=dtype, device=self.device)
+
+
+def load(path: Path, device: str) -> list[Case]:
+    return [
+        Case(
+            entry["name"],
+            entry["group"],
+            entry["op"],
+            [[entry["B"][device] if n == "B" else n for n in shape] for shape in entry["shapes"]],
+            getattr(torch, entry["dtype"][device]),
+            entry["modes"],
+            entry.get("attrs", {}),
+            device,
+        )
+        for entry in json.loads(path.read_text())
+    ]
+
+
+class Workload:
+    """The tensors that every contender of one case and mode gets."""
+
+    def __init__(self, case: Case, mode: str, function: Function) -> None:
+        self.mode = mode
+        self.operands = case.operands()
+        result = function(*self.operands)
+        self.result_shape = result.shape
+        self.cotangent = case.random(result.shape, result.dtype)
+        self.directions = case.operands() if mode == "second" else []
+        for operand in self.operands:
+            operand.requires_grad_(mode != "forward")
+
+    def run(self, function: Function) -> tuple[Tensor, ...]:
+        """The result, and then the gradients of each order."""
+        result = function(*self.operands)
+        if self.mode == "forward":
+            return (result,)
+        second = self.mode == "second"
+        grads = torch.autograd.grad(result, self.operands, self.cotangent, create_graph=second)
+        if not second:
+            return result, *grads
+        return result, *grads, *torch.autograd.grad(grads, self.operands, self.directions)
+
+    def bytes_moved(self) -> int:
+        """Each operand, result, cotangent and gradient, once."""
+        operands, result = sum(t.nbytes for t in self.operands), self.cotangent.nbytes
+        if self.mode == "forward":
+            return operands + result
+        return (4 if self.mode == "second" else 2) * operands + 2 * result

@@ -1,0 +1,57 @@
+"""Each operator as we spell it, and the best honest spellings in plain torch."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import torch
+from torch import Tensor
+
+import torch_paddle_ops as P
+
+from .cases import Case, Function, Workload
+
+
+@dataclass(frozen=True)
+class Operator:
+    contenders: Callable[[Case], dict[str, Function]]  # "ours" and "torch" first
+    flops: Callable[[Case, Workload], float]
+
+
+def _summed_length(case: Case) -> int:
+    x = case.shapes[0]
+    return x[-2] if case.attrs.get("transpose_x") and len(x) > 1 else x[-1]
+
+
+def _einsum(x: Tensor, y: Tensor) -> Tensor:
+    left, right = "...m" if x.dim() > 1 else "", "n" if y.dim() > 1 else ""
+    out = "..." + left[3:] + right
+    return torch.einsum(f"{left}k,{'...' if right else ''}k{right}->{out}", x, y)
+
+
+def _multiply_and_sum(x: Tensor, y: Tensor) -> Tensor:
+    return (x.unsqueeze(-1) * y.unsqueeze(-3)).sum(-2, dtype=x.dtype)
+
+
+def _matmul_contenders(case: Case) -> dict[str, Function]:
+    peers: dict[str, Function] = {"torch": torch.matmul, "einsum": _einsum}
+    if _summed_length(case) <= 8 and min(map(len, case.shapes)) > 1:
+        peers["mul+sum"] = _multiply_and_sum
+    flip_x, flip_y = case.attrs.get("transpose_x"), case.attrs.get("transpose_y")
+
+    def on_views(peer: Function) -> Function:
+        return lambda x, y: peer(x.mT if flip_x else x, y.mT if flip_y else y)
+
+    return {"ours": partial(P.matmul, **case.attrs)} | {k: on_views(v) for k, v in peers.items()}
+
+
+def _product_flops(case: Case, work: Workload) -> float:
+    products = {"forward": 1, "backward": 3, "second": 5}[work.mode]
+    each = 8 if case.dtype.is_complex else 2
+    return products * each * math.prod(work.result_shape) * _summed_length(case)
+
+
+OPERATORS = {"matmul": Operator(_matmul_contenders, _product_flops)}

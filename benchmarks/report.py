@@ -1,0 +1,125 @@
+"""Results as Markdown tables and as a chart."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from pathlib import Path
+from statistics import geometric_mean
+
+from .measure import Result
+
+
+def _table(header: list[str], rows: Iterable[list[str]]) -> str:
+    body = list(rows)
+    widths = [max(map(len, column)) for column in zip(header, *body, strict=True)]
+    lines = [header, ["-" * width for width in widths], *body]
+    return "\n".join(
+        "| " + " | ".join(cell.ljust(w) for cell, w in zip(line, widths, strict=True)) + " |"
+        for line in lines
+    )
+
+
+def _ms(seconds: float | None) -> str:
+    return "" if seconds is None else f"{seconds * 1e3:.3f}"
+
+
+def _times(ratio: float | None) -> str:
+    return "" if ratio is None else f"{ratio:.2f}x"
+
+
+def by_group(results: list[Result]) -> dict[str, list[Result]]:
+    return {r.group: [s for s in results if s.group == r.group] for r in results}
+
+
+def cases_table(results: list[Result]) -> str:
+    names = list(dict.fromkeys(name for result in results for name in result.seconds))
+    header = ["case", "mode", *(f"{name} ms" for name in [*names, "floor"])]
+    header += ["vs torch", "vs best", "extra MB", "torch's"]
+    return _table(
+        header,
+        (
+            [
+                r.name,
+                r.mode,
+                *(_ms(r.seconds.get(name)) for name in names),
+                _ms(r.floor),
+                *(_times(r.speed_up(peer)) for peer in ("torch", "best")),
+                *(
+                    f"{r.extra_bytes[k] / 1e6:.1f}" if k in r.extra_bytes else ""
+                    for k in ("ours", "torch")
+                ),
+            ]
+            for r in results
+        ),
+    )
+
+
+def summary_table(results: list[Result]) -> str:
+    def row(group: str, members: list[Result]) -> list[str]:
+        compared = [r for r in members if r.speed_up("torch")]
+        if not compared:
+            return [
+                group,
+                "",
+                "",
+                "",
+                _times(geometric_mean(r.seconds["ours"] / r.floor for r in members)),
+            ]
+        worst = min(compared, key=lambda r: r.speed_up("torch"))
+        return [
+            group,
+            *(_times(geometric_mean(r.speed_up(p) for r in compared)) for p in ("torch", "best")),
+            f"{_times(worst.speed_up('torch'))} ({worst.name} {worst.mode})",
+            _times(geometric_mean(r.seconds["ours"] / r.floor for r in members)),
+        ]
+
+    header = ["group", "vs torch", "vs best peer", "worst vs torch", "time / floor"]
+    return _table(header, (row(*item) for item in by_group(results).items()))
+
+
+def call_cost_table(costs: dict[str, dict[str, float]]) -> str:
+    return _table(
+        ["4x4 matmul", "ours us", "torch us", "ours / torch"],
+        (
+            [
+                mode,
+                f"{t['ours'] * 1e6:.2f}",
+                f"{t['torch'] * 1e6:.2f}",
+                _times(t["ours"] / t["torch"]),
+            ]
+            for mode, t in costs.items()
+        ),
+    )
+
+
+def draw_chart(runs: dict[str, list[Result]], path: Path) -> None:
+    """One panel for each machine; a case's bar is the geometric mean over its modes."""
+    from matplotlib.figure import Figure  # only charts need it
+
+    timed = [[r for r in results if r.speed_up("torch")] for results in runs.values()]
+    cases = list(dict.fromkeys((r.group, r.name) for results in timed for r in results))
+    figure = Figure(figsize=(5.2 * len(runs) + 1.2, 1.4 + 0.23 * len(cases)), layout="constrained")
+    panels = figure.subplots(1, len(runs), sharey=True, squeeze=False)[0]
+    for panel, title, results in zip(panels, runs, timed, strict=True):
+        for row, case in enumerate(cases):
+            if modes := [r for r in results if (r.group, r.name) == case]:
+                torch, best = (
+                    geometric_mean(r.speed_up(p) for r in modes) for p in ("torch", "best")
+                )
+                bar = panel.barh(row, torch - 1, left=1, color="#4a90c4", height=0.7)
+                (mark,) = panel.plot(best, row, "D", color="#e07b1a", markersize=4)
+                panel.text(max(torch, 1) * 1.08, row, f"{torch:.1f}x", va="center", fontsize=8)
+        panel.set(xscale="log", title=title, xlabel="times faster")
+        panel.set_xlim(0.5, 1.5 * panel.get_xlim()[1])
+        panel.xaxis.set_major_formatter("{x:g}x")
+        panel.xaxis.set_minor_formatter("")
+        panel.axvline(1, color="black", linewidth=0.8)
+        panel.spines[["top", "right"]].set_visible(False)
+    panels[0].set_yticks(
+        range(len(cases)), [f"{group}: {name}" for group, name in cases], fontsize=8
+    )
+    panels[0].set_ylim(len(cases) - 0.4, -0.6)
+    if cases:
+        labels = ["than torch's own call", "than the best eager spelling"]
+        figure.legend([bar, mark], labels, loc="outside lower center", ncols=2, frameon=False)
+    figure.savefig(path, dpi=110)

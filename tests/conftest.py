@@ -1,0 +1,55 @@
+import os
+
+import pytest
+import torch
+from hypothesis import HealthCheck, settings
+
+from torch_paddle_ops import _native
+from torch_paddle_ops._build import libraries
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=int(os.environ.get("EXAMPLES", "150")),
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+_NO_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+_CUDA = pytest.param("cuda", marks=_NO_GPU)
+
+
+@pytest.fixture(autouse=True)
+def _seed():
+    torch.manual_seed(0)
+
+
+@pytest.fixture(params=[*libraries.supported_isas(), _CUDA])
+def device(request):
+    """Every set of kernels that this machine runs: each instruction set, and the GPU."""
+    if request.param == "cuda":
+        yield "cuda"
+        return
+    _native.use_isa(request.param)
+    yield "cpu"
+    _native.use_isa(libraries.chosen_isa())
+
+
+@pytest.fixture(params=["cpu", _CUDA])
+def device_type(request):
+    """For tests of what lies above the kernels, where one instruction set is enough."""
+    return request.param
+
+
+@pytest.fixture(params=[_CUDA])
+def cuda(request):
+    return request.param
+
+
+@pytest.fixture
+def fresh_compiler():
+    torch.compiler.reset()
+    torch._dynamo.utils.counters.clear()
+    return torch._dynamo.utils.counters

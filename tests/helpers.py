@@ -1,0 +1,69 @@
+"""Random tensors, and comparison with a reference in double precision."""
+
+import ctypes
+import math
+import mmap
+
+import pytest
+import torch
+
+import torch_paddle_ops as P
+
+FLOATS = [torch.float32, torch.float64, torch.float16, torch.bfloat16]
+COMPLEXES = [torch.complex64, torch.complex128]
+PRODUCT_DTYPES = [*FLOATS, *COMPLEXES, torch.int32, torch.int64]
+PRECISE = [torch.float64, torch.complex128]
+
+
+def name_of(value):
+    return str(value).removeprefix("torch.") if isinstance(value, torch.dtype) else str(value)
+
+
+def random(shape, dtype=torch.float64, device="cpu", requires_grad=False):
+    if dtype.is_floating_point or dtype.is_complex:
+        return torch.randn(shape, dtype=dtype).to(device).requires_grad_(requires_grad)
+    return torch.randint(-9, 10, shape).to(device, dtype)
+
+
+def precise(tensor):
+    wide = torch.complex128 if tensor.is_complex() else torch.float64
+    return tensor.detach().to("cpu", wide, copy=True)
+
+
+def assert_sum_close(actual, expected, magnitude, terms):
+    """Checks sums against their exact values, given the sums of their terms' magnitudes."""
+    assert actual.shape == expected.shape
+    allowed = 0
+    if actual.is_floating_point() or actual.is_complex():
+        stored = torch.finfo(actual.dtype)
+        computed = torch.finfo(torch.promote_types(actual.dtype, torch.float32))
+        # Our long sums are blocked, so their error stops growing. The reference's may not.
+        rounding = (2 + min(terms, 256) / 4) * computed.eps + terms * 2**-53
+        allowed = rounding * magnitude + stored.eps * (expected.abs() + stored.tiny)
+    error = (precise(actual) - expected).abs()
+    assert (error <= allowed).all(), f"off by up to {error.max():.3g}"
+
+
+def kernels(fn, *args, **kwargs):
+    """The class of each kernel that a call runs."""
+    return [line.split()[2] for line in P.explain(fn, *args, **kwargs).splitlines()]
+
+
+def against_guard_page(tensor, at_end):
+    """A CPU copy of a tensor that touches an unreadable page with its first or last byte."""
+    page = mmap.PAGESIZE
+    inner = math.ceil(tensor.nbytes / page) * page
+    memory = mmap.mmap(-1, inner + 2 * page)
+    start = ctypes.addressof(ctypes.c_char.from_buffer(memory))
+    for guard in (start, start + page + inner):
+        assert ctypes.CDLL(None).mprotect(ctypes.c_void_p(guard), ctypes.c_size_t(page), 0) == 0
+    offset = page + (inner - tensor.nbytes if at_end else 0)
+    flat = torch.frombuffer(memory, dtype=tensor.dtype, count=tensor.numel(), offset=offset)
+    return flat.view(tensor.shape).copy_(tensor)
+
+
+def complaint(fn, *args, **kwargs):
+    """The exception that a call must raise, as one line."""
+    with pytest.raises(Exception) as caught:
+        fn(*args, **kwargs)
+    return f"{caught.type.__name__}: {str(caught.value).splitlines()[0]}"

@@ -1,0 +1,50 @@
+"""The examples and the benchmark, run small. Each checks its own answers."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+
+from benchmarks.measure import check
+from examples import calibrate_cameras
+
+ROOT = Path(__file__).parent.parent
+
+
+def test_calibrate_cameras(device_type, capsys):
+    small = ["--cameras", "5", "--points", "500", "--device", device_type]
+    calibrate_cameras.main(small)
+    assert "skinny float32" in capsys.readouterr().out
+    with pytest.raises(SystemExit, match="did not come within"):
+        calibrate_cameras.main([*small, "--steps", "2"])
+
+
+def test_benchmark_writes_a_table_json_and_a_chart(tmp_path):
+    suite = json.loads((ROOT / "benchmarks/suite.json").read_text())
+    suite = [case | {"B": {"cpu": 5}} for case in suite if case["name"] in ("splats", "gemv")]
+    (tmp_path / "suite.json").write_text(json.dumps(suite))
+    options = [
+        "--device=cpu",
+        "--seconds=0",
+        "--suite=suite.json",
+        "--json=a.json",
+        "--chart=a.png",
+    ]
+    options = [
+        option.replace("=", f"={tmp_path}/") if "." in option else option for option in options
+    ]
+    command = [sys.executable, "-m", "benchmarks", *options]
+    table = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=True).stdout
+    assert "mul+sum ms" in table and "floor ms" in table
+    results = json.loads((tmp_path / "a.json").read_text())["results"]
+    assert [r["mode"] for r in results] == ["forward", "backward", "second", "forward"]
+    assert (tmp_path / "a.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize("wrong", [1.001, torch.nan])
+def test_benchmark_refuses_a_wrong_result(wrong):
+    with pytest.raises(AssertionError, match="differs"):
+        check("case", (torch.full((3,), wrong),), (torch.ones(3),))

@@ -1,0 +1,193 @@
+"""The planner: which kernel each kind of shape gets, and both sides of every threshold."""
+
+import re
+
+import pytest
+import torch
+from expecttest import assert_expected_inline
+
+import torch_paddle_ops as P
+from torch_paddle_ops import _native
+
+from .matmul_samples import SAMPLES, Sample, ops
+
+TYPICAL = {
+    "rotations": Sample((5000, 3, 3), (5000, 3, 3), trans_y=True),
+    "point clouds": Sample((8, 1, 3, 3), (8, 20000, 3, 1)),
+    "chains": Sample((10, 1, 4, 4), (10, 500, 4, 4)),
+    "capsules": Sample((1, 16, 50, 1, 8), (10, 1, 50, 8, 16)),
+    "mixture": Sample((4000, 4, 1, 32), (1, 4, 32, 32)),
+    "graph": Sample((100, 100), (64, 100, 12), trans_x=True),
+    "vector": Sample((1000,), (1000, 1000)),
+    "dense": Sample((300, 300), (300, 300)),
+}
+
+
+def plans(sample, dtype=torch.float32, device="cpu"):
+    """Of the product, and of its two gradients."""
+    x, y = sample.operands(dtype, device)
+
+    def step():
+        out = ops.matmul_v2(x, y, *sample.flags)
+        ops.matmul_v2_grad(x, y, out, *sample.flags)
+
+    return [re.sub(r".*?\] ", "", line) for line in P.explain(step).splitlines()]
+
+
+def typical_plans(table):
+    # Planning does not depend on the device, so a GPU's plans can be made without one.
+    with _native.limits("cpu", **_native.module.limits(table)):
+        return "\n".join(f"{name}: {plan}" for name, s in TYPICAL.items() for plan in plans(s))
+
+
+def test_typical_cpu_plans():
+    assert_expected_inline(
+        typical_plans("cpu"),
+        """\
+rotations: tiny float32 batch=5000 M=3 N=3 K=3
+rotations: tiny float32 batch=5000 M=3 N=3 K=3
+rotations: tiny float32 batch=5000 M=3 N=3 K=3
+point clouds: skinny float32 batch=8x20000 M=3 N=1 K=3
+point clouds: reduce float32 batch=8 M=3 N=3 K=20000 parts=2
+point clouds: skinny float32 batch=8x20000 M=3 N=1 K=3
+chains: skinny float32 batch=10x500 M=4 N=4 K=4
+chains: reduce float32 batch=10 M=4 N=4 K=500x4
+chains: skinny float32 batch=10x500 M=4 N=4 K=4
+capsules: packed float32 batch=50 M=16 N=10x16 K=8
+capsules: packed float32 batch=50 M=16 N=8 K=10x16
+capsules: packed float32 batch=50 M=8 N=10x16 K=16
+mixture: packed float32 batch=4 M=4000 N=32 K=32
+mixture: packed float32 batch=4 M=4000 N=32 K=32
+mixture: packed float32 batch=4 M=32 N=32 K=4000 parts=3
+graph: packed float32 batch=1 M=100 N=64x12 K=100
+graph: packed float32 batch=1 M=100 N=100 K=64x12
+graph: packed float32 batch=1 M=100 N=64x12 K=100
+vector: skinny float32 batch=1000 M=1 N=1 K=1000 parts=3
+vector: reduce float32 batch=1000 M=1 N=1 K=1000
+vector: packed float32 batch=1 M=1000 N=1000 K=1
+dense: vendor float32 batch=1 M=300 N=300 K=300
+dense: vendor float32 batch=1 M=300 N=300 K=300
+dense: vendor float32 batch=1 M=300 N=300 K=300""",
+    )
+
+
+def test_typical_cuda_plans():
+    assert_expected_inline(
+        typical_plans("cuda"),
+        """\
+rotations: tiny float32 batch=5000 M=3 N=3 K=3
+rotations: tiny float32 batch=5000 M=3 N=3 K=3
+rotations: tiny float32 batch=5000 M=3 N=3 K=3
+point clouds: skinny float32 batch=8x20000 M=3 N=1 K=3
+point clouds: reduce float32 batch=8 M=3 N=3 K=20000 parts=37
+point clouds: skinny float32 batch=8x20000 M=3 N=1 K=3
+chains: skinny float32 batch=10x500 M=4 N=4 K=4
+chains: reduce float32 batch=10 M=4 N=4 K=500x4 parts=3
+chains: skinny float32 batch=10x500 M=4 N=4 K=4
+capsules: packed float32 batch=50 M=16 N=10x16 K=8
+capsules: packed float32 batch=50 M=16 N=8 K=10x16
+capsules: packed float32 batch=50 M=8 N=10x16 K=16
+mixture: packed float32 batch=4 M=4000 N=32 K=32
+mixture: packed float32 batch=4 M=4000 N=32 K=32
+mixture: packed float32 batch=4 M=32 N=32 K=4000 parts=25
+graph: packed float32 batch=1 M=100 N=64x12 K=100
+graph: packed float32 batch=1 M=100 N=100 K=64x12 parts=2
+graph: packed float32 batch=1 M=100 N=64x12 K=100
+vector: vendor float32 batch=1 M=1 N=1000 K=1000
+vector: vendor float32 batch=1 M=1 N=1000 K=1000
+vector: packed float32 batch=1 M=1000 N=1000 K=1
+dense: vendor float32 batch=1 M=300 N=300 K=300
+dense: vendor float32 batch=1 M=300 N=300 K=300
+dense: vendor float32 batch=1 M=300 N=300 K=300""",
+    )
+
+
+def product(m, k, n, batch=(), **options):
+    return Sample((*batch, m, k), (*batch, k, n), **options)
+
+
+# For each limit: the problems on either side of a given value, and the limits that are moved first,
+# so that this one decides, and so that small problems reach it.
+SMALL_VENDOR = {"vendor_side": 20, "vendor_side_16_bit": 20}
+LONG = {"stream_part": 256, "reduce_part": 256, "packed_part": 256, "vendor_side": 1 << 30}
+THRESHOLDS = {
+    "tiny_side": (lambda v: [product(n, n, n, (20,)) for n in (v, v + 1)], {}),
+    "small_side": (lambda v: [product(500, k, 4 + k // 2) for k in (v, v + 1)], {}),
+    "thin_side": (lambda v: [product(m, 20, 500, (2,)) for m in (v, v + 1)], {}),
+    "long_sum": (lambda v: [product(3, k, 3, (20,)) for k in (v - 1, v)], {}),
+    "vendor_side": (lambda v: [product(300, 300, n) for n in (v - 1, v)], {}),
+    "vendor_side_16_bit": (lambda v: [product(50, 50, n) for n in (v - 1, v)], SMALL_VENDOR),
+    "vendor_vector_size": (
+        lambda v: [product(1, 256, n) for n in (v // 256 - 1, v // 256)],
+        {"vendor_vector_size": 1 << 16},
+    ),
+    "vendor_call_work": (
+        lambda v: [
+            Sample((2, 2, 32, k), (2, 1, k, 32), layouts=("sliced", "dense")) for k in (31, 32)
+        ],
+        {**SMALL_VENDOR, "vendor_call_work": 32**3, "any_batch_stride": 0},
+    ),
+    "repack_side": (
+        lambda v: [product(70, 30, n, layouts=("spaced", "dense")) for n in (v - 1, v)],
+        {**SMALL_VENDOR, "repack_side": 64},
+    ),
+    "repack_side_16_bit": (
+        lambda v: [product(70, 30, n, layouts=("spaced", "dense")) for n in (v - 1, v)],
+        {**SMALL_VENDOR, "repack_side_16_bit": 32},
+    ),
+    "any_batch_stride": (
+        lambda v: [product(24, 24, 24, (3,), layouts=(k, "dense")) for k in ("sliced", "dense")],
+        {**SMALL_VENDOR, "any_batch_stride": 0},
+    ),
+    "stream_part": (lambda v: [product(1, k, 40, (2,)) for k in (2 * v - 1, 2 * v)], {}),
+    "reduce_part": (lambda v: [product(3, k, 3) for k in (2 * v - 1, 2 * v)], {}),
+    "packed_part": (lambda v: [product(20, k, 20) for k in (2 * v - 1, 2 * v)], {}),
+    "stream_tasks": (
+        lambda v: [product(1, 512, 1024, (b,)) for b in (v, v - 1)],
+        {**LONG, "stream_tasks": 3},
+    ),
+    "reduce_tasks": (
+        lambda v: [product(3, 512, 3, (b,)) for b in (v, v - 1)],
+        {**LONG, "reduce_tasks": 5},
+    ),
+    "packed_tasks": (
+        lambda v: [product(20, 512, 20, (b,)) for b in (v // 2 + 1, v // 2)],
+        {**LONG, "packed_tasks": 8},
+    ),
+    "packed_tile": (
+        lambda v: [product(m, 512, 20) for m in (v + 1, v)],
+        {**LONG, "packed_tasks": 2},
+    ),
+}
+
+
+def test_every_threshold_is_tested():
+    assert THRESHOLDS.keys() == _native.module.limits("cpu").keys()
+
+
+@pytest.mark.parametrize("limit", THRESHOLDS)
+def test_both_sides_of_a_threshold(limit, device):
+    problems, moved = THRESHOLDS[limit]
+    dtype = torch.bfloat16 if limit.endswith("16_bit") else torch.float32
+    with _native.limits(device, **moved):
+        sides = problems(_native.module.limits(device)[limit])
+        choices = [plans(sample, dtype, device)[0] for sample in sides]
+        for sample in sides:
+            sample.check(*sample.operands(dtype, device))
+    assert len({(plan.split()[0], "parts=" in plan) for plan in choices}) == 2, choices
+
+
+EXTREMES = {
+    "vendor": {"vendor_side": 2, "vendor_vector_size": 1, "vendor_call_work": 1, "repack_side": 1},
+    "batched vendor": {"vendor_side": 2, "repack_side": 1, "any_batch_stride": 1},
+    "packed": {"tiny_side": 0, "small_side": 0, "thin_side": 0, "vendor_side": 1 << 30},
+    "split": {"stream_part": 8, "reduce_part": 8, "packed_part": 8, "vendor_side": 1 << 30},
+}
+
+
+@pytest.mark.parametrize("extreme", EXTREMES)
+def test_kernels_are_right_outside_their_usual_range(extreme, device):
+    with _native.limits(device, **EXTREMES[extreme]):
+        for sample in SAMPLES:
+            for dtype in (torch.float32, torch.complex128):
+                sample.check(*sample.operands(dtype, device))
