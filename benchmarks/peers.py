@@ -54,4 +54,17 @@ def _product_flops(case: Case, work: Workload) -> float:
     return products * each * math.prod(work.result_shape) * _summed_length(case)
 
 
-OPERATORS = {"matmul": Operator(_matmul_contenders, _product_flops)}
+def _slogdet_contenders(case: Case) -> dict[str, Function]:
+    return {"ours": lambda x: P.compat.slogdet(x)[1], "torch": lambda x: torch.linalg.slogdet(x)[1]}
+
+
+def _slogdet_flops(case: Case, work: Workload) -> float:
+    cubes = {"forward": 2 / 3, "backward": 2, "second": 6}[work.mode]
+    each = 4 if case.dtype.is_complex else 1
+    return cubes * each * math.prod(case.shapes[0]) * case.shapes[0][-1]
+
+
+OPERATORS = {
+    "matmul": Operator(_matmul_contenders, _product_flops),
+    "slogdet": Operator(_slogdet_contenders, _slogdet_flops),
+}

@@ -9,7 +9,7 @@ from statistics import geometric_mean
 from .measure import Result
 
 
-def _table(header: list[str], rows: Iterable[list[str]]) -> str:
+def table(header: list[str], rows: Iterable[list[str]]) -> str:
     body = list(rows)
     widths = [max(map(len, column)) for column in zip(header, *body, strict=True)]
     lines = [header, ["-" * width for width in widths], *body]
@@ -35,7 +35,7 @@ def cases_table(results: list[Result]) -> str:
     names = list(dict.fromkeys(name for result in results for name in result.seconds))
     header = ["case", "mode", *(f"{name} ms" for name in [*names, "floor"])]
     header += ["vs torch", "vs best", "extra MB", "torch's"]
-    return _table(
+    return table(
         header,
         (
             [
@@ -74,11 +74,11 @@ def summary_table(results: list[Result]) -> str:
         ]
 
     header = ["group", "vs torch", "vs best peer", "worst vs torch", "time / floor"]
-    return _table(header, (row(*item) for item in by_group(results).items()))
+    return table(header, (row(*item) for item in by_group(results).items()))
 
 
 def call_cost_table(costs: dict[str, dict[str, float]]) -> str:
-    return _table(
+    return table(
         ["4x4 matmul", "ours us", "torch us", "ours / torch"],
         (
             [

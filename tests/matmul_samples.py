@@ -4,22 +4,7 @@ from dataclasses import dataclass
 
 import torch
 
-from .helpers import assert_sum_close, precise, random
-
-ops = torch.ops.paddle_ops
-
-# Each makes a view with the given shape out of a fresh tensor from `new`.
-LAYOUTS = {
-    "dense": lambda new, shape: new(shape),
-    "reversed": lambda new, shape: new(shape[::-1]).permute(*reversed(range(len(shape)))),
-    "sliced": lambda new, shape: new([n + 1 for n in shape])[(slice(1, None),) * len(shape)],
-    "offset": lambda new, shape: new([torch.Size(shape).numel() + 1])[1:].view(shape),
-    "spaced": lambda new, shape: new([*shape, 2])[..., 1],
-    "expanded": lambda new, shape: new([min(1, shape[0]), *shape[1:]]).expand(shape),
-    "constant": lambda new, shape: new([]).expand(shape),
-    "conjugate": lambda new, shape: new(shape).conj(),
-    "negative": lambda new, shape: new(shape)._neg_view(),
-}
+from .helpers import LAYOUTS, assert_sum_close, ops, precise, random
 
 
 @dataclass(frozen=True)

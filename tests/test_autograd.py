@@ -12,12 +12,14 @@ import torch_paddle_ops as P
 
 from .helpers import PRECISE, kernels, name_of, random
 from .matmul_samples import SAMPLES
+from .slogdet_samples import SMALL
 
 # For each class: the tensors and the other arguments of its sample calls.
 CALLS = {
     "MatmulV2": lambda dtype, device: [
         (s.operands(dtype, device, True), s.flags) for s in SAMPLES[:18]
     ],
+    "Slogdet": lambda dtype, device: [([s.operand(dtype, device, True)], ()) for s in SMALL[4:]],
 }
 
 

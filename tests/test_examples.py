@@ -9,7 +9,7 @@ import pytest
 import torch
 
 from benchmarks.measure import check
-from examples import calibrate_cameras
+from examples import calibrate_cameras, gaussian_mixture, trapped_fermions
 
 ROOT = Path(__file__).parent.parent
 
@@ -20,6 +20,17 @@ def test_calibrate_cameras(device_type, capsys):
     assert "skinny float32" in capsys.readouterr().out
     with pytest.raises(SystemExit, match="did not come within"):
         calibrate_cameras.main([*small, "--steps", "2"])
+
+
+@pytest.mark.parametrize(
+    ("example", "small"),
+    [(trapped_fermions, ["--walkers=256"]), (gaussian_mixture, ["--mixtures=4", "--points=200"])],
+    ids=["fermions", "mixture"],
+)
+def test_slogdet_examples(example, small, device_type):
+    example.main([*small, "--device", device_type])
+    with pytest.raises(SystemExit, match="did not reach"):
+        example.main([*small, "--device", device_type, "--steps=2"])
 
 
 def test_benchmark_writes_a_table_json_and_a_chart(tmp_path):

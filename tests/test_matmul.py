@@ -9,8 +9,8 @@ from torch.testing import assert_close
 
 import torch_paddle_ops as P
 
-from .helpers import PRECISE, PRODUCT_DTYPES, against_guard_page, name_of, random
-from .matmul_samples import LAYOUTS, SAMPLES, Sample, ops
+from .helpers import LAYOUTS, PRECISE, PRODUCT_DTYPES, against_guard_page, name_of, ops, random
+from .matmul_samples import SAMPLES, Sample
 
 samples = pytest.mark.parametrize("sample", SAMPLES, ids=str)
 
@@ -58,8 +58,9 @@ def test_schema_and_fake_results(sample, device):
 
 
 @pytest.mark.parametrize("sample", SAMPLES[3:20:4], ids=str)
-def test_opcheck_of_gradient_operators(sample, device_type):
-    x, y = sample.operands(torch.float64, device_type, requires_grad=True)
+@pytest.mark.parametrize("dtype", PRECISE, ids=name_of)
+def test_opcheck_of_gradient_operators(sample, dtype, device_type):
+    x, y = sample.operands(dtype, device_type, requires_grad=True)
     dout = torch.randn_like(sample.reference(x, y), requires_grad=True)
     torch.library.opcheck(ops.matmul_v2_grad.default, (x, y, dout, *sample.flags))
     ddx = torch.randn_like(x, requires_grad=True)

@@ -9,8 +9,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 import torch_paddle_ops as P
 
-from .helpers import complaint, random
-from .matmul_samples import ops
+from .helpers import complaint, ops, random
 
 ones = torch.ones
 

@@ -9,8 +9,8 @@ from torch.testing import assert_close
 import torch_paddle_ops as P
 from benchmarks.measure import peak_bytes
 
-from .helpers import COMPLEXES, FLOATS, name_of, random
-from .matmul_samples import SAMPLES, Sample, ops
+from .helpers import COMPLEXES, FLOATS, name_of, ops, random
+from .matmul_samples import SAMPLES, Sample
 
 
 @pytest.mark.parametrize("kind", ["plain", "conjugate", "expanded", "gradient", "summed"])

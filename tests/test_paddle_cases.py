@@ -16,7 +16,7 @@ import torch_paddle_ops as P
 
 from .helpers import precise
 
-OFFERED = {"matmul"}
+OFFERED = {"matmul", "linalg.slogdet"}
 RECORDED = json.loads(Path(__file__).with_name("paddle_cases.json").read_text())
 
 

@@ -4,6 +4,7 @@ Each program is written twice, with our operators and with torch's, and must beh
 """
 
 import itertools
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 
@@ -13,11 +14,13 @@ from torch import func
 from torch.autograd import forward_ad, grad, gradcheck
 from torch.testing import assert_close
 from torch.utils.checkpoint import checkpoint
+from torch.utils.flop_counter import FlopCounterMode
 
 import torch_paddle_ops as P
 from torch_paddle_ops import _native
 
 from .helpers import PRECISE, name_of, random
+from .slogdet_samples import eliminate
 
 
 @dataclass(frozen=True)
@@ -38,7 +41,26 @@ def _torch_matmul(x, y, flip_x, flip_y):
     return (x.mT if flip_x and x.dim() > 1 else x) @ (y.mT if flip_y and y.dim() > 1 else y)
 
 
-PROGRAMS = {"matmul": Program(partial(_products, P.matmul), partial(_products, _torch_matmul))}
+def _determinants(factorize, x, w):
+    sign, logarithm, inverse, determinant = factorize(x + 0.05 * w[:, :1] * w[:, 1].sin())
+    total = (sign * w[0, 0]).sum() + logarithm.sin().sum() + (inverse * w[:, 0]).sum()
+    return (total + (determinant * w[1, 1]).sum()).real
+
+
+def _factorize(x):
+    return P.compat.slogdet(x).sign, P.slogdet(x)[1].real, P.linalg.inv(x), P.linalg.det(x)
+
+
+def _eliminate(x):
+    """Torch's own slogdet has wrong higher and batched derivatives."""
+    sign, logarithm, inverse = eliminate(x)
+    return sign, logarithm, inverse, sign * logarithm.exp()
+
+
+PROGRAMS = {
+    "matmul": Program(partial(_products, P.matmul), partial(_products, _torch_matmul)),
+    "slogdet": Program(partial(_determinants, _factorize), partial(_determinants, _eliminate)),
+}
 
 
 @pytest.fixture(params=PROGRAMS)
@@ -47,7 +69,7 @@ def program(request):
 
 
 def inputs(device, batch=2, n=3, k=4, dtype=torch.float64):
-    x = 0.3 * random((batch, n, n), dtype, device) + torch.eye(n, device=device)
+    x = 0.15 * random((batch, n, n), dtype, device) + torch.eye(n, device=device)
     return x.requires_grad_(), random((n, k), dtype, device, requires_grad=True)
 
 
@@ -194,6 +216,18 @@ def test_cuda_graph_on_a_side_stream(program, cuda):
             old.copy_(new)
     graph.replay()
     assert_close(replayed, value_and_grads(program.torchs, *fresh))
+
+
+def test_lazy_views_keep_their_meaning_under_a_dispatch_mode(program, device_type):
+    args = [
+        t.detach().conj()._neg_view().requires_grad_()
+        for t in inputs(device_type, dtype=torch.complex128)
+    ]
+    expected = value_and_grads(program.torchs, *args)
+    for kernels in (nullcontext(), _native.without_kernels()):
+        with kernels, FlopCounterMode(display=False):
+            actual = value_and_grads(program.ours, *args)
+        assert_close(actual, expected)
 
 
 def test_without_kernels_aten_gives_the_same(program, device_type):

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor
 
@@ -20,8 +22,7 @@ def check_tensors(op: str, **arguments: object) -> None:
             raise TypeError(f"{op}: {name} must be a tensor, not {type(value).__name__}")
 
 
-def deliver(op: str, result: Tensor, out: Tensor) -> Tensor:
-    """Copies a result to `out=`, which may overlap the inputs. An empty `out` is resized."""
+def _check_out(op: str, result: Tensor, out: Tensor) -> None:
     check_tensors(op, out=out)
     if torch.is_grad_enabled() and (result.requires_grad or out.requires_grad):
         raise ValueError(
@@ -31,10 +32,20 @@ def deliver(op: str, result: Tensor, out: Tensor) -> Tensor:
         raise TypeError(f"{op}: out is {out.dtype}, but the result is {result.dtype}")
     if out.device != result.device:
         raise ValueError(f"{op}: out is on {out.device}, but the result is on {result.device}")
-    if out.shape != result.shape:
-        if out.numel():
-            raise ValueError(
-                f"{op}: out has shape {list(out.shape)}, but the result has {list(result.shape)}"
-            )
-        out.resize_(result.shape)
-    return out.copy_(result)
+    if out.shape != result.shape and out.numel():
+        raise ValueError(
+            f"{op}: out has shape {list(out.shape)}, but the result has {list(result.shape)}"
+        )
+
+
+def deliver_all(op: str, results: Sequence[Tensor], outs: Sequence[Tensor]) -> Sequence[Tensor]:
+    """Copies results to `out=`, which may overlap the inputs. An empty `out` is resized."""
+    for result, out in zip(results, outs, strict=True):
+        _check_out(op, result, out)
+    for result, out in zip(results, outs, strict=True):
+        (out if out.shape == result.shape else out.resize_(result.shape)).copy_(result)
+    return outs
+
+
+def deliver(op: str, result: Tensor, out: Tensor) -> Tensor:
+    return deliver_all(op, [result], [out])[0]

@@ -38,3 +38,5 @@ def _register(name: str, choose: Callable[[str], torch.dtype]) -> None:
 
 
 _register("matmul_v2", torch.get_autocast_dtype)
+for _name in ("slogdet", "_slogdet_pair", "_det", "_inv"):
+    _register(_name, lambda device: torch.float32)

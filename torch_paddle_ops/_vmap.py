@@ -5,6 +5,7 @@ The dispatcher drops trailing arguments that equal their defaults, so each rule 
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -30,7 +31,7 @@ def _mapped_first(tensor: Tensor, dim: int | None, rank: int) -> Tensor:
 def _contract(
     info: Any, dims: Dims, x: Tensor, y: Tensor, equation: str, size: list[int], alpha: float = 1.0
 ) -> tuple[Tensor, int]:
-    x_axes, y_axes, out_axes = map(len, equation.replace("->", ",").split(","))
+    x_axes, y_axes, out_axes = map(len, re.split(",|->", equation.replace("*", "")))
     leading = max(
         len(_sample_shape(x, dims[0])) - x_axes,
         len(_sample_shape(y, dims[1])) - y_axes,
@@ -59,3 +60,30 @@ def _matmul_v2(
     if y_rank == 1 and dims[1] is not None:
         out = out.squeeze(-1)
     return out, 0
+
+
+def _register_over_matrices(name: str, shown: str, out_dim: int) -> None:
+    """For an operator whose argument is a batch of square matrices."""
+    op = getattr(_ops, name)
+
+    def rule(info: Any, dims: Dims, x: Tensor) -> tuple[Any, Any]:
+        if x.dim() < 3:  # a batch of vectors must not pass for a matrix
+            raise ValueError(f"{shown}: x needs at least two axes in each sample")
+        out = op(_mapped_first(x, dims[0], x.dim() - 1))
+        return out, out_dim if isinstance(out, Tensor) else (out_dim,) * len(out)
+
+    torch.library.register_vmap(op.default, rule)
+
+
+_register_over_matrices("slogdet", "slogdet", out_dim=1)
+_register_over_matrices("_slogdet_pair", "slogdet", out_dim=0)
+_register_over_matrices("_factorize", "slogdet", out_dim=0)
+_register_over_matrices("_invert", "inv", out_dim=0)
+_register_over_matrices("_det", "det", out_dim=0)
+_register_over_matrices("_cofactors", "det", out_dim=0)
+
+
+@torch.library.register_vmap("paddle_ops::_spoil")
+def _spoil(info: Any, dims: Dims, value: Tensor, sign: Tensor) -> tuple[Tensor, int]:
+    rank = max(len(_sample_shape(value, dims[0])), len(_sample_shape(sign, dims[1])))
+    return _ops._spoil(_mapped_first(value, dims[0], rank), _mapped_first(sign, dims[1], rank)), 0

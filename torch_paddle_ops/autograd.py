@@ -11,7 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-__all__ = ["MatmulV2"]
+__all__ = ["MatmulV2", "Slogdet"]
 
 _ops = torch.ops.paddle_ops
 
@@ -40,3 +40,22 @@ class MatmulV2(torch.autograd.Function):
         x, y = (_as_computed(saved, grad) for saved in ctx.saved_tensors)
         dx, dy = _ops.matmul_v2_grad(x, y, grad, *ctx.flags, mask=ctx.needs_input_grad[:2])
         return dx, dy, None, None
+
+
+class Slogdet(torch.autograd.Function):
+    """`Slogdet.apply(x)`, whose backward is `slogdet_grad`, which factorises x again."""
+
+    generate_vmap_rule = True
+
+    @staticmethod
+    def forward(x: Tensor) -> Tensor:
+        return _ops.slogdet(x)
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[Tensor], output: Tensor) -> None:
+        ctx.save_for_backward(inputs[0], output)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> Tensor:
+        x, out = ctx.saved_tensors
+        return _ops.slogdet_grad(_as_computed(x, grad), out, grad)

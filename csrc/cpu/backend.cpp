@@ -1,10 +1,12 @@
 #include "plan/backend.h"
 
 #include "cpu/contraction.h"
+#include "cpu/factorization.h"
 #include "cpu/vec.h"
 
 const paddle_ops::Backend* paddle_ops_backend() {
   using namespace paddle_ops;
-  static const Backend backend{cpu::isa::kName, cpu::contract};
+  static const Backend backend{cpu::isa::kName, cpu::contract, cpu::factorize,
+                               [](DType, const Runtime&) { return cpu::kLargestMatrix; }};
   return &backend;
 }

@@ -145,16 +145,23 @@ struct Exchange {
   static constexpr int source(int i, int) { return i ^ Distance; }
 };
 
+// Every lane of the result holds the combination of all lanes.
+template <class V, class Combine>
+PADDLE_OPS_INLINE V combine_lanes(V vector, Combine combine) {
+  unroll<4>([&](auto step) {
+    constexpr int distance = kLanes<LaneOf<V>> >> (step + 1);
+    if constexpr (distance > 0)
+      vector = combine(vector, shuffle<Exchange<distance>>(vector, vector));
+  });
+  return vector;
+}
+
 template <class W>
 PADDLE_OPS_INLINE auto sum_lanes(W wide) {
   if constexpr (kIsComplex<W>) {
     return Complex<LaneOf<Real<W>>>{sum_lanes(wide.re), sum_lanes(wide.im)};
   } else {
-    unroll<4>([&](auto step) {
-      constexpr int distance = kLanes<LaneOf<W>> >> (step + 1);
-      if constexpr (distance > 0) wide += shuffle<Exchange<distance>>(wide, wide);
-    });
-    return get_lane(wide, 0);
+    return get_lane(combine_lanes(wide, [](W a, W b) { return a + b; }), 0);
   }
 }
 

@@ -26,12 +26,22 @@ struct Grid {
   size_t shared_bytes = 0;
 };
 
+inline int largest_shared_bytes(const Runtime& runtime) {
+  int bytes = 0;
+  check(cudaDeviceGetAttribute(&bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin, runtime.device()));
+  return bytes;
+}
+
 template <class Arguments>
 void launch(void (*kernel)(Arguments), const Grid& grid, const Runtime& runtime,
             const Arguments& arguments) {
   if (grid.blocks > INT32_MAX) throw std::length_error("paddle_ops: too large for one CUDA grid");
   // This library has a CUDA runtime of its own, with its own idea of the current device.
   check(cudaSetDevice(runtime.device()));
+  // Always the most, so that a launch on another thread never finds it lowered.
+  if (grid.shared_bytes > 48 << 10)
+    check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                               largest_shared_bytes(runtime)));
   cudaLaunchConfig_t config{};
   config.gridDim = dim3(grid.blocks, grid.layers);
   config.blockDim = dim3(grid.threads);

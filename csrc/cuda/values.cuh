@@ -53,4 +53,21 @@ __device__ __forceinline__ A exchange(A value, int distance) {
   }
 }
 
+// The value in one lane of each run of `lanes`.
+template <class A>
+__device__ __forceinline__ A from_lane(A value, int lane, int lanes) {
+  if constexpr (kIsComplex<A>) {
+    return {from_lane(value.re, lane, lanes), from_lane(value.im, lane, lanes)};
+  } else {
+    return __shfl_sync(kWholeWarp, value, lane, lanes);
+  }
+}
+
+// The block's Grid::shared_bytes.
+template <class T>
+__device__ __forceinline__ T* dynamic_shared() {
+  extern __shared__ __align__(16) unsigned char bytes[];
+  return reinterpret_cast<T*>(bytes);
+}
+
 }  // namespace paddle_ops::cuda

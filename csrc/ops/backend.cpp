@@ -122,4 +122,11 @@ at::Tensor new_result(at::IntArrayRef sizes, at::ScalarType type, const at::Tens
   return result;
 }
 
+at::Tensor new_result_symint(c10::SymIntArrayRef sizes, at::ScalarType type,
+                             const at::Tensor& like) {
+  if (const auto plain = c10::asIntArrayRefSlowOpt(sizes); plain && like.device().is_cpu())
+    return new_result(*plain, type, like);
+  return at::empty_symint(sizes, like.options().dtype(type));
+}
+
 }  // namespace paddle_ops

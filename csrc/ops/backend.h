@@ -2,6 +2,7 @@
 #pragma once
 
 #include <ATen/core/Tensor.h>
+#include <c10/core/DeviceGuard.h>
 
 #include <functional>
 #include <optional>
@@ -37,9 +38,28 @@ class TorchRuntime final : public Runtime {
   c10::Device device_;
 };
 
+// Held while an operator's kernel runs. It selects the device, and lets ATen resolve conjugate and
+// negative views again: under a dispatch mode, it would otherwise silently ignore their flags.
+class KernelScope {
+ public:
+  explicit KernelScope(c10::Device device) {
+    if (!device.is_cpu()) device_.reset_device(device);
+    const c10::DispatchKeySet lazy({c10::DispatchKey::Conjugate, c10::DispatchKey::Negative});
+    const auto keys = c10::impl::tls_local_dispatch_key_set();
+    if (keys.excluded_.has_any(lazy)) keys_.emplace(keys.included_, keys.excluded_ - lazy);
+  }
+
+ private:
+  c10::OptionalDeviceGuard device_;
+  std::optional<c10::impl::ForceDispatchKeyGuard> keys_;
+};
+
 std::optional<DType> kernel_dtype(at::ScalarType type);
 
 // An uninitialised contiguous tensor on the device of `like`.
 at::Tensor new_result(at::IntArrayRef sizes, at::ScalarType type, const at::Tensor& like);
+// The same, where `like` may be a traced tensor.
+at::Tensor new_result_symint(c10::SymIntArrayRef sizes, at::ScalarType type,
+                             const at::Tensor& like);
 
 }  // namespace paddle_ops

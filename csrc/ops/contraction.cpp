@@ -55,8 +55,6 @@ Bilinear bilinear_of(const derivative::Call& call) {
   return {Equation::parse(call.attributes[0].toStringView()), call.attributes[2].toDouble()};
 }
 
-Tensor conjugate(const Tensor& tensor) { return tensor.defined() ? tensor.conj() : tensor; }
-
 // A real operand of a complex product has a real gradient.
 Tensor as_gradient_of(const Spec& spec, const Tensor& grad) {
   if (!grad.defined() || !grad.is_complex() || at::isComplexType(spec.type)) return grad;
@@ -69,8 +67,14 @@ Equation Equation::parse(std::string_view text) {
   const size_t comma = text.find(','), arrow = text.find("->");
   TORCH_CHECK_VALUE(comma < arrow && arrow != text.npos, kOp,
                     ": equation must look like 'mk,kn->mn', not '", text, "'");
-  const Equation equation{text.substr(0, comma), text.substr(comma + 1, arrow - comma - 1),
-                          text.substr(arrow + 2)};
+  Equation equation{text.substr(0, comma), text.substr(comma + 1, arrow - comma - 1),
+                    text.substr(arrow + 2)};
+  const auto take_star = [](std::string_view& term) {
+    const bool starred = !term.empty() && term.back() == '*';
+    term.remove_suffix(starred);
+    return starred;
+  };
+  equation.conjugate_x = take_star(equation.x), equation.conjugate_y = take_star(equation.y);
   for (std::string_view term : {equation.x, equation.y, equation.out})
     for (size_t i = 0; i < term.size(); ++i)
       TORCH_CHECK_VALUE(term.find(term[i]) == i, kOp, ": equation '", text, "' repeats an axis");
@@ -78,7 +82,11 @@ Equation Equation::parse(std::string_view text) {
 }
 
 std::string Equation::text() const {
-  return std::string(x).append(",").append(y).append("->").append(out);
+  return std::string(x)
+      .append(conjugate_x ? "*," : ",")
+      .append(y)
+      .append(conjugate_y ? "*->" : "->")
+      .append(out);
 }
 
 at::ScalarType product_type(const char* op, const Tensor& x, const Tensor& y) {
@@ -111,12 +119,13 @@ derivative::Saved Bilinear::save(Mask wanted) {
 
 Tensors Bilinear::vjp(const Tensor& x, const Tensor& y, const Tensor& grad,
                       c10::ArrayRef<Spec> specs, Mask wanted) const {
-  const auto& [x_axes, y_axes, out_axes] = equation;
+  const auto& [x_axes, y_axes, out_axes, x_star, y_star] = equation;
+  const bool complex = grad.is_complex(), alike = complex && x_star == y_star;
   Tensors grads(2);
   if (wanted[0])
-    grads[0] = contract(grad, conjugate(y), {out_axes, y_axes, x_axes}, specs[0].shape, alpha);
+    grads[0] = contract(grad, y, {out_axes, y_axes, x_axes, x_star, alike}, specs[0].shape, alpha);
   if (wanted[1])
-    grads[1] = contract(conjugate(x), grad, {x_axes, out_axes, y_axes}, specs[1].shape, alpha);
+    grads[1] = contract(x, grad, {x_axes, out_axes, y_axes, alike, y_star}, specs[1].shape, alpha);
   for (int i : {0, 1}) grads[i] = as_gradient_of(specs[i], grads[i]);
   return grads;
 }

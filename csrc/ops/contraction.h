@@ -12,8 +12,9 @@ namespace paddle_ops {
 // or has size 1 is broadcast, and a result that lacks it or has size 1 is summed.
 struct Equation {
   std::string_view x, y, out;
+  bool conjugate_x = false, conjugate_y = false;
 
-  static Equation parse(std::string_view text);  // "mk,kn->mn"
+  static Equation parse(std::string_view text);  // "mk,kn*->mn" conjugates y
   std::string text() const;
 };
 

@@ -2,7 +2,6 @@
 #include <ATen/OpMathType.h>
 #include <ATen/ops/bmm.h>
 #include <ATen/ops/mm.h>
-#include <c10/core/DeviceGuard.h>
 
 #include "ops/backend.h"
 #include "ops/checks.h"
@@ -186,11 +185,14 @@ void run_without_repeats(const char* op, const AxisList& axes, const Tensor& x, 
 Tensor compute_contraction(const char* op, const Tensor& x, const Tensor& y,
                            const Equation& equation, at::IntArrayRef shape, at::ScalarType type,
                            double alpha) {
+  const KernelScope scope(x.device());
+  if (equation.conjugate_x || equation.conjugate_y)
+    return compute_contraction(op, equation.conjugate_x ? x.conj() : x,
+                               equation.conjugate_y ? y.conj() : y,
+                               {equation.x, equation.y, equation.out}, shape, type, alpha);
   if (x.scalar_type() != type || y.scalar_type() != type)
     return compute_contraction(op, converted(x, type), converted(y, type), equation, shape, type,
                                alpha);
-  c10::OptionalDeviceGuard guard;
-  if (!x.is_cpu()) guard.reset_device(x.device());
   Tensor out = new_result(shape, type, x);
   if (out.numel() == 0) return out;
   if (x.numel() == 0 || y.numel() == 0) return out.zero_();

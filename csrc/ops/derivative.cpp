@@ -18,9 +18,6 @@ namespace autograd = torch::autograd;
 namespace compiled = torch::dynamo::autograd;
 using Values = c10::ArrayRef<c10::IValue>;
 
-// torch.func wraps a tensor again for each nested jvp, so no other level is ever seen.
-constexpr uint64_t kForwardLevel = 0;
-
 Tensors to_tensors(Values values) {
   Tensors tensors;
   tensors.reserve(values.size());
@@ -48,9 +45,13 @@ void push_forward(const Rule& rule, Call call) {
     tangents.push_back(input.defined() ? input._fw_grad(kForwardLevel) : at::Tensor());
     if (tangents.back().defined()) input = input._fw_primal(kForwardLevel);
   }
-  const Tensors results = rule.jvp(call, tangents);
-  for (size_t i = 0; i < results.size(); ++i)
-    if (results[i].defined()) call.outputs[i]._set_fw_grad(results[i], kForwardLevel, false);
+  set_tangents(call.outputs, rule.jvp(call, tangents));
+}
+
+void run_below_autograd(const c10::OperatorHandle& op, c10::DispatchKeySet keys,
+                        c10::Stack* stack) {
+  const at::AutoDispatchBelowADInplaceOrView below;
+  op.redispatchBoxed(keys & c10::after_ADInplaceOrView_keyset, stack);
 }
 
 // The graph node of every operator.
@@ -159,10 +160,6 @@ class AutogradKernel final : public c10::OperatorKernel {
   explicit AutogradKernel(const Rule& rule) : rule_(rule) {}
 
   void operator()(const c10::OperatorHandle& op, c10::DispatchKeySet keys, c10::Stack* stack) {
-    const auto compute = [&] {
-      const at::AutoDispatchBelowADInplaceOrView below;
-      op.redispatchBoxed(keys & c10::after_ADInplaceOrView_keyset, stack);
-    };
     const Values arguments = torch::jit::last(*stack, op.schema().arguments().size());
     size_t inputs = 0;
     Mask wanted;
@@ -170,10 +167,10 @@ class AutogradKernel final : public c10::OperatorKernel {
     for (; inputs < arguments.size() && arguments[inputs].isTensor(); ++inputs) {
       const at::Tensor& input = arguments[inputs].toTensor();
       if (!input.defined()) continue;
-      wanted[inputs] = input.requires_grad() && at::GradMode::is_enabled();
+      wanted[inputs] = is_recorded(input);
       has_tangent |= input._fw_grad(kForwardLevel).defined();
     }
-    if (wanted.none() && !has_tangent) return compute();
+    if (wanted.none() && !has_tangent) return run_below_autograd(op, keys, stack);
 
     const c10::SmallVector<c10::IValue, 3> attributes(arguments.begin() + inputs, arguments.end());
     Call call{to_tensors(arguments.slice(0, inputs)), {}, attributes, {}};
@@ -188,7 +185,7 @@ class AutogradKernel final : public c10::OperatorKernel {
         node->specs.push_back(input.defined() ? Spec::of(input) : Spec{{}, at::kFloat});
       node->inputs = save(call.inputs, kept.inputs, /*are_outputs=*/false);
     }
-    compute();
+    run_below_autograd(op, keys, stack);
     call.outputs = to_tensors(torch::jit::last(*stack, op.schema().returns().size()));
 
     // Reverse over forward needs the history before the tangents, and forward over reverse needs
@@ -211,7 +208,28 @@ class AutogradKernel final : public c10::OperatorKernel {
   Rule rule_;
 };
 
+class DetourKernel final : public c10::OperatorKernel {
+ public:
+  using Differentiable = Tensors (*)(const at::Tensor&);
+  explicit DetourKernel(Differentiable differentiable) : differentiable_(differentiable) {}
+
+  void operator()(const c10::OperatorHandle& op, c10::DispatchKeySet keys, c10::Stack* stack) {
+    const at::Tensor& x = stack->back().toTensor();
+    if (!is_recorded(x) && !(x.defined() && x._fw_grad(kForwardLevel).defined()))
+      return run_below_autograd(op, keys, stack);
+    for (at::Tensor& result : differentiable_(torch::jit::pop(*stack).toTensor()))
+      stack->emplace_back(std::move(result));
+  }
+
+ private:
+  Differentiable differentiable_;
+};
+
 }  // namespace
+
+torch::CppFunction kernel(DetourKernel::Differentiable differentiable) {
+  return torch::CppFunction::makeFromBoxedFunctor(std::make_unique<DetourKernel>(differentiable));
+}
 
 torch::CppFunction kernel(Rule rule) {
   return torch::CppFunction::makeFromBoxedFunctor(std::make_unique<AutogradKernel>(rule));

@@ -8,6 +8,7 @@
 #pragma once
 
 #include <ATen/core/Tensor.h>
+#include <ATen/core/grad_mode.h>
 #include <torch/library.h>
 
 #include <bitset>
@@ -53,6 +54,22 @@ struct Rule {
 };
 
 torch::CppFunction kernel(Rule rule);
+
+// For an operator of one tensor whose derivatives need more than its own kernel computes: where
+// one is wanted, `differentiable` gives the results instead.
+torch::CppFunction kernel(Tensors (*differentiable)(const at::Tensor&));
+
+// torch.func wraps a tensor again for each nested jvp, so no other level is ever seen.
+constexpr uint64_t kForwardLevel = 0;
+
+inline bool is_recorded(const at::Tensor& input) {
+  return input.requires_grad() && at::GradMode::is_enabled();
+}
+
+inline void set_tangents(const Tensors& outputs, const Tensors& tangents) {
+  for (size_t i = 0; i < tangents.size(); ++i)
+    if (tangents[i].defined()) outputs[i]._set_fw_grad(tangents[i], kForwardLevel, false);
+}
 
 // A sum in which either term may be undefined.
 inline at::Tensor plus(const at::Tensor& a, const at::Tensor& b) {

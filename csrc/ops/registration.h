@@ -13,8 +13,8 @@ inline void define(torch::Library& library, const char* schema) {
 
 // An operator with kernels. `run` serves every device, through ATen where we have no kernel;
 // `meta` gives the results' shapes to tracing.
-template <auto run, auto meta>
-void register_primitive(torch::Library& library, const char* name, const derivative::Rule& rule) {
+template <auto run, auto meta, class Rule>
+void register_primitive(torch::Library& library, const char* name, const Rule& rule) {
   using Key = c10::DispatchKey;
   for (Key key : {Key::CPU, Key::CUDA, Key::CompositeExplicitAutograd})
     library.impl(name, torch::dispatch(key, TORCH_FN(run)));

@@ -5,6 +5,7 @@
 #include <cstddef>
 
 #include "plan/contraction.h"
+#include "plan/factorization.h"
 
 namespace paddle_ops {
 
@@ -64,6 +65,8 @@ class Scratch {
 struct Backend {
   const char* name;
   void (*contract)(const contraction::Job&, const Runtime&);
+  void (*factorize)(const factorization::Job&, const Runtime&);
+  int64_t (*largest_matrix)(DType, const Runtime&);  // that `factorize` can take
 };
 
 }  // namespace paddle_ops

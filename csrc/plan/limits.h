@@ -25,6 +25,10 @@ struct Limits {
   int64_t reduce_tasks, reduce_part;
   int64_t packed_tasks, packed_part;
   int64_t packed_tile;  // the side of one packed task
+
+  // The largest n for the small factorisation kernel, by the size of an element, and the medium.
+  int64_t small_matrix, small_matrix_8_bytes, small_matrix_16_bytes;
+  int64_t medium_matrix;
 };
 
 constexpr std::pair<const char*, int64_t Limits::*> kLimitNames[] = {
@@ -46,6 +50,10 @@ constexpr std::pair<const char*, int64_t Limits::*> kLimitNames[] = {
     {"packed_tasks", &Limits::packed_tasks},
     {"packed_part", &Limits::packed_part},
     {"packed_tile", &Limits::packed_tile},
+    {"small_matrix", &Limits::small_matrix},
+    {"small_matrix_8_bytes", &Limits::small_matrix_8_bytes},
+    {"small_matrix_16_bytes", &Limits::small_matrix_16_bytes},
+    {"medium_matrix", &Limits::medium_matrix},
 };
 
 constexpr int64_t kNever = int64_t{1} << 62;
@@ -67,6 +75,8 @@ inline Limits cpu_limits() {
   limits.reduce_tasks = 64, limits.reduce_part = 8192;
   limits.packed_tasks = 32, limits.packed_part = 1024;
   limits.packed_tile = 96;
+  limits.small_matrix = 20, limits.small_matrix_8_bytes = 16, limits.small_matrix_16_bytes = 12;
+  limits.medium_matrix = 256;
   return limits;
 }
 
@@ -87,6 +97,8 @@ inline Limits cuda_limits() {
   limits.reduce_tasks = 16384, limits.reduce_part = 512;
   limits.packed_tasks = 2048, limits.packed_part = 128;
   limits.packed_tile = 64;
+  limits.small_matrix = 64, limits.small_matrix_8_bytes = 40, limits.small_matrix_16_bytes = 32;
+  limits.medium_matrix = 168;
   return limits;
 }
 

@@ -34,6 +34,7 @@ class Library:
     compiled: tuple[str, ...]  # glob patterns
     flags: tuple[str, ...]
     environment: tuple[str, ...] = ()  # whatever else it is only valid for
+    included: tuple[str, ...] = ()  # folders of headers, besides plan
     uses_torch: bool = False
     uses_nvcc: bool = False
 
@@ -44,7 +45,7 @@ class Library:
     @cached_property
     def key(self) -> str:
         """Changes with anything that the binary depends on, and with no path."""
-        folders = {"plan", *(pattern.split("/")[0] for pattern in self.compiled)}
+        folders = {"plan", *self.included, *(pattern.split("/")[0] for pattern in self.compiled)}
         files = sorted(path for folder in folders for path in (SOURCES / folder).glob("[!.]*"))
         facts = (sys.platform, platform.machine(), *self.flags, *self.environment)
         return f"{self.name}-{digest(files, facts)}"
@@ -76,14 +77,15 @@ def cpu_kernels(isa: str) -> Library:
     # Kernels fuse a multiply and an add only where they say so, and view vectors as numbers.
     arithmetic = ("-ffp-contract=off", "-fno-math-errno", "-fno-strict-aliasing")
     target = (f"-DPADDLE_OPS_ISA_{isa.upper()}", *_ISA_FLAGS[isa])
-    return Library(isa, ("cpu/*.cpp",), ("-std=c++17", "-O2", *_COMMON, *arithmetic, *target))
+    flags = ("-std=c++17", "-O2", *_COMMON, *arithmetic, *target)
+    return Library(isa, ("cpu/*.cpp",), flags, included=("math",))
 
 
 def cuda_kernels(architecture: str) -> Library:
     """`architecture` is a compute capability as nvcc spells it, such as "sm_90"."""
     flags = ("-std=c++17", "-O2", f"-arch={architecture}", "--expt-relaxed-constexpr")
     host = (f"-Xcompiler={','.join(_COMMON)}",)
-    return Library(architecture, ("cuda/*.cu",), (*flags, *host), uses_nvcc=True)
+    return Library(architecture, ("cuda/*.cu",), (*flags, *host), included=("math",), uses_nvcc=True)
 
 
 def gpu_architecture(device: int) -> str:

@@ -1,0 +1,20 @@
+// The CPU factorisation kernels.
+#pragma once
+
+#include "plan/backend.h"
+
+namespace paddle_ops::cpu {
+
+// A column's number must fit the last bits of a float.
+constexpr int64_t kLargestMatrix = 512;
+
+void factorize(const factorization::Job& job, const Runtime& runtime);
+
+void factorize_in_lanes(const factorization::Job& job, const Runtime& runtime);
+void factorize_by_rows(const factorization::Job& job, const Runtime& runtime);
+
+// For a matrix that those cannot trust: the one at `offset` in x, with this place in the results.
+void factorize_carefully(const factorization::Job& job, int64_t matrix, int64_t offset,
+                         const Runtime& runtime);
+
+}  // namespace paddle_ops::cpu

@@ -1,0 +1,200 @@
+// Small matrices, one in each lane. Every lane has its own pivots, so columns swap under masks.
+#include "cpu/factorization.h"
+#include "cpu/plane_product.h"
+#include "cpu/workers.h"
+#include "math/determinant.h"
+
+namespace paddle_ops::cpu {
+namespace {
+
+using namespace factorization;
+
+// Up to this size a group of matrices lives in registers, and nothing branches on its data.
+constexpr int kUnrolledSide = 4;
+
+template <class W>
+struct Outcome {
+  Determinant<W> product;
+  MaskOf<Real<W>> safe;
+};
+
+// Calls visit(i) for i from `first` to n - 1. Side is n, or 0 if that is known only at run time.
+template <int Side, class Visit>
+PADDLE_OPS_INLINE void for_each_index(int first, int n, Visit visit) {
+  if constexpr (Side) {
+    unroll<Side>([&](int i) {
+      if (i >= first) visit(i);
+    });
+  } else {
+    for (int i = first; i < n; ++i) visit(i);
+  }
+}
+
+template <class Mask, class W>
+PADDLE_OPS_INLINE void swap_where(Mask mask, W& a, W& b) {
+  const W kept = a;
+  a = select(mask, b, a), b = select(mask, kept, b);
+}
+
+// Factorises the row-major planes of `a`, and with Invert leaves their inverse in them.
+template <int Side, bool Invert, class W>
+PADDLE_OPS_INLINE Outcome<W> eliminate(W* a, MaskOf<Real<W>>* pivot_columns, int n) {
+  using Mask = MaskOf<Real<W>>;
+  const auto from = [n](int first, auto visit) { for_each_index<Side>(first, n, visit); };
+  Outcome<W> outcome{{}, ~Mask{}};
+  from(0, [&](int k) {
+    W* const row = a + k * n;
+    Real<W> largest = magnitude(row[k]);
+    Mask column = Mask{} + k;
+    from(k + 1, [&](int j) {
+      const Mask larger = magnitude(row[j]) > largest;
+      largest = larger ? magnitude(row[j]) : largest, column = larger ? Mask{} + j : column;
+    });
+    pivot_columns[k] = column;
+    from(k + 1, [&](int j) {
+      const Mask chosen = column == j;
+      if (Side || any(chosen))
+        from(Invert ? 0 : k, [&](int i) { swap_where(chosen, a[i * n + k], a[i * n + j]); });
+    });
+    outcome.safe &= is_safe_pivot(largest);
+    outcome.product.multiply(row[k]);
+    outcome.product.negate_if(column != k);
+
+    const W inverse = reciprocal(row[k]);
+    if (Invert) row[k] = constant<W>(1);
+    from(Invert ? 0 : k + 1, [&](int j) { row[j] = row[j] * inverse; });
+    from(Invert ? 0 : k + 1, [&](int i) {
+      if (i == k) return;
+      W* const other = a + i * n;
+      const W factor = -other[k];
+      if (Invert) other[k] = W{};
+      from(Invert ? 0 : k + 1, [&](int j) { other[j] = multiply_add(factor, row[j], other[j]); });
+    });
+  });
+  if constexpr (Invert) {
+    from(0, [&](int back) {
+      const int k = n - 1 - back;
+      from(k + 1, [&](int i) {
+        const Mask chosen = pivot_columns[k] == i;
+        if (Side || any(chosen))
+          from(0, [&](int j) { swap_where(chosen, a[k * n + j], a[i * n + j]); });
+      });
+    });
+  }
+  return outcome;
+}
+
+template <int Side, class W>
+PADDLE_OPS_INLINE void transpose(W* a, int n) {
+  for_each_index<Side>(0, n, [&](int i) {
+    for_each_index<Side>(i + 1, n, [&](int j) { std::swap(a[i * n + j], a[j * n + i]); });
+  });
+}
+
+// One block's planes, and its results: one vector for each group.
+template <class W>
+struct Block {
+  W* planes;
+  bool column_major;
+  int64_t groups;
+  W* values;
+  Real<W>* logarithms;
+  MaskOf<Real<W>>*safe, *pivot_columns;
+};
+
+template <int Side, bool Invert, class W>
+PADDLE_OPS_KERNEL void factorize_block(const Plan& plan, const Block<W> block) {
+  const int n = Side ? Side : plan.n;
+  for (int64_t g = 0; g < block.groups; ++g) {
+    W* const planes = block.planes + g * n * n;
+    W held[Side ? Side * Side : 1];
+    MaskOf<Real<W>> held_columns[Side ? Side : 1];
+    if (block.column_major) transpose<Side>(planes, n);
+    unroll<Side * Side>([&](int e) { held[e] = planes[e]; });
+    W* const a = Side ? held : planes;
+    auto [product, safe] = eliminate<Side, Invert>(a, Side ? held_columns : block.pivot_columns, n);
+    if constexpr (Invert) {
+      transpose<Side>(a, n);
+      unroll<Side * Side>([&](int e) { planes[e] = held[e]; });
+      if (plan.gradient == Gradient::cofactors) {
+        safe &= product.is_normal();
+        const W determinant = product.value();
+        for (int e = 0; e < n * n; ++e) planes[e] = planes[e] * determinant;
+      }
+      if (kIsComplex<W> && !plan.conjugate)
+        for (int e = 0; e < n * n; ++e) planes[e] = conjugate_if(true, planes[e]);
+    }
+    const bool logarithm = plan.value == Value::sign_and_logarithm;
+    block.values[g] = conjugate_if(plan.conjugate, logarithm ? product.sign() : product.value());
+    if (logarithm) block.logarithms[g] = product.logarithm();
+    block.safe[g] = safe;
+  }
+}
+
+template <class W>
+auto block_kernel(const Plan& plan) {
+  void (*kernel)(const Plan&, Block<W>) = nullptr;
+  with_constant<kUnrolledSide + 1>(plan.n, [&](auto size) {
+    constexpr int side = size > kUnrolledSide ? 0 : size;
+    kernel = plan.gradient == Gradient::none ? factorize_block<side, false, W>
+                                             : factorize_block<side, true, W>;
+  });
+  return kernel;
+}
+
+template <class T>
+void run_range(const Job& job, int64_t begin, int64_t end, const Runtime& runtime) {
+  using W = Wide<T>;
+  using Mask = MaskOf<Real<W>>;
+  constexpr int lanes = kLanes<T>;
+  const Plan& plan = job.plan;
+  const int64_t n = plan.n, stride = plan.batch.innermost().stride[0];
+  const int64_t groups = std::max<int64_t>(1, kBlockBytes / sizeof(W) / (n * n + 3));
+  Workspace<W> space(runtime, groups * (n * n + 3) + n);
+  W* const results = space.data() + groups * n * n;
+  const Runs runs({n, plan.row_stride}, {n, plan.column_stride});
+  Block<W> block{space.data(),
+                 runs.column_step != 1,
+                 0,
+                 results,
+                 reinterpret_cast<Real<W>*>(results + groups),
+                 reinterpret_cast<Mask*>(results + 2 * groups),
+                 reinterpret_cast<Mask*>(results + 3 * groups)};
+  const auto kernel = block_kernel<W>(plan);
+
+  int64_t first = begin;
+  for_each_run(plan.batch, begin, end, groups * lanes, [&](const auto& at, int64_t count) {
+    stage(block.planes, static_cast<const T*>(job.x) + at[0], runs, stride, count, false);
+    block.groups = ceil_div(count, lanes);
+    kernel(plan, block);
+    scatter(static_cast<T*>(job.value) + first, 1, count, 1, block.values, 1);
+    if (job.logarithm)
+      scatter(static_cast<Real<T>*>(job.logarithm) + first * job.logarithm_stride,
+              job.logarithm_stride, count, 1, block.logarithms, 1);
+    if (job.gradient)
+      scatter(static_cast<Acc<T>*>(job.gradient) + first * n * n, n * n, count, n * n, block.planes,
+              n * n);
+    for (int64_t g = 0; g < block.groups; ++g) {
+      if (!any(~block.safe[g])) continue;
+      for (int64_t i = g * lanes; i < std::min(count, (g + 1) * lanes); ++i)
+        if (!block.safe[g][i % lanes])
+          factorize_carefully(job, first + i, at[0] + i * stride, runtime);
+    }
+    first += count;
+  });
+}
+
+}  // namespace
+
+void factorize_in_lanes(const Job& job, const Runtime& runtime) {
+  visit_inexact(job.plan.dtype, [&](auto element) {
+    using T = decltype(element);
+    const int64_t n = job.plan.n, count = job.plan.batch.count();
+    const double cycles = 50 + kParts<T> * n * n * (4 + n * (job.gradient ? 3 : 1));
+    share(runtime, ceil_div(count, kLanes<T>), cycles, [&](int64_t begin, int64_t end) {
+      run_range<T>(job, begin * kLanes<T>, std::min(count, end * kLanes<T>), runtime);
+    });
+  });
+}
+
+}  // namespace paddle_ops::cpu

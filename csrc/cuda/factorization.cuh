@@ -1,0 +1,19 @@
+// The CUDA factorisation kernels.
+#pragma once
+
+#include "cuda/indexer.cuh"
+#include "cuda/values.cuh"
+#include "math/matrices.h"
+
+namespace paddle_ops::cuda {
+
+void factorize(const factorization::Job& job, const Runtime& runtime);
+
+// The largest n that fits the shared memory of one block.
+int64_t largest_matrix(DType dtype, const Runtime& runtime);
+
+// Gives each matrix that it cannot trust a value of NaN, and nothing else. False if the matrices
+// are too large for it.
+bool factorize_in_registers(const factorization::Job& job, const Runtime& runtime);
+
+}  // namespace paddle_ops::cuda

@@ -1,0 +1,225 @@
+// Small matrices in registers. A team of lanes shares a matrix, each lane holding a few whole
+// columns, and the pivot's column reaches the others by shuffles. Columns never move; a pivot's is
+// divided by it only at the end. Each step moves the rows up by one and puts the pivot's last, so
+// the loop over steps indexes no register and need not be unrolled.
+#include "cuda/factorization.cuh"
+
+namespace paddle_ops::cuda {
+namespace {
+
+using namespace factorization;
+
+constexpr int kWarps = 2;
+constexpr int kPlace = 63;  // the last bits of a pivot's key say which column it is in
+
+// Matrices of up to Side rows. Fewer lanes need fewer shuffles, but more registers.
+template <class A, int Side>
+struct Layout {
+  static constexpr int kWords = sizeof(A) / 4;
+  static constexpr int lanes_from(int lanes) {
+    const int own = ceil_div(Side, lanes);
+    const bool fits = own <= (Side <= 4 ? 4 : 3) && own * Side * kWords <= 96;
+    return fits || lanes == kWarp ? lanes : lanes_from(2 * lanes);
+  }
+  static constexpr int kLanes = lanes_from(1), kOwn = ceil_div(Side, kLanes);
+  static constexpr int kMatrices = kWarp / kLanes;  // in a warp
+  static constexpr bool kFits = kOwn * Side * kWords <= 160;
+};
+
+template <class A>
+struct RegisterJob {
+  Matrices<A> io;
+  Indexer<int64_t, 1> batch;
+  Divisor<int32_t> side;
+  int64_t count;
+  int tile;  // elements of shared memory for each warp
+  bool dense, column_major;
+};
+
+// Where an element lies in a warp's tile: one gap in every 128 bytes spreads strides over the
+// banks.
+template <class A>
+__host__ __device__ __forceinline__ unsigned skewed(unsigned element) {
+  return element + element / (128 / sizeof(A));
+}
+
+template <class A>
+__device__ __forceinline__ void load_tile(const RegisterJob<A>& job, int64_t first, int elements,
+                                          A* tile) {
+  const int n = job.io.n, lane = threadIdx.x % kWarp;
+  if (!job.dense) {
+    for (int e = lane; e < elements; e += kWarp) {
+      const int row = job.side.divide(e), matrix = job.side.divide(row);
+      tile[skewed<A>(e)] = job.io.read(job.io.x, job.batch(first + matrix)[0] +
+                                                     (row - matrix * n) * job.io.row_stride +
+                                                     (e - row * n) * job.io.column_stride);
+    }
+    return;
+  }
+  job.io.with_stored([&](auto stored) {
+    constexpr int kInFlight = 48 / sizeof(A);
+    const auto* from = static_cast<const decltype(stored)*>(job.io.x) + first * n * n;
+    for (int start = lane; start < elements; start += kInFlight * kWarp) {
+      decltype(stored) held[kInFlight];
+#pragma unroll
+      for (int i = 0; i < kInFlight; ++i)
+        if (start + i * kWarp < elements) held[i] = from[start + i * kWarp];
+#pragma unroll
+      for (int i = 0; i < kInFlight; ++i)
+        if (start + i * kWarp < elements)
+          tile[skewed<A>(start) + skewed<A>(i * kWarp)] = widen(held[i]);
+    }
+  });
+}
+
+template <class R>
+__device__ __forceinline__ uint32_t leading_bits(R size) {
+  return bit_cast<BitsOf<R>>(size) >> (8 * sizeof(R) - 32);
+}
+
+template <class A, int Side>
+__global__ void __launch_bounds__(kWarps* kWarp)
+    register_kernel(const __grid_constant__ RegisterJob<A> job) {
+  using Shape = Layout<A, Side>;
+  using Columns = std::conditional_t<(Side > 32), uint64_t, uint32_t>;
+  constexpr int lanes = Shape::kLanes, own = Shape::kOwn, between_exits = Side > 16 ? 8 : 4;
+  __shared__ uint8_t pivot_columns[kWarps * Shape::kMatrices][Side];
+  const int n = Side <= 4 ? Side : job.io.n;
+  const int warp = threadIdx.x / kWarp, team = threadIdx.x % kWarp / lanes,
+            lane = threadIdx.x % lanes;
+  const int64_t first = (int64_t{blockIdx.x} * kWarps + warp) * Shape::kMatrices;
+  if (first >= job.count) return;
+  const int matrices = std::min<int64_t>(+Shape::kMatrices, job.count - first);
+  A* const tile = dynamic_shared<A>() + warp * job.tile;
+  uint8_t* const column_of_step = pivot_columns[threadIdx.x / lanes];
+  load_tile(job, first, matrices * n * n, tile);
+  __syncwarp();
+
+  A a[own][Side], inverses[own] = {};
+  int steps[own] = {};
+  const int row_step = job.column_major ? 1 : n, column_step = job.column_major ? n : 1;
+#pragma unroll
+  for (int c = 0; c < own; ++c) {
+    const int j = lane + c * lanes;
+#pragma unroll
+    for (int i = 0; i < Side; ++i)
+      a[c][i] = team < matrices && i < n && j < n
+                    ? tile[skewed<A>(team * n * n + i * row_step + j * column_step)]
+                    : A{};
+  }
+
+  Determinant<A> product;
+  Columns unused = ~Columns{0} >> (8 * sizeof(Columns) - n);
+  bool safe = true;
+  int skipped = 0;
+#pragma unroll(Side <= 4 ? Side : 1)
+  for (int k = 0; k < n; ++k) {
+    uint32_t key = 0;
+#pragma unroll
+    for (int c = 0; c < own; ++c) {
+      const int j = lane + c * lanes;
+      if (unused >> j & 1) key = max(key, (leading_bits(magnitude(a[c][0])) | kPlace) - j);
+    }
+#pragma unroll
+    for (int distance = lanes / 2; distance > 0; distance /= 2)
+      key = max(key, exchange(key, distance));
+    const unsigned column = kPlace - (key & kPlace);
+    const auto in_pivot_column = [&](int i) {
+      A value = a[0][i];
+#pragma unroll
+      for (int c = 1; c < own; ++c) value = select(column / lanes == c, a[c][i], value);
+      return lanes == 1 ? value : from_lane(value, column % lanes, lanes);
+    };
+    const A pivot = in_pivot_column(0), inverse = reciprocal(pivot);
+    safe &= is_safe_pivot(magnitude(pivot));
+    product.multiply(pivot);
+    unused ^= Columns{1} << column;
+    skipped += __popcll(unused & ((Columns{1} << column) - 1));
+    if (lane == 0) column_of_step[k] = column;
+
+    A reduced[own];
+#pragma unroll
+    for (int c = 0; c < own; ++c) {
+      const bool is_pivot = lane + c * lanes == column;
+      reduced[c] = select(is_pivot, A{}, -a[c][0] * inverse);
+      if (is_pivot) inverses[c] = inverse, steps[c] = k;
+    }
+    const int live = job.io.gradients ? Side : n - k;
+#pragma unroll
+    for (int i = 1; i < Side; ++i) {
+      if (Side > 4 && i % between_exits == 1 && i >= live) break;
+      const A factor = in_pivot_column(i);
+#pragma unroll
+      for (int c = 0; c < own; ++c) a[c][i - 1] = multiply_add(factor, reduced[c], a[c][i]);
+    }
+#pragma unroll
+    for (int c = 0; c < own; ++c)
+      a[c][Side - 1] = select(lane + c * lanes == column, constant<A>(1), reduced[c]);
+  }
+
+  const bool cofactors = job.io.gradient_kind == Gradient::cofactors;
+  product.negate_if(skipped % 2 == 1);
+  safe &= !cofactors || product.is_normal();
+  if (lane == 0 && team < matrices)
+    safe ? job.io.write_value(first + team, product)
+         : job.io.write_value(first + team, not_a_number<A>(), 0);
+  if (!job.io.gradients) return;
+
+  // Row i of the gradient is pivot i's column, and its step k belongs in pivot k's column.
+  __syncwarp();
+  const A determinant = cofactors ? product.value() : constant<A>(1);
+#pragma unroll
+  for (int i = 0; i < Side; ++i) {
+    if (i < Side - n || !safe) continue;
+    const int at = team * n * n + column_of_step[i - (Side - n)];
+#pragma unroll
+    for (int c = 0; c < own; ++c)
+      if (lane + c * lanes < n)
+        tile[skewed<A>(at + steps[c] * n)] =
+            job.io.as_gradient(a[c][i] * inverses[c] * determinant);
+  }
+  __syncwarp();
+  A* const out = job.io.gradients + first * n * n;
+#pragma unroll 4
+  for (int e = threadIdx.x % kWarp; e < matrices * n * n; e += kWarp) out[e] = tile[skewed<A>(e)];
+}
+
+template <class A, int Side>
+bool launch_if_enough(const Job& job, const Runtime& runtime) {
+  using Shape = Layout<A, Side>;
+  const Plan& plan = job.plan;
+  const int64_t n = plan.n, count = plan.batch.count();
+  if constexpr (Shape::kFits) {
+    if (n > Side) return false;
+    const bool packed = count == 1 || (plan.batch.rank() == 1 && plan.batch[0].stride[0] == n * n);
+    const bool by_rows = packed && (n == 1 || (plan.row_stride == n && plan.column_stride == 1));
+    const bool by_columns = packed && plan.row_stride == 1 && plan.column_stride == n;
+    const int tile = skewed<A>(Shape::kMatrices * n * n);
+    launch(
+        register_kernel<A, Side>,
+        {ceil_div(count, kWarps * Shape::kMatrices), kWarps * kWarp, 1, kWarps * tile * sizeof(A)},
+        runtime,
+        RegisterJob<A>{Matrices<A>(job), Indexer<int64_t, 1>(plan.batch), Divisor<int32_t>(n),
+                       count, tile, by_rows || by_columns, by_columns});
+  }
+  return Shape::kFits;
+}
+
+template <class A, int... Sides>
+bool launch_smallest(const Job& job, const Runtime& runtime) {
+  return (launch_if_enough<A, Sides>(job, runtime) || ...);
+}
+
+}  // namespace
+
+bool factorize_in_registers(const Job& job, const Runtime& runtime) {
+  bool launched = false;
+  visit_inexact(job.plan.dtype, [&](auto element) {
+    launched =
+        launch_smallest<Acc<decltype(element)>, 1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 40, 48, 64>(
+            job, runtime);
+  });
+  return launched;
+}
+
+}  // namespace paddle_ops::cuda

@@ -1,0 +1,75 @@
+// A factorisation's input and results, one element at a time. A is the type of its arithmetic, so
+// that 16-bit matrices share the code of float32 ones.
+#pragma once
+
+#include "math/determinant.h"
+#include "plan/factorization.h"
+
+namespace paddle_ops::factorization {
+
+template <class A>
+struct Matrices {
+  DType dtype;
+  Value kind;
+  Gradient gradient_kind;
+  bool conjugate;
+  int n;
+  int64_t row_stride, column_stride, logarithm_stride;
+  const void* x;
+  void *values, *logarithms;
+  A* gradients;
+
+  explicit Matrices(const Job& job)
+      : dtype(job.plan.dtype),
+        kind(job.plan.value),
+        gradient_kind(job.plan.gradient),
+        conjugate(job.plan.conjugate),
+        n(job.plan.n),
+        row_stride(job.plan.row_stride),
+        column_stride(job.plan.column_stride),
+        logarithm_stride(job.logarithm_stride),
+        x(job.x),
+        values(job.value),
+        logarithms(job.logarithm),
+        gradients(static_cast<A*>(job.gradient)) {}
+
+  // Calls visit(T{}) with the type that a number computed as Number is stored in.
+  template <class Number = A, class Visit>
+  PADDLE_OPS_INLINE auto with_stored(Visit visit) const {
+    if constexpr (std::is_same_v<A, float>) {
+      if (dtype == DType::float16) return visit(Half{});
+      if (dtype == DType::bfloat16) return visit(BFloat16{});
+    }
+    return visit(Number{});
+  }
+
+  PADDLE_OPS_INLINE A read(const void* tensor, int64_t offset) const {
+    return with_stored(
+        [&](auto stored) { return widen(static_cast<const decltype(stored)*>(tensor)[offset]); });
+  }
+
+  template <class Number>
+  PADDLE_OPS_INLINE void write(void* tensor, int64_t offset, Number number) const {
+    with_stored<Number>([&](auto stored) {
+      static_cast<decltype(stored)*>(tensor)[offset] = narrow<decltype(stored)>(number);
+    });
+  }
+
+  // The kernels factorise what is stored; these two allow for a conjugate view.
+  PADDLE_OPS_INLINE void write_value(int64_t matrix, A value, Real<A> logarithm) const {
+    write(values, matrix, conjugate_if(conjugate, value));
+    if (kind == Value::sign_and_logarithm) write(logarithms, matrix * logarithm_stride, logarithm);
+  }
+  template <class Number>
+  PADDLE_OPS_INLINE Number as_gradient(Number inverse) const {
+    return conjugate_if(!conjugate, inverse);
+  }
+
+  template <class Number>
+  PADDLE_OPS_INLINE void write_value(int64_t matrix, const Determinant<Number>& product) const {
+    if (kind == Value::determinant) return write_value(matrix, convert<A>(product.value()), 0);
+    write_value(matrix, convert<A>(product.sign()), product.logarithm());
+  }
+};
+
+}  // namespace paddle_ops::factorization

@@ -1,0 +1,56 @@
+// The factorisation primitive, and what the operators built on it share.
+#pragma once
+
+#include "ops/derivative.h"
+#include "plan/factorization.h"
+
+namespace paddle_ops {
+
+// Checks that x is a batch of square float or complex matrices.
+void check_square(const char* op, const at::Tensor& x);
+
+// Dense results for the kernels to fill; `logarithm` and `gradient` may be undefined. A complex
+// `logarithm` gets only its real parts written.
+struct Factors {
+  at::Tensor value, logarithm, gradient;
+};
+
+// Uninitialised results for x, which may be a traced tensor.
+Factors new_factors(const at::Tensor& x, factorization::Value value,
+                    factorization::Gradient gradient);
+
+// Runs the kernels, below autograd, on an argument that was checked.
+void compute_factorization(const char* op, const at::Tensor& x, factorization::Gradient gradient,
+                           Factors& results);
+
+// The same through ATen's LU, for large matrices and for devices without our kernels. It
+// replaces the gradient instead of filling it.
+void factorize_with_aten(const at::Tensor& x, factorization::Gradient gradient, Factors& results);
+
+// The operator that returns new_factors(x, value, gradient), as a kernel or, with `traced`, for
+// the shapes alone.
+template <bool traced>
+Factors run_factorization(const char* op, const at::Tensor& x, factorization::Value value,
+                          factorization::Gradient gradient) {
+  check_square(op, x);
+  const bool is_16_bit = x.element_size() == 2;
+  TORCH_CHECK_TYPE(!is_16_bit || gradient == factorization::Gradient::none, op,
+                   ": x must be converted to float32 first");
+  Factors results = new_factors(x, value, gradient);
+  if (!traced) compute_factorization(op, x, gradient, results);
+  return results;
+}
+
+// Derivatives of a 16-bit matrix are taken in float32.
+inline at::Tensor at_least_single(const at::Tensor& x) {
+  return x.element_size() == 2 ? x.to(at::kFloat) : x;
+}
+
+// -g v^H g: how g = inverse(x)^H changes with x along v. This map is its own adjoint.
+at::Tensor change_of_inverse(const at::Tensor& g, const at::Tensor& v);
+// Each matrix times its own number.
+at::Tensor scale_matrices(const at::Tensor& numbers, const at::Tensor& matrices);
+// The sum of conj(a) * b over each pair of matrices.
+at::Tensor inner_products(const at::Tensor& a, const at::Tensor& b);
+
+}  // namespace paddle_ops

@@ -1,0 +1,138 @@
+// The factorisation through ATen's LU, with the results that our kernels give for singular, huge,
+// tiny and non-finite input.
+#include <ATen/ops/arange.h>
+#include <ATen/ops/cat.h>
+#include <ATen/ops/eye.h>
+#include <ATen/ops/linalg_det.h>
+#include <ATen/ops/linalg_lu_factor_ex.h>
+#include <ATen/ops/linalg_lu_solve.h>
+#include <ATen/ops/linalg_svd.h>
+#include <ATen/ops/view_as_real.h>
+#include <ATen/ops/where.h>
+
+#include <limits>
+
+#include "ops/factorization.h"
+
+namespace paddle_ops {
+namespace {
+
+using at::Tensor;
+using factorization::Gradient;
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
+
+bool is_single(const Tensor& x) { return c10::toRealValueType(x.scalar_type()) == at::kFloat; }
+
+// In two steps, since the power itself may be out of range.
+Tensor times_power_of_two(const Tensor& x, const Tensor& exponent) {
+  const double most = is_single(x) ? 252 : 2044;
+  const Tensor held = exponent.clamp(-most, most), half = held.div(2, "floor");
+  return x.mul(half.exp2()).mul_(held.sub_(half).exp2_());
+}
+
+// The exponents that bring each row's, and then each column's, largest entry near 1. They are 0 for
+// a line of zeros, and NaN for one that is not finite.
+struct Scales {
+  Tensor rows, columns;
+
+  explicit Scales(const Tensor& x) {
+    const Tensor size = x.is_complex() ? at::view_as_real(x).abs().amax(-1) : x.abs();
+    const Tensor exponents = size.log2_().floor_();
+    rows = exponents.amax(-1, true).nan_to_num_(kNaN, kNaN, 0).neg_();
+    columns = exponents.add_(rows).amax(-2, true).nan_to_num_(kNaN, kNaN, 0).neg_();
+  }
+};
+
+// The LU factors of the transpose, which LAPACK takes without reordering.
+struct Lu {
+  Tensor factors, pivots, diagonal, sizes;
+
+  explicit Lu(const Tensor& x) {
+    std::tie(factors, pivots, std::ignore) = at::linalg_lu_factor_ex(x.mT());
+    diagonal = factors.diagonal(0, -2, -1).contiguous();
+    sizes = diagonal.abs();
+  }
+
+  bool has_safe_pivots() const {
+    const double largest = is_single(factors) ? 0x1p60 : 0x1p500;
+    return sizes.min().item<double>() >= 1 / largest && sizes.max().item<double>() <= largest;
+  }
+
+  Tensor sign() const {
+    const Tensor unmoved = at::arange(1, pivots.size(-1) + 1, pivots.options());
+    const Tensor product = at::where(pivots.eq(unmoved), diagonal, diagonal.neg()).sgn_().prod(-1);
+    return product.sgn();
+  }
+
+  // The solver writes column by column, so this is contiguous.
+  Tensor inverse_adjoint() const {
+    const Tensor identity = at::eye(factors.size(-1), factors.options()).expand_as(factors);
+    return at::linalg_lu_solve(factors, pivots, identity, /*left=*/true, /*adjoint=*/true).mT();
+  }
+};
+
+// With x = u s v^H, the conjugate cofactors are conj(det(u) det(v^H)) u c v^H, where each entry of
+// the diagonal c is the product of all the other singular values.
+Tensor singular_cofactors(const Tensor& x) {
+  const auto [u, s, vh] = at::linalg_svd(x);
+  const Tensor one = s.new_ones({s.size(0), 1});
+  const auto products_before = [&](const Tensor& values) {
+    return at::cat({one, values.slice(-1, 0, -1)}, -1).cumprod(-1);
+  };
+  const Tensor others = products_before(s).mul(products_before(s.flip(-1)).flip(-1));
+  const Tensor phase = at::linalg_det(u).mul(at::linalg_det(vh)).conj();
+  return u.mul(others.mul(phase.unsqueeze(-1)).unsqueeze(-2)).matmul(vh);
+}
+
+}  // namespace
+
+void factorize_with_aten(const Tensor& given, Gradient gradient, Factors& results) {
+  const Tensor x =
+      at_least_single(given).resolve_conj().reshape({-1, given.size(-1), given.size(-1)});
+  // Scaling takes several passes. The CPU can look first whether it is needed; a GPU would stall.
+  std::optional<Lu> lu;
+  std::optional<Scales> scales;
+  if (!x.is_cpu() || !lu.emplace(x).has_safe_pivots()) {
+    scales.emplace(x);
+    lu.emplace(times_power_of_two(x, scales->rows.add(scales->columns)));
+  }
+
+  const auto real = c10::toRealValueType(x.scalar_type());
+  const auto widest = x.is_cpu() || x.is_cuda() ? at::kDouble : real;
+  Tensor sign = lu->sign(), twos = lu->sizes.to(widest).log2().sum(-1), singular;
+  if (scales) {
+    const Tensor scale = scales->rows.add(scales->columns.mT()).sum({-2, -1}, false, widest);
+    singular = lu->sizes.eq(0).any(-1).logical_and_(scale.eq(scale));
+    twos.sub_(scale).masked_fill_(singular, -kInfinity);
+    sign = sign.add_(scale.mul(0)).masked_fill_(singular, 0);
+  }
+  const auto deliver = [](const Tensor& to, const Tensor& from) { to.copy_(from.view_as(to)); };
+  // Beyond these, every determinant and cofactor is 0 or infinite.
+  const auto whole = [&] { return twos.clamp(-1e4, 1e4).floor_(); };
+  const auto mantissa = [&] { return sign.mul(twos.sub(whole()).clamp_(0, 1).exp2_().to(real)); };
+  if (results.logarithm.defined()) {
+    deliver(results.value, sign), deliver(results.logarithm, twos.mul(std::log(2.0)));
+  } else {
+    deliver(results.value, times_power_of_two(mantissa(), whole().to(real)));
+  }
+  if (gradient == Gradient::none) return;
+
+  Tensor matrices = lu->inverse_adjoint();
+  Tensor exponents = scales ? scales->rows.add(scales->columns) : Tensor();
+  if (gradient == Gradient::cofactors) {
+    matrices.mul_(mantissa().conj().view({-1, 1, 1}));
+    exponents = derivative::plus(exponents, whole().to(real).view({-1, 1, 1}));
+  }
+  if (exponents.defined()) matrices = times_power_of_two(matrices, exponents);
+  if (singular.defined() && gradient != Gradient::cofactors) {
+    matrices.masked_fill_(singular.view({-1, 1, 1}),
+                          gradient == Gradient::inverse_or_nan ? kNaN : 0);
+  } else if (singular.defined() && singular.any().item<bool>()) {
+    matrices.index_put_({singular}, singular_cofactors(x.index({singular})));
+  }
+  results.gradient = matrices.contiguous().view(given.sizes());
+}
+
+}  // namespace paddle_ops

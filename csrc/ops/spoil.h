@@ -1,0 +1,25 @@
+// Derivatives at singular matrices. They are computed with an inverse of zeros, which keeps such a
+// matrix out of every sum, and then spoilt with NaN wherever one was really asked for. Masking on a
+// zero cotangent alone would not do: second derivatives would be lost with it.
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+namespace paddle_ops {
+
+// A number for each matrix, shaped to broadcast against a value that may hold whole matrices.
+inline at::Tensor like_matrices(const at::Tensor& numbers, const at::Tensor& value) {
+  return value.dim() > numbers.dim() ? numbers.unsqueeze(-1).unsqueeze(-1) : numbers;
+}
+
+// NaN where the determinant's sign is 0 and the value is not. Its derivatives are spoilt alike.
+at::Tensor spoil(const at::Tensor& value, const at::Tensor& sign);
+
+// For a change along v: NaN where the matrix is singular and v moves it.
+inline at::Tensor spoil_change(const at::Tensor& change, const at::Tensor& v,
+                               const at::Tensor& sign) {
+  const at::Tensor moved = v.any({-2, -1}).logical_and(sign.logical_not());
+  return spoil(change.add(like_matrices(moved, change)), like_matrices(sign, change));
+}
+
+}  // namespace paddle_ops

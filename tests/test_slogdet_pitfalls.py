@@ -1,0 +1,250 @@
+"""Matrices on which other implementations of slogdet, det and inv go wrong."""
+
+import itertools
+import math
+
+import numpy as np
+import pytest
+import torch
+from torch import func
+from torch.autograd import grad
+from torch.testing import assert_close
+
+import torch_paddle_ops as P
+from benchmarks.measure import peak_bytes
+from torch_paddle_ops import _native
+
+from .helpers import COMPLEXES, FLOATS, PRECISE, name_of, precise, random
+from .slogdet_samples import KERNELS, well_conditioned
+
+INF, NAN = math.inf, math.nan
+
+
+@pytest.fixture(params=KERNELS)
+def kernel(request, device):
+    with _native.limits(device, **KERNELS[request.param]):
+        yield request.param
+
+
+def embedded(rows, n, device, dtype=torch.float32):
+    """The identity of size n, with these rows in its corner."""
+    x = torch.eye(max(n, len(rows)), dtype=dtype)
+    x[: len(rows), : len(rows)] = torch.tensor(rows, dtype=dtype)
+    return x.to(device)
+
+
+def logarithm(x):
+    return P.slogdet(x)[1]
+
+
+@pytest.mark.parametrize(
+    ("rows", "sign", "expected"),
+    [
+        ((10 * np.eye(50)).tolist(), 1, 115.129),
+        ((0.01 * np.eye(50)).tolist(), 1, -230.259),
+        ([[3e38, 3e38], [-3e38, 3e38]], 1, 177.887),
+        ([[1e-40, 0], [1e-40, 1]], 1, -92.103),
+        ([[1e-40, 1], [1e-40, 2]], 1, -92.103),
+        ([[1e30, 1e-30], [1e30, 2e-30]], 1, 0),
+        ([[1e30, 1e30], [2e-30, 1e-30]], -1, 0),
+        ([[1, 2], [2, 4]], 0, -INF),
+        ([[0, 0], [0, 0]], 0, -INF),
+        ([[3e38, 0], [3e38, 0]], 0, -INF),
+    ],
+)
+def test_the_ends_of_the_range(rows, sign, expected, device, kernel):
+    for n, dtype in itertools.product((2, 7, 40), (torch.float32, torch.complex64)):
+        actual = P.slogdet(embedded(rows, n, device, dtype)).cpu()
+        assert_close(actual, torch.tensor([sign, expected], dtype=dtype), rtol=0, atol=1e-3)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64, *COMPLEXES], ids=name_of)
+@pytest.mark.parametrize("side", [-1, -2])
+def test_lines_scaled_across_the_whole_range(side, dtype, device, kernel):
+    reach = 100 if dtype.to_real() == torch.float32 else 900
+    for n in (3, 9, 33):
+        x = well_conditioned((4, n, n), dtype, device)
+        powers = torch.linspace(-reach, reach, n, dtype=torch.float64).round()[torch.randperm(n)]
+        scales = (2**powers).unsqueeze(side).to(device, dtype.to_real())
+        scaled = (x * scales).requires_grad_()
+        sign, log = P.compat.slogdet(scaled)
+        close = {"rtol": 0, "atol": 400 * n * torch.finfo(dtype).eps}
+        assert_close((sign, log), torch.linalg.slogdet(x), **close)
+        assert_close(grad(log.sum(), scaled)[0] * scales, torch.linalg.inv(x).mH, **close)
+
+
+@pytest.mark.parametrize("bad", [NAN, INF])
+@pytest.mark.parametrize("n", [1, 3, 6, 35])
+def test_a_non_finite_entry_spoils_its_own_matrix_alone(bad, n, device, kernel):
+    places = list(itertools.product({0, n // 2, n - 1}, repeat=2))
+    for base in (well_conditioned((n, n)), torch.eye(n), torch.zeros(n, n)):
+        x = base.float().repeat(len(places), 2, 1, 1)
+        x[:, 1] = torch.eye(n)
+        for matrix, place in enumerate(places):
+            x[(matrix, 0, *place)] = bad
+        x = x.to(device)
+        for result in (*P.compat.slogdet(x), P.linalg.det(x), P.linalg.inv(x)):
+            assert result[:, 0].isnan().all() and result[:, 1].isfinite().all()
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.complex128], ids=name_of)
+@pytest.mark.parametrize("n", [2, 6, 35])
+def test_a_singular_matrix_spoils_only_a_gradient_that_asks_for_it(n, dtype, device, kernel):
+    identity = torch.eye(n, dtype=dtype, device=device)
+    x = torch.stack([identity, 0 * identity, torch.ones_like(identity)]).requires_grad_()
+    only_first = torch.stack([identity, 0 * identity, 0 * identity])
+    for f, signs in [
+        (lambda x: logarithm(x).real, (1, -1, 2)),
+        (lambda x: P.linalg.inv(x).diagonal(0, -2, -1).sum(-1).real, (-1, 2, -6)),
+    ]:
+        value = f(x)[0]
+        for factor in signs:
+            (slope,) = grad(value, x, create_graph=True)
+            assert_close(slope, factor * only_first)
+            value = (slope * identity).sum().real
+        (slope,) = grad(f(x).sum(), x)
+        assert_close(slope[0], signs[0] * identity)
+        assert slope[1:].isnan().all()
+    assert P.linalg.inv(x)[1:].isnan().all()
+
+
+def test_forward_mode_at_a_singular_matrix():
+    x = torch.stack([torch.eye(2), torch.zeros(2, 2)])
+    slopes = func.jacfwd(logarithm)(x)
+    assert_close(slopes[:, 0], x)
+    assert slopes[0, 1].eq(0).all() and slopes[1, 1].isnan().all()
+    for outer, inner in itertools.product((func.jacfwd, func.jacrev), repeat=2):
+        first = outer(inner(lambda x: logarithm(x)[0]))(x)
+        assert first[0, 0, 0, 0, 0, 0] == -1 and first[1].eq(0).all() and first.isfinite().all()
+        second = outer(inner(lambda x: logarithm(x)[1]))(x)
+        assert second[1, :, :, 1].isnan().all()
+
+
+def test_jvp_of_jvp():
+    def slope(f):
+        return lambda t: func.jvp(f, (t,), (torch.ones(()),))[1]
+
+    x = torch.tensor([[2.0, 1], [1, 3]])
+    curvature = slope(slope(lambda t: logarithm(x + t * torch.eye(2))))(torch.zeros(()))
+    assert_close(curvature, torch.tensor(-0.6))
+
+
+def test_vmap_of_hessian(device_type):
+    x = torch.tensor([[1.0, 2], [4, 8]], device=device_type).diag_embed()
+    assert func.vmap(func.hessian(logarithm))(x)[:, 0, 0, 0, 0].tolist() == [-1, -0.0625]
+
+
+def test_the_laplacian_of_a_vandermonde_determinant(device_type):
+    def laplacian(x):
+        return func.hessian(lambda x: logarithm(torch.stack([x * 0 + 1, x, x * x], -1)))(x).trace()
+
+    x = torch.tensor([[0.0, 1, 2], [0, 2, 4]], dtype=torch.float64, device=device_type)
+    assert_close(func.vmap(laplacian)(x), x.new_tensor([-4.5, -1.125]))
+
+
+@pytest.mark.parametrize(("cotangent", "expected"), [((1, 0), 1), ((0, 1j), 0)])
+def test_the_phase_has_a_gradient(cotangent, expected, device_type):
+    x = torch.tensor([[1j]], device=device_type, requires_grad=True)
+    assert grad(P.slogdet(x), x, x.new_tensor(cotangent))[0].item() == expected
+
+
+def test_a_real_sign_has_a_zero_gradient():
+    x = torch.eye(2, requires_grad=True)
+    assert grad(P.compat.slogdet(x).sign, x)[0].eq(0).all()
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16], ids=name_of)
+def test_16_bit_matrices_are_computed_in_float32(dtype, device, kernel):
+    for n in (3, 10, 40):
+        x = (1000 * random((20, n, n))).to(device, dtype).requires_grad_()
+        for f in (P.slogdet, P.linalg.inv):
+            assert torch.equal(f(x.detach()), f(x.float()).to(dtype))
+        assert torch.equal(*(grad(logarithm(t).sum(), x)[0] for t in (x, x.float())))
+
+
+def cofactors_from_minors(x):
+    x, n = precise(x).numpy(), x.shape[-1]
+    minors = [[np.delete(np.delete(x, i, 0), j, 1) for j in range(n)] for i in range(n)]
+    signs = (-1) ** np.add.outer(range(n), range(n))
+    return torch.tensor(signs * np.linalg.det(np.array(minors))).conj()
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, *PRECISE], ids=name_of)
+@pytest.mark.parametrize("n", [1, 2, 3, 4, 7, 26])
+def test_the_gradient_of_a_singular_determinant_is_its_cofactors(n, dtype, device, kernel):
+    regular = well_conditioned((n, n), dtype)
+    shift = torch.eye(n, dtype=dtype).roll(1, 0).tril()  # every diagonal entry is zero
+    batch = [regular, shift, shift.T, 0 * regular, regular[[0, *range(n - 1)]]]
+    for lines in ([0], [n // 2], [n - 1], [0, n - 1]):
+        batch += [regular.index_fill(axis, torch.tensor(lines), 0) for axis in (0, 1)]
+    x = torch.stack(batch).to(device).requires_grad_()
+    (actual,) = grad(P.linalg.det(x).real.sum(), x)
+    expected = torch.stack([cofactors_from_minors(matrix) for matrix in x])
+    assert_close(precise(actual), expected, rtol=0, atol=100 * n * torch.finfo(dtype).eps)
+
+
+@pytest.mark.parametrize("scale", [1e-30, 1e30])
+def test_cofactors_survive_a_determinant_out_of_range(scale, device, kernel):
+    x = (scale * torch.eye(2, device=device)).requires_grad_()
+    determinant = P.linalg.det(x)
+    assert determinant == (INF if scale > 1 else 0)
+    assert_close(grad(determinant, x)[0], x, atol=0, rtol=1e-6)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=name_of)
+@pytest.mark.parametrize("n", [2, 3, 4, 5])
+def test_second_derivatives_of_a_singular_determinant_are_right_or_nan(n, dtype, device_type):
+    def by_definition(x):
+        orders = list(itertools.permutations(range(n)))
+        signs = torch.eye(n, dtype=x.dtype)[torch.tensor(orders)].det()
+        terms = [math.prod(x[i, j] for i, j in enumerate(order)) for order in orders]
+        return signs @ torch.stack(terms)
+
+    rounded = random((n, n - 1)) @ random((n - 1, n))  # singular but for rounding
+    tiny = torch.diag(torch.tensor([1.0] * (n - 1) + [1e-20]))
+    for x in (torch.ones(n, n), torch.eye(n).roll(1, 0).tril(), rounded, tiny):
+        actual = func.hessian(P.linalg.det)(x.to(device_type, dtype))
+        expected = func.jacrev(func.jacrev(by_definition))(x.double())
+        assert n > 3 or not actual.isnan().any()
+        assert_close(
+            precise(actual).where(~actual.isnan().cpu(), expected), expected, rtol=1e-4, atol=1e-4
+        )
+
+
+@pytest.mark.parametrize("dtype", FLOATS + COMPLEXES, ids=name_of)
+def test_the_same_bits_in_any_batch_and_with_a_gradient(dtype, device):
+    for n in (2, 3, 4, 9, 17, 32):
+        x = random((150, n, n), dtype, device)
+        x[7] = 0
+        whole = P.slogdet(x)
+        assert torch.equal(P.slogdet(x[21]), whole[:, 21])
+        assert torch.equal(P.slogdet(x[3:70]), whole[:, 3:70])
+        assert torch.equal(P.slogdet(x.requires_grad_()), whole)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.complex128], ids=name_of)
+@pytest.mark.parametrize("n", [3, 30, 64])
+def test_a_forward_pass_allocates_only_its_results(n, dtype, device_type):
+    x = random((300, n, n), dtype, device_type).mT
+    results = P.slogdet(x).nbytes
+    # A CPU thread's copy of its matrix is on the heap once it outgrows the stack.
+    working = 0 if device_type == "cuda" or n < 64 else 80_000 * torch.get_num_threads()
+    assert peak_bytes(lambda: P.slogdet(x), device_type) <= results + 512 + working
+
+
+@pytest.mark.parametrize("n", [3, 30, 100])
+def test_nothing_waits_for_the_gpu(n, cuda):
+    x = torch.zeros(5, n, n, device=cuda, requires_grad=True)
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        slopes = [grad(f(x).sum(), x)[0] for f in (logarithm, P.linalg.inv, P.linalg.det)]
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    assert slopes[0].isnan().all() and slopes[2].eq(0).all()
+
+
+def test_matrices_past_two_to_the_31(device):
+    storage = torch.empty(2**31 + 100, dtype=torch.float16, device=device)
+    x = storage.as_strided((2, 3, 3), (2**31, 3, 1))
+    x.copy_(well_conditioned((2, 3, 3)))
+    assert torch.equal(P.slogdet(x), P.slogdet(x.contiguous()))
