@@ -118,6 +118,8 @@ def test_forward_mode_at_a_singular_matrix():
         assert first[0, 0, 0, 0, 0, 0] == -1 and first[1].eq(0).all() and first.isfinite().all()
         second = outer(inner(lambda x: logarithm(x)[1]))(x)
         assert second[1, :, :, 1].isnan().all()
+        third = outer(inner(lambda x: P.linalg.inv(x).sum((-2, -1))))(x)
+        assert third[0].isfinite().all() and third[1, 1, :, :, 1].isnan().all()
 
 
 def test_jvp_of_jvp():

@@ -32,8 +32,8 @@ Tensor change(const Call& call, const Tensor& v, bool adjoint) {
   const Tensor b = at::where(like_matrices(regular, inverse), inverse, 0);
   const Tensor left = contract(b, v, {adjoint ? "ki" : "ik", "kj", "ij", adjoint}, b.sym_sizes());
   return spoil_change(
-      contract(left, b, {"ik", adjoint ? "jk" : "kj", "ij", false, adjoint}, b.sym_sizes(), -1), v,
-      regular);
+      contract(left, b, {"ik", adjoint ? "jk" : "kj", "ij", false, adjoint}, b.sym_sizes(), -1),
+      inverse, v, regular);
 }
 
 const Rule kRule{[](Mask) { return Saved{{}, 0b11}; },

@@ -58,7 +58,8 @@ Tensors factorize_vjp(const Call& call, const Tensors& grads, Mask) {
 }
 
 Tensors value_tangents(const Tensors& outputs, const Tensor& dx) {
-  const Tensor &sign = outputs[0], trace = spoil_change(inner_products(outputs[2], dx), dx, sign);
+  const Tensor &sign = outputs[0],
+               trace = spoil_change(inner_products(outputs[2], dx), outputs[1], dx, sign);
   if (!sign.is_complex()) return {{}, trace};
   return {sign.mul(at::imag(trace)).mul(kI), at::real(trace)};
 }

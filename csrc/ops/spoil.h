@@ -4,6 +4,7 @@
 #pragma once
 
 #include <ATen/core/Tensor.h>
+#include <ATen/ops/where.h>
 
 namespace paddle_ops {
 
@@ -15,11 +16,13 @@ inline at::Tensor like_matrices(const at::Tensor& numbers, const at::Tensor& val
 // NaN where the determinant's sign is 0 and the value is not. Its derivatives are spoilt alike.
 at::Tensor spoil(const at::Tensor& value, const at::Tensor& sign);
 
-// For a change along v: NaN where the matrix is singular and v moves it.
-inline at::Tensor spoil_change(const at::Tensor& change, const at::Tensor& v,
-                               const at::Tensor& sign) {
+// For the change of a result along v: NaN where the matrix is singular and v moves it. There the
+// result, which is not finite, is added in, so that further derivatives are spoilt with its own.
+inline at::Tensor spoil_change(const at::Tensor& change, const at::Tensor& result,
+                               const at::Tensor& v, const at::Tensor& sign) {
   const at::Tensor moved = v.any({-2, -1}).logical_and(sign.logical_not());
-  return spoil(change.add(like_matrices(moved, change)), like_matrices(sign, change));
+  return spoil(change.add(at::where(like_matrices(moved, change), result, 0)),
+               like_matrices(sign, change));
 }
 
 }  // namespace paddle_ops
