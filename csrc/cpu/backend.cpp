@@ -6,7 +6,9 @@
 
 const paddle_ops::Backend* paddle_ops_backend() {
   using namespace paddle_ops;
-  static const Backend backend{cpu::isa::kName, cpu::contract, cpu::factorize,
-                               [](DType, const Runtime&) { return cpu::kLargestMatrix; }};
+  static const Backend backend{
+      cpu::isa::kName, cpu::contract,
+      cpu::factorize,  [](DType, const Runtime&) { return cpu::kLargestMatrix; },
+      nullptr,         nullptr};
   return &backend;
 }

@@ -11,6 +11,7 @@ using namespace factorization;
 struct OneThread {
   static constexpr int group = 0, groups = 1, lane = 0, lanes = 1;
   void sync() const {}
+  void sync_lanes() const {}
   bool any(bool flag) const { return flag; }
   template <class Number, class Combine>
   Number across_lanes(Number value, Combine) const {

@@ -15,12 +15,11 @@ struct BlockTeam {
   int group, groups, lane;
 
   __device__ void sync() const { __syncthreads(); }
+  __device__ void sync_lanes() const { __syncwarp(); }
   __device__ bool any(bool flag) const { return __syncthreads_or(flag); }
   template <class Number, class Combine>
   __device__ Number across_lanes(Number value, Combine combine) const {
-    for (int distance = kWarp / 2; distance > 0; distance /= 2)
-      value = combine(value, exchange(value, distance));
-    return value;
+    return across_warp(value, combine);
   }
 };
 
@@ -64,7 +63,8 @@ void launch_careful(const Job& job, bool only_marked, const Runtime& runtime) {
   const int64_t n = job.plan.n, count = job.plan.batch.count();
   // Marks are rare, so a block looks through many.
   const int64_t per_block = ceil_div(count, only_marked ? 1024 : 1 << 20);
-  const int threads = only_marked ? 128 : std::min<int64_t>(kMostThreads, kWarp * ceil_div(n, 6));
+  const int threads =
+      only_marked ? 128 : std::min<int64_t>(kMostThreads, kWarp * ceil_div(n, count < 256 ? 3 : 6));
   const size_t bytes = CarefulFactorization<A, BlockTeam>::bytes(n);
   launch(careful_kernel<A>, {ceil_div(count, per_block), threads, 1, bytes}, runtime,
          CarefulJob<A>{Matrices<A>(job), Indexer<int64_t, 1>(job.plan.batch), count, per_block,

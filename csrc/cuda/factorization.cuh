@@ -12,6 +12,9 @@ void factorize(const factorization::Job& job, const Runtime& runtime);
 // The largest n that fits the shared memory of one block.
 int64_t largest_matrix(DType dtype, const Runtime& runtime);
 
+void before_vendor_lu(const factorization::VendorJob& job, const Runtime& runtime);
+void after_vendor_lu(const factorization::VendorJob& job, const Runtime& runtime);
+
 // Gives each matrix that it cannot trust a value of NaN, and nothing else. False if the matrices
 // are too large for it.
 bool factorize_in_registers(const factorization::Job& job, const Runtime& runtime);

@@ -162,7 +162,7 @@ __global__ void __launch_bounds__(kWarps* kWarp)
   safe &= !cofactors || product.is_normal();
   if (lane == 0 && team < matrices)
     safe ? job.io.write_value(first + team, product)
-         : job.io.write_value(first + team, not_a_number<A>(), 0);
+         : job.io.write_zero_or_nan(first + team, not_a_number<A>());
   if (!job.io.gradients) return;
 
   // Row i of the gradient is pivot i's column, and its step k belongs in pivot k's column.

@@ -53,6 +53,14 @@ __device__ __forceinline__ A exchange(A value, int distance) {
   }
 }
 
+template <class A, class Combine>
+__device__ __forceinline__ A across_warp(A value, Combine combine) {
+#pragma unroll
+  for (int distance = kWarp / 2; distance > 0; distance /= 2)
+    value = combine(value, exchange(value, distance));
+  return value;
+}
+
 // The value in one lane of each run of `lanes`.
 template <class A>
 __device__ __forceinline__ A from_lane(A value, int lane, int lanes) {

@@ -65,6 +65,13 @@ struct Matrices {
     return conjugate_if(!conjugate, inverse);
   }
 
+  PADDLE_OPS_INLINE void write_zero_or_nan(int64_t matrix, A value) const {
+    write_value(matrix, value, real_part(value) - std::numeric_limits<Real<A>>::infinity());
+  }
+  PADDLE_OPS_INLINE A singular_gradient() const {
+    return gradient_kind == Gradient::inverse_or_nan ? not_a_number<A>() : A{};
+  }
+
   template <class Number>
   PADDLE_OPS_INLINE void write_value(int64_t matrix, const Determinant<Number>& product) const {
     if (kind == Value::determinant) return write_value(matrix, convert<A>(product.value()), 0);

@@ -59,11 +59,16 @@ void compute_factorization(const char* op, const Tensor& x, Gradient gradient, F
     plan.kernel = choose_kernel(plan.dtype, plan.n, limits_for(x.device().type()),
                                 backend->largest_matrix(plan.dtype, runtime));
   PlanLog::instance().note(op, backend ? backend->name : "aten", [&] { return describe(plan); });
-  if (plan.kernel == Kernel::vendor) return factorize_with_aten(x, gradient, results);
   const auto data = [](const Tensor& t) { return t.defined() ? t.mutable_data_ptr() : nullptr; };
-  backend->factorize({plan, x.const_data_ptr(), data(value), data(logarithm),
-                      logarithm.defined() && logarithm.is_complex() ? 2 : 1, data(matrices)},
-                     runtime);
+  const Job job{plan,
+                x.const_data_ptr(),
+                data(value),
+                data(logarithm),
+                logarithm.defined() && logarithm.is_complex() ? 2 : 1,
+                data(matrices)};
+  if (plan.kernel != Kernel::vendor) return backend->factorize(job, runtime);
+  if (backend && backend->before_vendor_lu) return factorize_around_aten(*backend, job, x, results);
+  factorize_with_aten(x, gradient, results);
 }
 
 Tensor change_of_inverse(const Tensor& g, const Tensor& v) {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ops/derivative.h"
-#include "plan/factorization.h"
+#include "plan/backend.h"
 
 namespace paddle_ops {
 
@@ -26,6 +26,10 @@ void compute_factorization(const char* op, const at::Tensor& x, factorization::G
 // The same through ATen's LU, for large matrices and for devices without our kernels. It
 // replaces the gradient instead of filling it.
 void factorize_with_aten(const at::Tensor& x, factorization::Gradient gradient, Factors& results);
+
+// With the back end's kernels before and after the LU, in place of some forty small operators.
+void factorize_around_aten(const Backend& backend, const factorization::Job& job,
+                           const at::Tensor& x, Factors& results);
 
 // The operator that returns new_factors(x, value, gradient), as a kernel or, with `traced`, for
 // the shapes alone.

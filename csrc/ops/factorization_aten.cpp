@@ -1,5 +1,6 @@
 // The factorisation through ATen's LU, with the results that our kernels give for singular, huge,
 // tiny and non-finite input.
+#include <ATen/OpMathType.h>
 #include <ATen/ops/arange.h>
 #include <ATen/ops/cat.h>
 #include <ATen/ops/eye.h>
@@ -12,6 +13,7 @@
 
 #include <limits>
 
+#include "ops/backend.h"
 #include "ops/factorization.h"
 
 namespace paddle_ops {
@@ -45,6 +47,14 @@ struct Scales {
   }
 };
 
+// From the factors of x^T. The solver writes column by column, so the result is contiguous.
+Tensor inverse_adjoint(const Tensor& factors, const Tensor& pivots) {
+  const Tensor identity = at::eye(factors.size(-1), factors.options()).expand_as(factors);
+  return at::linalg_lu_solve(factors, pivots, identity, /*left=*/true, /*adjoint=*/true)
+      .mT()
+      .contiguous();
+}
+
 // The LU factors of the transpose, which LAPACK takes without reordering.
 struct Lu {
   Tensor factors, pivots, diagonal, sizes;
@@ -65,12 +75,6 @@ struct Lu {
     const Tensor product = at::where(pivots.eq(unmoved), diagonal, diagonal.neg()).sgn_().prod(-1);
     return product.sgn();
   }
-
-  // The solver writes column by column, so this is contiguous.
-  Tensor inverse_adjoint() const {
-    const Tensor identity = at::eye(factors.size(-1), factors.options()).expand_as(factors);
-    return at::linalg_lu_solve(factors, pivots, identity, /*left=*/true, /*adjoint=*/true).mT();
-  }
 };
 
 // With x = u s v^H, the conjugate cofactors are conj(det(u) det(v^H)) u c v^H, where each entry of
@@ -86,7 +90,38 @@ Tensor singular_cofactors(const Tensor& x) {
   return u.mul(others.mul(phase.unsqueeze(-1)).unsqueeze(-2)).matmul(vh);
 }
 
+// The one step that waits for a GPU.
+void replace_cofactors(Tensor matrices, const Tensor& x, const Tensor& singular) {
+  if (singular.any().item<bool>())
+    matrices.index_put_({singular}, singular_cofactors(x.index({singular})));
+}
+
 }  // namespace
+
+void factorize_around_aten(const Backend& backend, const factorization::Job& job, const Tensor& x,
+                           Factors& results) {
+  const int64_t count = job.plan.batch.count(), n = job.plan.n;
+  const Tensor scaled = new_result({count, n, n}, at::toOpMathType(x.scalar_type()), x);
+  const Tensor exponents = new_result({count, 2, n}, at::kInt, x);
+  Tensor pivots = new_result({count, n}, at::kInt, x), status = new_result({count}, at::kInt, x);
+  factorization::VendorJob work{job, scaled.mutable_data_ptr(),
+                                exponents.mutable_data_ptr<int32_t>(),
+                                pivots.const_data_ptr<int32_t>()};
+  const TorchRuntime runtime(x.device());
+  backend.before_vendor_lu(work, runtime);
+  Tensor factors = scaled.mT();
+  at::linalg_lu_factor_ex_out(factors, pivots, status, factors);
+  if (results.gradient.defined()) {
+    results.gradient.reset();
+    results.gradient = inverse_adjoint(factors, pivots).view(x.sizes());
+    work.job.gradient = results.gradient.mutable_data_ptr();
+  }
+  backend.after_vendor_lu(work, runtime);
+  if (job.plan.gradient != Gradient::cofactors) return;
+  const Tensor singular =
+      factors.diagonal(0, -2, -1).eq(0).any(-1).logical_and_(results.value.flatten().eq(0));
+  replace_cofactors(results.gradient.view({count, n, n}), x.reshape({count, n, n}), singular);
+}
 
 void factorize_with_aten(const Tensor& given, Gradient gradient, Factors& results) {
   const Tensor x =
@@ -119,7 +154,7 @@ void factorize_with_aten(const Tensor& given, Gradient gradient, Factors& result
   }
   if (gradient == Gradient::none) return;
 
-  Tensor matrices = lu->inverse_adjoint();
+  Tensor matrices = inverse_adjoint(lu->factors, lu->pivots);
   Tensor exponents = scales ? scales->rows.add(scales->columns) : Tensor();
   if (gradient == Gradient::cofactors) {
     matrices.mul_(mantissa().conj().view({-1, 1, 1}));
@@ -129,8 +164,8 @@ void factorize_with_aten(const Tensor& given, Gradient gradient, Factors& result
   if (singular.defined() && gradient != Gradient::cofactors) {
     matrices.masked_fill_(singular.view({-1, 1, 1}),
                           gradient == Gradient::inverse_or_nan ? kNaN : 0);
-  } else if (singular.defined() && singular.any().item<bool>()) {
-    matrices.index_put_({singular}, singular_cofactors(x.index({singular})));
+  } else if (singular.defined()) {
+    replace_cofactors(matrices, x, singular);
   }
   results.gradient = matrices.contiguous().view(given.sizes());
 }

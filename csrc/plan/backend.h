@@ -67,6 +67,9 @@ struct Backend {
   void (*contract)(const contraction::Job&, const Runtime&);
   void (*factorize)(const factorization::Job&, const Runtime&);
   int64_t (*largest_matrix)(DType, const Runtime&);  // that `factorize` can take
+  // Null where ATen's own operators do as well.
+  void (*before_vendor_lu)(const factorization::VendorJob&, const Runtime&);
+  void (*after_vendor_lu)(const factorization::VendorJob&, const Runtime&);
 };
 
 }  // namespace paddle_ops

@@ -109,7 +109,9 @@ bool suits_vendor(const Plan& plan, const Limits& limits) {
   const int64_t tasks = packed_tasks(plan, limits);
   if (plan.batch.rank() && 16 * tasks <= limits.packed_tasks && k >= 64 * std::max(m, n))
     return false;
-  return std::min({m, n, k}) >= vendor_side(plan.dtype, limits);
+  // A longer sum makes up for a side that is a little short.
+  const int64_t side = vendor_side(plan.dtype, limits);
+  return std::min({m, n, k}) >= side || (std::min(m, n) >= side - side / 4 && k / 3 >= side);
 }
 
 void write_sizes(std::ostream& text, const char* name, const Axes& axes) {

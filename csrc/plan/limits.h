@@ -98,7 +98,7 @@ inline Limits cuda_limits() {
   limits.packed_tasks = 2048, limits.packed_part = 128;
   limits.packed_tile = 64;
   limits.small_matrix = 64, limits.small_matrix_8_bytes = 40, limits.small_matrix_16_bytes = 32;
-  limits.medium_matrix = 168;
+  limits.medium_matrix = 160;
   return limits;
 }
 
