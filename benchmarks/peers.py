@@ -64,7 +64,34 @@ def _slogdet_flops(case: Case, work: Workload) -> float:
     return cubes * each * math.prod(case.shapes[0]) * case.shapes[0][-1]
 
 
+def _dot_contenders(case: Case) -> dict[str, Function]:
+    return {
+        "ours": getattr(P, case.op),
+        "torch": torch.linalg.vecdot,
+        "einsum": partial(torch.einsum, "...k,...k->..."),
+    }
+
+
+def _elementwise_contenders(case: Case) -> dict[str, Function]:
+    theirs, axis = getattr(torch, case.op), case.attrs.get("axis", -1)
+    behind = 0 if axis == -1 else len(case.shapes[0]) - len(case.shapes[1]) - axis
+    index = (..., *[None] * behind)
+    return {
+        "ours": partial(getattr(P, case.op), **case.attrs),
+        "torch": (lambda x, y: theirs(x, y[index])) if behind else theirs,
+    }
+
+
+def _bound_by_memory(case: Case, work: Workload) -> float:
+    return 0
+
+
 OPERATORS = {
+    **dict.fromkeys(("dot", "vecdot"), Operator(_dot_contenders, _bound_by_memory)),
+    **dict.fromkeys(
+        ("add", "subtract", "multiply", "divide", "maximum"),
+        Operator(_elementwise_contenders, _bound_by_memory),
+    ),
     "matmul": Operator(_matmul_contenders, _product_flops),
     "slogdet": Operator(_slogdet_contenders, _slogdet_flops),
 }

@@ -16,7 +16,6 @@ import torch_paddle_ops as P
 
 from .helpers import precise
 
-OFFERED = {"matmul", "linalg.slogdet"}
 RECORDED = json.loads(Path(__file__).with_name("paddle_cases.json").read_text())
 
 
@@ -46,7 +45,9 @@ def assert_matches(actual, record):
     )
 
 
-@pytest.mark.parametrize("case", [c for c in RECORDED if c["op"] in OFFERED], ids=lambda c: c["id"])
+@pytest.mark.parametrize(
+    "case", [c for c in RECORDED if c["op"] != "legacy.matmul"], ids=lambda c: c["id"]
+)
 def test_agrees_with_paddle(case, device):
     function = attrgetter(case["op"])(P)
     inputs = [tensor(record, device) for record in case["inputs"]]

@@ -6,10 +6,68 @@ Importing this package registers `torch.ops.paddle_ops`; the first import compil
 from . import _native  # noqa: F401  (first: the rest needs the operators)
 
 # isort: split
-from . import _autocast, _vmap, autograd, compat, legacy, linalg  # noqa: F401
+from . import _autocast, _lowering, _vmap, autograd, compat, legacy, linalg  # noqa: F401
+from ._build.libraries import get_include
+from ._elementwise import (
+    add,
+    divide,
+    divmod,
+    equal,
+    floor_divide,
+    fmax,
+    fmin,
+    greater_equal,
+    greater_than,
+    heaviside,
+    lerp,
+    less_equal,
+    less_than,
+    maximum,
+    minimum,
+    mod,
+    multiply,
+    not_equal,
+    pow,
+    remainder,
+    subtract,
+    where,
+)
 from ._explain import explain
-from ._products import matmul
+from ._products import dot, matmul, vecdot
 from .linalg import slogdet
 
 __version__ = "0.1.0"
-__all__ = ["autograd", "compat", "explain", "legacy", "linalg", "matmul", "slogdet"]
+__all__ = [
+    "add",
+    "autograd",
+    "compat",
+    "divide",
+    "divmod",
+    "dot",
+    "equal",
+    "explain",
+    "floor_divide",
+    "fmax",
+    "fmin",
+    "get_include",
+    "greater_equal",
+    "greater_than",
+    "heaviside",
+    "legacy",
+    "lerp",
+    "less_equal",
+    "less_than",
+    "linalg",
+    "matmul",
+    "maximum",
+    "minimum",
+    "mod",
+    "multiply",
+    "not_equal",
+    "pow",
+    "remainder",
+    "slogdet",
+    "subtract",
+    "vecdot",
+    "where",
+]

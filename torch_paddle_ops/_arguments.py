@@ -22,6 +22,11 @@ def check_tensors(op: str, **arguments: object) -> None:
             raise TypeError(f"{op}: {name} must be a tensor, not {type(value).__name__}")
 
 
+def check_axis(op: str, axis: object) -> None:
+    if isinstance(axis, bool) or not hasattr(type(axis), "__index__"):
+        raise TypeError(f"{op}: axis must be an integer, not {type(axis).__name__}")
+
+
 def _check_out(op: str, result: Tensor, out: Tensor) -> None:
     check_tensors(op, out=out)
     if torch.is_grad_enabled() and (result.requires_grad or out.requires_grad):

@@ -37,6 +37,7 @@ def _register(name: str, choose: Callable[[str], torch.dtype]) -> None:
         _library.impl(name, rule_for(device, key), key)
 
 
-_register("matmul_v2", torch.get_autocast_dtype)
-for _name in ("slogdet", "_slogdet_pair", "_det", "_inv"):
+for _name in ("matmul_v2", "_vecdot"):
+    _register(_name, torch.get_autocast_dtype)
+for _name in ("dot", "slogdet", "_slogdet_pair", "_det", "_inv"):
     _register(_name, lambda device: torch.float32)

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.compiler import is_dynamo_compiling
 
-from ._arguments import aliased, check_tensors, deliver
+from ._arguments import aliased, check_axis, check_tensors, deliver
 from ._native import module
 
 _matmul_v2 = torch.ops.paddle_ops.matmul_v2.default
@@ -39,3 +39,24 @@ def matmul(
         check_tensors("matmul", x=x, y=y)
         result = _matmul_v2(x, y, transpose_x, transpose_y)
     return result if out is None else deliver("matmul", result, out)
+
+
+def dot(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
+    """The sum of x * y along the last axis, for equal shapes `[K]` or `[B, K]`, unconjugated.
+
+    >>> dot(torch.ones(2, 3), torch.ones(2, 3))
+    tensor([3., 3.])
+    """
+    check_tensors("dot", x=x, y=y)
+    return torch.ops.paddle_ops.dot.default(x, y)
+
+
+def vecdot(x: Tensor, y: Tensor, axis: int = -1, name: str | None = None) -> Tensor:
+    """The sum of conj(x) * y along an axis of their broadcast shape. The product is never stored.
+
+    >>> vecdot(torch.ones(5, 1, 3), torch.ones(4, 3)).shape
+    torch.Size([5, 4])
+    """
+    check_tensors("vecdot", x=x, y=y)
+    check_axis("vecdot", axis)
+    return torch.ops.paddle_ops._vecdot.default(x, y, axis)

@@ -12,6 +12,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ._native import module
+
 _ops = torch.ops.paddle_ops
 Dims = Sequence[int | None]
 
@@ -87,3 +89,61 @@ _register_over_matrices("_cofactors", "det", out_dim=0)
 def _spoil(info: Any, dims: Dims, value: Tensor, sign: Tensor) -> tuple[Tensor, int]:
     rank = max(len(_sample_shape(value, dims[0])), len(_sample_shape(sign, dims[1])))
     return _ops._spoil(_mapped_first(value, dims[0], rank), _mapped_first(sign, dims[1], rank)), 0
+
+
+@torch.library.register_vmap("paddle_ops::dot")
+def _dot(info: Any, dims: Dims, x: Tensor, y: Tensor) -> tuple[Tensor, int]:
+    shape, other = _sample_shape(x, dims[0]), _sample_shape(y, dims[1])
+    if shape != other or len(shape) not in (1, 2):
+        raise ValueError(
+            f"dot: samples of x {shape} and y {other} need equal shapes of rank 1 or 2"
+        )
+    x, y = _mapped_first(x, dims[0], len(shape)), _mapped_first(y, dims[1], len(shape))
+    return _ops._contract(x, y, "k,k->", [info.batch_size, *shape[:-1]]), 0
+
+
+def _register_elementwise(name: str) -> None:
+    op = getattr(_ops, name).default
+
+    def rule(info: Any, dims: Dims, *args: Any) -> tuple[Any, Any]:
+        inputs, axis = (args, -1) if isinstance(args[-1], Tensor) else (args[:-1], args[-1])
+        # Alignment and promotion go by the samples, which may be 0-D.
+        samples = [
+            tensor if dim is None else tensor.new_empty(()).expand(_sample_shape(tensor, dim))
+            for tensor, dim in zip(inputs, dims, strict=False)
+        ]
+        prepared = module.prepare_elementwise(name, samples, axis)
+        rank, operands = max(rank for rank, _ in prepared), []
+        for tensor, dim, sample, (own_rank, dtype) in zip(
+            inputs, dims, samples, prepared, strict=False
+        ):
+            shape = [*sample.shape, *[1] * own_rank][:own_rank]
+            if dim is not None:
+                tensor, shape = (
+                    tensor.movedim(dim, 0),
+                    [info.batch_size, *[1] * (rank - own_rank), *shape],
+                )
+            operands.append(tensor.reshape(shape).to(dtype) if shape else tensor)
+        out = op(*operands)
+        return out, 0 if isinstance(out, Tensor) else (0, 0)
+
+    torch.library.register_vmap(op, rule)
+
+
+for _name in module.elementwise_names():
+    _register_elementwise(_name)
+
+
+@torch.library.register_vmap("paddle_ops::_map_gradient")
+def _map_gradient(info: Any, dims: Dims, *args: Any) -> tuple[Any, Any]:
+    tensors, name, shapes, mask = args[:4], args[4], args[5:8], args[8]
+    rank = max(len(_sample_shape(t, dim)) for t, dim in zip(tensors, dims, strict=False))
+    g, *inputs = (_mapped_first(t, dim, rank) for t, dim in zip(tensors, dims, strict=False))
+    if dims[0] is None:
+        g = g.expand(info.batch_size, *[1] * (rank - g.dim()), *g.shape)
+    padded = ([info.batch_size, *[1] * (rank - len(shape)), *shape] for shape in shapes)
+    grads = _ops._map_gradient(g, *inputs, name, *padded, mask)
+    return tuple(
+        grad.reshape(info.batch_size, *shape) if wanted else None
+        for grad, shape, wanted in zip(grads, shapes, mask, strict=True)
+    ), tuple(0 if wanted else None for wanted in mask)

@@ -11,7 +11,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-__all__ = ["MatmulV2", "Slogdet"]
+from ._elementwise import NAMES
+
+__all__ = ["Dot", "Elementwise", "MatmulV2", "Slogdet"]
 
 _ops = torch.ops.paddle_ops
 
@@ -59,3 +61,67 @@ class Slogdet(torch.autograd.Function):
     def backward(ctx: Any, grad: Tensor) -> Tensor:
         x, out = ctx.saved_tensors
         return _ops.slogdet_grad(_as_computed(x, grad), out, grad)
+
+
+class Dot(torch.autograd.Function):
+    """`Dot.apply(x, y)`, whose backward is `dot_grad`."""
+
+    generate_vmap_rule = True
+
+    @staticmethod
+    def forward(x: Tensor, y: Tensor) -> Tensor:
+        return _ops.dot(x, y)
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[Tensor, Tensor], output: Tensor) -> None:
+        ctx.save_for_backward(*inputs)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, Tensor | None]:
+        x, y = (_as_computed(saved, grad) for saved in ctx.saved_tensors)
+        return _ops.dot_grad(x, y, grad, ctx.needs_input_grad)
+
+
+_SHORT_NAMES = {
+    "subtract": "sub",
+    "multiply": "mul",
+    "divide": "div",
+    "maximum": "max",
+    "minimum": "min",
+    "remainder": "mod",
+    "floor_divide": "floordiv",
+}
+
+
+def _elementwise_op(op_name: str) -> str:
+    short = str(op_name).removeprefix("elementwise_")
+    name = f"elementwise_{_SHORT_NAMES.get(short, short)}"
+    if name not in NAMES:
+        known = ", ".join(name.split("_")[1] for name in NAMES if not name.startswith("_"))
+        raise ValueError(f"Elementwise: op_name is {op_name!r}, but must be one of {known}")
+    return name
+
+
+class Elementwise(torch.autograd.Function):
+    """`Elementwise.apply(x, y, op_name, axis=-1)`, with both gradients from the fused kernel.
+
+    `op_name` is "elementwise_mul", "mul" or "multiply", and likewise for the other eleven.
+    """
+
+    generate_vmap_rule = True
+
+    @staticmethod
+    def forward(x: Tensor, y: Tensor, op_name: str, axis: int = -1) -> Tensor:
+        return getattr(_ops, _elementwise_op(op_name))(x, y, axis)
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
+        x, y, op_name, ctx.axis = inputs
+        ctx.save_for_backward(x, y)
+        ctx.op = _elementwise_op(op_name)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        x, y = ctx.saved_tensors
+        dx, dy = _ops._elementwise_grad(x, y, grad, ctx.op, ctx.axis, ctx.needs_input_grad[:2])
+        return dx, dy, None, None

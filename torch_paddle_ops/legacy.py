@@ -2,19 +2,87 @@
 
 from __future__ import annotations
 
+from typing import Protocol
+
+import torch
 from torch import Tensor
 
 from . import _products
+from ._elementwise import Operand, caller
 
-__all__ = ["matmul_v2"]
+__all__ = [
+    "dot",
+    "elementwise_add",
+    "elementwise_div",
+    "elementwise_floordiv",
+    "elementwise_fmax",
+    "elementwise_fmin",
+    "elementwise_heaviside",
+    "elementwise_max",
+    "elementwise_min",
+    "elementwise_mod",
+    "elementwise_mul",
+    "elementwise_pow",
+    "elementwise_sub",
+    "matmul_v2",
+]
 
 
 def matmul_v2(x: Tensor, y: Tensor, trans_x: bool = False, trans_y: bool = False) -> Tensor:
     """`matmul`, except that two vectors give shape `[1]`.
 
-    >>> import torch
     >>> matmul_v2(torch.ones(3), torch.ones(3))
     tensor([3.])
     """
     result = _products.matmul(x, y, trans_x, trans_y)
     return result.unsqueeze(0) if result.dim() == 0 else result
+
+
+def dot(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
+    """`dot`, keeping the summed axis: the result has shape `[1]` or `[B, 1]`."""
+    return _products.dot(x, y).unsqueeze(-1)
+
+
+_ACTIVATIONS = {"relu": torch.relu, "sigmoid": torch.sigmoid, "tanh": torch.tanh}
+
+
+class _Elementwise(Protocol):
+    def __call__(
+        self,
+        x: Operand,
+        y: Operand,
+        axis: int = -1,
+        act: str | None = None,
+        name: str | None = None,
+    ) -> Tensor: ...
+
+
+def _elementwise(op: str) -> _Elementwise:
+    call = caller(op, op)
+
+    def function(
+        x: Operand, y: Operand, axis: int = -1, act: str | None = None, name: str | None = None
+    ) -> Tensor:
+        if act is None:
+            return call(x, y, axis)
+        if not isinstance(act, str) or act not in _ACTIVATIONS:
+            raise ValueError(f"{op}: act must be None, 'relu', 'sigmoid' or 'tanh', not {act!r}")
+        return _ACTIVATIONS[act](call(x, y, axis))
+
+    function.__name__ = function.__qualname__ = op
+    function.__doc__ = f"`torch.ops.paddle_ops.{op}`, followed by the activation `act`."
+    return function
+
+
+elementwise_add = _elementwise("elementwise_add")
+elementwise_sub = _elementwise("elementwise_sub")
+elementwise_mul = _elementwise("elementwise_mul")
+elementwise_div = _elementwise("elementwise_div")
+elementwise_max = _elementwise("elementwise_max")
+elementwise_min = _elementwise("elementwise_min")
+elementwise_pow = _elementwise("elementwise_pow")
+elementwise_mod = _elementwise("elementwise_mod")
+elementwise_floordiv = _elementwise("elementwise_floordiv")
+elementwise_fmax = _elementwise("elementwise_fmax")
+elementwise_fmin = _elementwise("elementwise_fmin")
+elementwise_heaviside = _elementwise("elementwise_heaviside")

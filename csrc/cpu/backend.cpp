@@ -1,14 +1,18 @@
 #include "plan/backend.h"
 
+#include "cpu/broadcast.h"
 #include "cpu/contraction.h"
 #include "cpu/factorization.h"
 #include "cpu/vec.h"
 
 const paddle_ops::Backend* paddle_ops_backend() {
   using namespace paddle_ops;
-  static const Backend backend{
-      cpu::isa::kName, cpu::contract,
-      cpu::factorize,  [](DType, const Runtime&) { return cpu::kLargestMatrix; },
-      nullptr,         nullptr};
+  static const Backend backend{cpu::isa::kName,
+                               cpu::contract,
+                               cpu::map_elementwise,
+                               cpu::factorize,
+                               [](DType, const Runtime&) { return cpu::kLargestMatrix; },
+                               nullptr,
+                               nullptr};
   return &backend;
 }

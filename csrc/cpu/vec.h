@@ -8,9 +8,9 @@
 
 #include "plan/element.h"
 
-#if defined(PADDLE_OPS_ISA_AVX512)
+#if defined(__AVX512F__) && defined(__AVX512BW__) && defined(__AVX512DQ__) && defined(__AVX512VL__)
 #include "cpu/isa_avx512.h"
-#elif defined(PADDLE_OPS_ISA_AVX2)
+#elif defined(__AVX2__) && defined(__FMA__) && defined(__F16C__)
 #include "cpu/isa_avx2.h"
 #else
 #include "cpu/isa_scalar.h"
@@ -45,16 +45,6 @@ using MaskOf = decltype(std::declval<V>() < std::declval<V>());
 // kLanes<T> elements, ready for arithmetic: 16-bit floats widened, complex numbers taken apart.
 template <class T>
 using Wide = std::conditional_t<kIsComplex<T>, Complex<Vec<Real<Acc<T>>>>, Vec<Real<Acc<T>>>>;
-
-// Calls visit(std::integral_constant<int, i>) for i from 0 to Count - 1.
-template <class Visit, int... I>
-PADDLE_OPS_INLINE void unroll(Visit&& visit, std::integer_sequence<int, I...>) {
-  (visit(std::integral_constant<int, I>{}), ...);
-}
-template <int Count, class Visit>
-PADDLE_OPS_INLINE void unroll(Visit&& visit) {
-  unroll(visit, std::make_integer_sequence<int, Count>{});
-}
 
 // Calls visit(std::integral_constant<int, value>), for a value from 1 to Largest.
 template <int Largest, class Visit>

@@ -43,29 +43,30 @@ struct OffsetsOf {
 };
 
 // A device-side copy of some axes, for their first `Tensors` tensors.
-template <class Index, int Tensors, int Capacity = 10>
+template <class Index, int Tensors, class Position = Index>
 struct Indexer {
+  static constexpr int kCapacity = 10;
   int rank;
-  Divisor<Index> size[Capacity];  // innermost first
-  Index stride[Capacity][Tensors];
+  Divisor<Position> size[kCapacity];  // innermost first
+  Index stride[kCapacity][Tensors];
 
   Indexer() = default;
   template <class Axes>
   explicit Indexer(const Axes& axes) : rank(std::max(1, axes.rank())) {
-    static_assert(Axes::kCapacity <= Capacity);
+    static_assert(Axes::kCapacity <= kCapacity);
     for (int i = 0; i < rank; ++i) {
       const auto axis = i ? axes[rank - 1 - i] : axes.innermost();
-      size[i] = Divisor<Index>(axis.size);
+      size[i] = Divisor<Position>(axis.size);
       for (int t = 0; t < Tensors; ++t) stride[i][t] = axis.stride[t];
     }
   }
 
-  __device__ __forceinline__ OffsetsOf<Index, Tensors> operator()(Index position) const {
+  __device__ __forceinline__ OffsetsOf<Index, Tensors> operator()(Position position) const {
     OffsetsOf<Index, Tensors> offsets{};
     int axis = 0;
 #pragma unroll 1
     for (; axis + 1 < rank; ++axis) {
-      const Index outer = size[axis].divide(position);
+      const Position outer = size[axis].divide(position);
       add(offsets, axis, position - outer * size[axis].value);
       position = outer;
     }
@@ -75,7 +76,7 @@ struct Indexer {
 
  private:
   __device__ __forceinline__ void add(OffsetsOf<Index, Tensors>& offsets, int axis,
-                                      Index steps) const {
+                                      Position steps) const {
 #pragma unroll
     for (int t = 0; t < Tensors; ++t) offsets.of[t] += steps * stride[axis][t];
   }

@@ -2,7 +2,6 @@
 #include "ops/contraction.h"
 
 #include <ATen/ops/empty.h>
-#include <ATen/ops/real.h>
 
 #include "ops/backend.h"
 #include "ops/checks.h"
@@ -53,12 +52,6 @@ Tensor contract_meta(const Tensor& x, const Tensor& y, c10::string_view text,
 
 Bilinear bilinear_of(const derivative::Call& call) {
   return {Equation::parse(call.attributes[0].toStringView()), call.attributes[2].toDouble()};
-}
-
-// A real operand of a complex product has a real gradient.
-Tensor as_gradient_of(const Spec& spec, const Tensor& grad) {
-  if (!grad.defined() || !grad.is_complex() || at::isComplexType(spec.type)) return grad;
-  return at::real(grad).clone(at::MemoryFormat::Contiguous);
 }
 
 }  // namespace
@@ -126,7 +119,7 @@ Tensors Bilinear::vjp(const Tensor& x, const Tensor& y, const Tensor& grad,
     grads[0] = contract(grad, y, {out_axes, y_axes, x_axes, x_star, alike}, specs[0].shape, alpha);
   if (wanted[1])
     grads[1] = contract(x, grad, {x_axes, out_axes, y_axes, alike, y_star}, specs[1].shape, alpha);
-  for (int i : {0, 1}) grads[i] = as_gradient_of(specs[i], grads[i]);
+  for (int i : {0, 1}) grads[i] = derivative::as_gradient_of(specs[i].type, grads[i]);
   return grads;
 }
 

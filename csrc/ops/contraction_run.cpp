@@ -46,15 +46,6 @@ Tensor compact_view(const Tensor& tensor, AxisList axes, int which) {
   return view_along(tensor, axes, which);
 }
 
-// A tensor in another dtype. What was expanded stays so, and is not copied.
-Tensor converted(const Tensor& tensor, at::ScalarType type) {
-  if (tensor.scalar_type() == type) return tensor;
-  AxisList axes;
-  for (int64_t d = 0; d < tensor.dim(); ++d)
-    axes.push_back({tensor.size(d), {tensor.stride(d), 0, 0}});
-  return (tensor.numel() ? compact_view(tensor, axes, 0) : tensor).to(type).expand(tensor.sizes());
-}
-
 // ---- The vendor class
 
 // A matrix whose axes of size 1 have the strides that BLAS expects.

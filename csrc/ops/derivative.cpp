@@ -140,7 +140,7 @@ struct Backward final : autograd::Node {
   }
 
   c10::OperatorHandle op;
-  Rule rule;
+  const Rule& rule;  // its kernel's, which is never unregistered
   c10::SmallVector<c10::IValue, 3> attributes;
   c10::SmallVector<Spec, 2> specs;
   std::vector<autograd::SavedVariable> inputs, outputs;

@@ -9,9 +9,11 @@
 
 #include <ATen/core/Tensor.h>
 #include <ATen/core/grad_mode.h>
+#include <ATen/ops/real.h>
 #include <torch/library.h>
 
 #include <bitset>
+#include <functional>
 #include <vector>
 
 namespace paddle_ops::derivative {
@@ -48,9 +50,9 @@ struct Saved {
 // differentiated, batched and traced. An undefined gradient or tangent is zero, coming in or
 // going out; at least one that comes in is defined.
 struct Rule {
-  Saved (*save)(Mask wanted);
-  Tensors (*vjp)(const Call&, const Tensors& grads, Mask wanted);
-  Tensors (*jvp)(const Call&, const Tensors& tangents);
+  std::function<Saved(Mask wanted)> save;
+  std::function<Tensors(const Call&, const Tensors& grads, Mask wanted)> vjp;
+  std::function<Tensors(const Call&, const Tensors& tangents)> jvp;
 };
 
 torch::CppFunction kernel(Rule rule);
@@ -69,6 +71,12 @@ inline bool is_recorded(const at::Tensor& input) {
 inline void set_tangents(const Tensors& outputs, const Tensors& tangents) {
   for (size_t i = 0; i < tangents.size(); ++i)
     if (tangents[i].defined()) outputs[i]._set_fw_grad(tangents[i], kForwardLevel, false);
+}
+
+// A real operand of a complex result has a real gradient.
+inline at::Tensor as_gradient_of(at::ScalarType type, const at::Tensor& grad) {
+  if (!grad.defined() || !grad.is_complex() || at::isComplexType(type)) return grad;
+  return at::real(grad).clone(at::MemoryFormat::Contiguous);
 }
 
 // A sum in which either term may be undefined.

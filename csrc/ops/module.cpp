@@ -4,11 +4,13 @@
 #include <pybind11/stl.h>
 #include <torch/csrc/Exceptions.h>
 #include <torch/csrc/autograd/python_variable.h>
+#include <torch/csrc/utils/pybind.h>
 
 #include <map>
 
 #include "ops/backend.h"
 #include "ops/checks.h"
+#include "ops/elementwise.h"
 #include "ops/explain.h"
 
 namespace paddle_ops {
@@ -39,20 +41,71 @@ PyObject* matmul_v2(PyObject*, PyObject* const* arguments, Py_ssize_t count) {
   END_HANDLE_TH_ERRORS
 }
 
-PyMethodDef short_cuts[] = {
-    {"matmul_v2", reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(matmul_v2)),
-     METH_FASTCALL, nullptr},
-    {nullptr, nullptr, 0, nullptr}};
+// The same for the elementwise operator at a place in the table: (place, *tensors, axis).
+PyObject* elementwise_op(PyObject*, PyObject* const* arguments, Py_ssize_t count) {
+  HANDLE_TH_ERRORS
+  const auto is_plain = [](PyObject* object) { return THPVariable_CheckExact(object); };
+  if (count < 4 || !PyLong_CheckExact(arguments[count - 1]) ||
+      !std::all_of(arguments + 1, arguments + count - 1, is_plain) ||
+      at::impl::torch_function_mode_enabled())
+    Py_RETURN_NONE;
+  static const auto ops = [] {
+    std::vector<c10::OperatorHandle> found;
+    for (const auto& op : elementwise::operators())
+      found.push_back(c10::Dispatcher::singleton().findSchemaOrThrow(
+          ("paddle_ops::" + op.schema_name()).c_str(), ""));
+    return found;
+  }();
+  const c10::OperatorHandle& op = ops.at(py::cast<size_t>(arguments[0]));
+  c10::Stack stack;
+  for (Py_ssize_t i = 1; i < count - 1; ++i) stack.emplace_back(THPVariable_Unpack(arguments[i]));
+  int overflow = 0;
+  stack.emplace_back(int64_t{PyLong_AsLongLongAndOverflow(arguments[count - 1], &overflow)});
+  if (overflow || stack.size() != op.schema().arguments().size() ||
+      op.schema().returns().size() != 1)
+    Py_RETURN_NONE;
+  {
+    const py::gil_scoped_release released;
+    op.callBoxed(stack);
+  }
+  return THPVariable_Wrap(std::move(stack[0]).toTensor());
+  END_HANDLE_TH_ERRORS
+}
+
+template <class Function>
+PyMethodDef fast_call(const char* name, Function function) {
+  return {name, reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(function)),
+          METH_FASTCALL, nullptr};
+}
+
+PyMethodDef short_cuts[] = {fast_call("matmul_v2", matmul_v2),
+                            fast_call("elementwise", elementwise_op),
+                            {nullptr, nullptr, 0, nullptr}};
 
 Limits& limits_named(const std::string& device) { return limits_for(c10::Device(device).type()); }
 
 }  // namespace
+
+void throw_zero_division(const std::string& message) {
+  const py::gil_scoped_acquire held;
+  PyErr_SetString(PyExc_ZeroDivisionError, message.c_str());
+  throw py::error_already_set();
+}
 
 PYBIND11_MODULE(paddle_ops, module) {
   if (PyModule_AddFunctions(module.ptr(), short_cuts)) throw py::error_already_set();
   module.def("enable_kernels", enable_kernels);
   module.def("load_cpu_backend", load_cpu_backend);
   module.def("set_cuda_finder", set_cuda_finder);
+  module.def("elementwise_names", [] {
+    std::vector<std::string> names;
+    for (const auto& op : elementwise::operators()) names.push_back(op.schema_name());
+    return names;
+  });
+  module.def("prepare_elementwise", torch::wrap_pybind_function(elementwise::prepare));
+  module.def("lower_elementwise", torch::wrap_pybind_function(elementwise::lower));
+  module.def("lower_elementwise_gradient",
+             torch::wrap_pybind_function(elementwise::lower_gradient));
   module.def("start_plan_log", [] { return PlanLog::instance().start(); });
   module.def("stop_plan_log", [](size_t mark) { return PlanLog::instance().stop(mark); });
   module.def("limits", [](const std::string& device) {

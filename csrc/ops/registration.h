@@ -11,15 +11,23 @@ inline void define(torch::Library& library, const char* schema) {
   library.def(schema, {at::Tag::pt2_compliant_tag});
 }
 
-// An operator with kernels. `run` serves every device, through ATen where we have no kernel;
-// `meta` gives the results' shapes to tracing.
+// An operator with kernels. kernel(false) serves every device, through ATen where we have none of
+// our own; kernel(true) gives the results' shapes to tracing.
+template <class Kernel>
+void register_kernels(torch::Library& library, const char* name, Kernel kernel,
+                      torch::CppFunction autograd) {
+  using Key = c10::DispatchKey;
+  for (Key key : {Key::CPU, Key::CUDA, Key::CompositeExplicitAutograd, Key::Meta})
+    library.impl(name, torch::dispatch(key, kernel(key == Key::Meta)));
+  library.impl(name, torch::dispatch(Key::Autograd, std::move(autograd)));
+}
+
 template <auto run, auto meta, class Rule>
 void register_primitive(torch::Library& library, const char* name, const Rule& rule) {
-  using Key = c10::DispatchKey;
-  for (Key key : {Key::CPU, Key::CUDA, Key::CompositeExplicitAutograd})
-    library.impl(name, torch::dispatch(key, TORCH_FN(run)));
-  library.impl(name, torch::dispatch(Key::Meta, TORCH_FN(meta)));
-  library.impl(name, torch::dispatch(Key::Autograd, derivative::kernel(rule)));
+  const auto kernel = [](bool traced) {
+    return traced ? torch::CppFunction(TORCH_FN(meta)) : torch::CppFunction(TORCH_FN(run));
+  };
+  register_kernels(library, name, kernel, derivative::kernel(rule));
 }
 
 // For a primitive that reads conjugate and negative views as they are, without a copy.

@@ -4,6 +4,7 @@
 
 #include <cstddef>
 
+#include "plan/broadcast.h"
 #include "plan/contraction.h"
 #include "plan/factorization.h"
 
@@ -65,6 +66,8 @@ class Scratch {
 struct Backend {
   const char* name;
   void (*contract)(const contraction::Job&, const Runtime&);
+  // With the functor at this place in math/elementwise.h, or with its gradient.
+  void (*map)(int place, bool gradient, const broadcast_map::Job&, const Runtime&);
   void (*factorize)(const factorization::Job&, const Runtime&);
   int64_t (*largest_matrix)(DType, const Runtime&);  // that `factorize` can take
   // Null where ATen's own operators do as well.

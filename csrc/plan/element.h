@@ -6,6 +6,7 @@
 #include <cstring>
 #include <stdexcept>
 #include <type_traits>
+#include <utility>
 
 #ifdef __CUDACC__
 #include <cuda_bf16.h>
@@ -187,6 +188,16 @@ struct Total<Complex<R>> {
   PADDLE_OPS_INLINE void add(Complex<R> part) { re.add(part.re), im.add(part.im); }
   PADDLE_OPS_INLINE Complex<R> value() const { return {re.value(), im.value()}; }
 };
+
+// Calls visit(std::integral_constant<int, i>) for i from 0 to Count - 1.
+template <class Visit, int... I>
+PADDLE_OPS_INLINE void unroll(Visit&& visit, std::integer_sequence<int, I...>) {
+  (visit(std::integral_constant<int, I>{}), ...);
+}
+template <int Count, class Visit>
+PADDLE_OPS_INLINE void unroll(Visit&& visit) {
+  unroll(visit, std::make_integer_sequence<int, Count>{});
+}
 
 // Calls visit(T{}) for the element type T of a dtype. Integers are unsigned, so that they wrap.
 template <class Visit>

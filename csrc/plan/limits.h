@@ -29,6 +29,13 @@ struct Limits {
   // The largest n for the small factorisation kernel, by the size of an element, and the medium.
   int64_t small_matrix, small_matrix_8_bytes, small_matrix_16_bytes;
   int64_t medium_matrix;
+
+  // A broadcast task takes as many steps as leave this many tasks, within these bounds.
+  int64_t map_tasks;
+  int64_t map_most_steps;                    // without a sum
+  int64_t map_fewest_terms, map_most_terms;  // with one: few need much scratch, many lose accuracy
+  int64_t map_smallest_tile;
+  int64_t map_interleaves;  // 1 if neighbouring tasks take neighbouring steps, rather than runs
 };
 
 constexpr std::pair<const char*, int64_t Limits::*> kLimitNames[] = {
@@ -54,6 +61,12 @@ constexpr std::pair<const char*, int64_t Limits::*> kLimitNames[] = {
     {"small_matrix_8_bytes", &Limits::small_matrix_8_bytes},
     {"small_matrix_16_bytes", &Limits::small_matrix_16_bytes},
     {"medium_matrix", &Limits::medium_matrix},
+    {"map_tasks", &Limits::map_tasks},
+    {"map_smallest_tile", &Limits::map_smallest_tile},
+    {"map_most_steps", &Limits::map_most_steps},
+    {"map_fewest_terms", &Limits::map_fewest_terms},
+    {"map_most_terms", &Limits::map_most_terms},
+    {"map_interleaves", &Limits::map_interleaves},
 };
 
 constexpr int64_t kNever = int64_t{1} << 62;
@@ -77,6 +90,9 @@ inline Limits cpu_limits() {
   limits.packed_tile = 96;
   limits.small_matrix = 20, limits.small_matrix_8_bytes = 16, limits.small_matrix_16_bytes = 12;
   limits.medium_matrix = 256;
+  limits.map_tasks = 64, limits.map_most_steps = 64;
+  limits.map_fewest_terms = 32, limits.map_most_terms = 128;
+  limits.map_smallest_tile = 1024, limits.map_interleaves = 0;
   return limits;
 }
 
@@ -99,6 +115,9 @@ inline Limits cuda_limits() {
   limits.packed_tile = 64;
   limits.small_matrix = 64, limits.small_matrix_8_bytes = 40, limits.small_matrix_16_bytes = 32;
   limits.medium_matrix = 160;
+  limits.map_tasks = 4096, limits.map_most_steps = 16;
+  limits.map_fewest_terms = 32, limits.map_most_terms = 128;
+  limits.map_smallest_tile = 128, limits.map_interleaves = 1;
   return limits;
 }
 

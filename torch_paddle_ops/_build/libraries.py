@@ -26,6 +26,11 @@ _ISA_FLAGS = {
 _COMMON = ("-fPIC", "-fvisibility=hidden")
 
 
+def get_include() -> str:
+    """The folder to add to the include path for `<paddle_ops/broadcast.h>`."""
+    return str(SOURCES)
+
+
 @dataclass(frozen=True)
 class Library:
     """One shared library, made of the sources in some folders of `csrc`."""
@@ -70,14 +75,15 @@ def operators() -> Library:
         sysconfig.get_config_var("SOABI"),
     )
     flags = (standard, "-O2", *_COMMON, abi, *threads)
-    return Library("ops", ("ops/*.cpp", "plan/*.cpp"), flags, environment, uses_torch=True)
+    return Library("ops", ("ops/*.cpp", "plan/*.cpp"), flags, environment, ("math",), uses_torch=True)
 
 
 def cpu_kernels(isa: str) -> Library:
     # Kernels fuse a multiply and an add only where they say so, and view vectors as numbers.
     arithmetic = ("-ffp-contract=off", "-fno-math-errno", "-fno-strict-aliasing")
-    target = (f"-DPADDLE_OPS_ISA_{isa.upper()}", *_ISA_FLAGS[isa])
-    flags = ("-std=c++17", "-O2", *_COMMON, *arithmetic, *target)
+    # For the broadcast functors, whose loops choose between results.
+    vectorise = ("-ftree-vectorize", "-fno-trapping-math")
+    flags = ("-std=c++17", "-O2", *_COMMON, *arithmetic, *vectorise, *_ISA_FLAGS[isa])
     return Library(isa, ("cpu/*.cpp",), flags, included=("math",))
 
 

@@ -1,0 +1,85 @@
+// The broadcast kernel's work on one tile: laying an input out densely, and folding sums.
+#pragma once
+
+#include "cpu/vec.h"
+#include "plan/broadcast.h"
+
+namespace paddle_ops::cpu {
+
+// Room for a tile, and for a last vector that runs past its end.
+template <class A>
+struct alignas(64) TileBuffer {
+  A of[broadcast_map::kLargestTile + 64];
+};
+
+// Writes whole vectors, and so up to one past `count`.
+template <class T>
+PADDLE_OPS_INLINE void expand_row(Acc<T>* to, const T* from, int64_t stride, int64_t count) {
+  if (stride == 0) {
+    const Wide<T> repeated = splat(widen(*from));
+    for (int64_t i = 0; i < count; i += kLanes<T>) store(to + i, repeated);
+  } else if (stride == 1) {
+    for_each_vector<T>(count, [&](int64_t i, auto used) { store(to + i, load(from + i, used)); });
+  } else {
+    for (int64_t i = 0; i < count; ++i) to[i] = widen(from[i * stride]);
+  }
+}
+
+// Repeats the first `length` elements until there are `count`, doubling them each time.
+template <class A>
+PADDLE_OPS_INLINE void repeat(A* to, int64_t length, int64_t count) {
+  for (; length < count; length *= 2)
+    std::memcpy(to + length, to, std::min(length, count - length) * sizeof(A));
+}
+
+// Lays out `count` elements along the axes from `axis` on, of which the first may end early.
+template <class T>
+void expand(Acc<T>* to, const T* from, const AxisOf<1>* axis, const AxisOf<1>* end, int64_t count) {
+  const int64_t stride = axis->stride[0];
+  if (axis + 1 == end) return expand_row(to, from, stride, count);
+  int64_t block = 1;
+  for (const AxisOf<1>* inner = axis + 1; inner < end; ++inner) block *= inner->size;
+  const int64_t inner_stride = axis[1].stride[0], distinct = stride ? count : block;
+  if (axis + 2 == end) {
+    for (int64_t i = 0; i < distinct; i += block, from += stride)
+      expand_row(to + i, from, inner_stride, block);
+  } else {
+    for (int64_t i = 0; i < distinct; i += block, from += stride)
+      expand(to + i, from, axis + 1, end, block);
+  }
+  repeat(to, distinct, count);
+}
+
+// to = a + b, where `to` lies at or before both.
+template <class A>
+PADDLE_OPS_INLINE void add_rows(A* to, const A* a, const A* b, int64_t count) {
+  for_each_vector<A>(count, [&](int64_t i, auto used) {
+    store(to + i, load(a + i, used) + load(b + i, used), used);
+  });
+}
+
+// Sums [outer, size, inner] along its middle axis, in place, into [outer, inner].
+template <class A>
+PADDLE_OPS_KERNEL void fold(A* values, int64_t outer, int64_t size, int64_t inner) {
+  for (int64_t i = 0; i < outer; ++i) {
+    A* const block = values + i * size * inner;
+    if (inner == 1 && size < 8) {
+      A sum = block[0];
+      for (int64_t j = 1; j < size; ++j) sum = sum + block[j];
+      values[i] = sum;
+      continue;
+    }
+    int64_t left = size;
+    for (; left > (inner == 1 ? 8 * kLanes<A> : 2); left -= left / 2)
+      add_rows(block, block, block + (left - left / 2) * inner, left / 2 * inner);
+    if (inner > 1) {
+      add_rows(values + i * inner, block, block + inner, inner);
+      continue;
+    }
+    Wide<A> sum{};
+    for_each_vector<A>(left, [&](int64_t j, auto used) { sum = sum + load(block + j, used); });
+    values[i] = sum_lanes(sum);
+  }
+}
+
+}  // namespace paddle_ops::cpu

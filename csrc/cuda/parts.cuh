@@ -1,0 +1,53 @@
+// Adding up a sum that was cut into parts.
+#pragma once
+
+#include "cuda/launch.cuh"
+
+namespace paddle_ops::cuda {
+namespace parts_detail {
+
+constexpr int kThreads = 512;
+
+template <class T>
+struct Parts {
+  const Acc<T>* partials;
+  T* out;
+  Real<Acc<T>> alpha;
+  int64_t outputs, parts;
+  int width;  // outputs in a block; its other threads share out the parts
+};
+
+template <class T>
+__global__ void __launch_bounds__(kThreads) add_parts_kernel(const Parts<T> job) {
+  __shared__ Acc<T> sums[kThreads];
+  const int thread = threadIdx.x;
+  const int64_t output = int64_t{blockIdx.x} * job.width + thread % job.width;
+  Total<Acc<T>> total{};
+  if (output < job.outputs) {
+#pragma unroll 8
+    for (int64_t part = thread / job.width; part < job.parts; part += kThreads / job.width)
+      total.add(job.partials[part * job.outputs + output]);
+  }
+  sums[thread] = total.value();
+  for (int half = kThreads / 2; half >= job.width; half /= 2) {
+    __syncthreads();
+    if (thread < half) sums[thread] = sums[thread] + sums[thread + half];
+  }
+  if (thread < job.width && output < job.outputs)
+    job.out[output] = narrow<T>(scaled(sums[thread], job.alpha));
+}
+
+}  // namespace parts_detail
+
+// out[i] = alpha * (the sum over p of partials[p * outputs + i]), in a fixed order.
+template <class T>
+void add_parts(T* out, const Acc<T>* partials, int64_t outputs, int64_t parts, Real<Acc<T>> alpha,
+               const Runtime& runtime) {
+  using namespace parts_detail;
+  const int width = std::max(std::min<int64_t>(8, next_power_of_two(outputs)),
+                             kThreads / next_power_of_two(ceil_div(parts, 8)));
+  launch(add_parts_kernel<T>, {ceil_div(outputs, width), kThreads}, runtime,
+         Parts<T>{partials, out, alpha, outputs, parts, width});
+}
+
+}  // namespace paddle_ops::cuda

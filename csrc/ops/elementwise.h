@@ -1,0 +1,73 @@
+// The table of elementwise operators, and what their source files share.
+#pragma once
+
+#include <string>
+
+#include "ops/alignment.h"
+#include "ops/derivative.h"
+
+namespace paddle_ops {
+
+// Raises Python's ZeroDivisionError.
+[[noreturn]] void throw_zero_division(const std::string& message);
+
+namespace elementwise {
+
+using derivative::Tensors;
+
+// An operator written with ATen's, on inputs of one dtype that broadcast as NumPy's do. These give
+// the derivatives beyond the fused first one, and the operator itself where it is compiled or we
+// have no kernels. An undefined tensor is zero.
+struct Formulas {
+  Tensors (*value)(const Tensors& inputs);
+  // v times the last result's derivative by input i. Null if the results are not differentiable.
+  at::Tensor (*slope)(int i, const Tensors& inputs, const at::Tensor& v);
+  std::array<uint8_t, 3> reads;  // for each slope, a bit for each input that it depends on
+  // The change of that derivative along tangents of the inputs. Null if there is none.
+  at::Tensor (*curvature)(int i, const Tensors& inputs, const Tensors& tangents);
+};
+
+struct Operator {
+  const char* name;
+  std::vector<const char*> inputs;
+  Formulas formulas;
+  bool exact_constants;  // as in torch, float16 * 1e5 does not round 1e5 first
+  bool divides;
+
+  // These come from the functor.
+  int place, kinds, condition, outputs, gradient_inputs;
+  bool is_predicate;
+
+  // Paddle's operators are public, and the rest private.
+  std::string schema_name() const {
+    return std::string(name).rfind("elementwise_", 0) == 0 ? name : "_" + std::string(name);
+  }
+};
+
+const std::vector<Operator>& operators();
+const Operator& operator_named(std::string_view name);
+
+// Checks the inputs' dtypes, and returns the one that they are promoted to.
+at::ScalarType common_type(const Operator& op, at::TensorList inputs);
+
+// The inputs as the formulas take them: 16-bit floats are computed in float32.
+Tensors for_formulas(const Operator& op, at::TensorList inputs, at::ScalarType type);
+
+// The results of the formulas, from aligned inputs.
+Tensors evaluate(const Operator& op, const Operands& inputs, c10::SymIntArrayRef shape,
+                 at::ScalarType type);
+
+derivative::Rule rule_of(const Operator& op);
+
+// For Python's batching rules: each input's rank once aligned, and the dtype to give it.
+std::vector<std::pair<int64_t, at::ScalarType>> prepare(const std::string& name,
+                                                        const Tensors& inputs, int64_t axis);
+
+// For torch.compile: a call as ATen operators, or nothing if it is better left to our kernels.
+std::optional<Tensors> lower(const std::string& name, const Tensors& inputs, int64_t axis);
+std::optional<Tensors> lower_gradient(const Tensors& tensors, const std::string& name,
+                                      const std::vector<std::vector<c10::SymInt>>& shapes,
+                                      std::array<bool, 3> mask);
+
+}  // namespace elementwise
+}  // namespace paddle_ops

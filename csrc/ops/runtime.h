@@ -1,0 +1,127 @@
+// Lending torch's memory, threads and streams to kernels. Users' own operators include this, so it
+// has no source file.
+#pragma once
+
+#include <ATen/EmptyTensor.h>
+#include <ATen/Parallel.h>
+#include <ATen/core/Tensor.h>
+#include <ATen/ops/empty.h>
+#include <c10/core/DeviceGuard.h>
+#include <dlfcn.h>
+#include <sys/mman.h>
+
+#include <optional>
+#include <string>
+
+#include "plan/backend.h"
+
+namespace paddle_ops {
+
+inline void* find_symbol(const std::string& library, int flags, const char* name) {
+  void* handle = dlopen(library.c_str(), RTLD_NOW | RTLD_LOCAL | flags);
+  void* symbol = handle ? dlsym(handle, name) : nullptr;
+  const char* cause = symbol ? nullptr : dlerror();
+  TORCH_CHECK(symbol, "paddle_ops: cannot load ", library, ": ", cause ? cause : "not found");
+  return symbol;
+}
+
+class TorchRuntime final : public Runtime {
+ public:
+  explicit TorchRuntime(c10::Device device) : device_(device) {}
+
+  void* allocate(size_t bytes) const override {
+    return c10::GetAllocator(device_.type())->raw_allocate(bytes);
+  }
+  void release(void* memory) const override {
+    c10::GetAllocator(device_.type())->raw_deallocate(memory);
+  }
+  void parallel_for(int64_t tasks, int64_t grain, TaskRange run) const override {
+    at::parallel_for(0, tasks, grain, run);
+  }
+  int threads() const override { return at::get_num_threads(); }
+  int device() const override { return device_.index(); }
+
+  // Through torch's stable C interface, so that no CUDA headers are needed.
+  void* stream() const override {
+    if (!device_.is_cuda()) return nullptr;
+    static const auto current_stream = reinterpret_cast<int32_t (*)(int32_t, void**)>(
+        find_symbol("libtorch_cuda.so", RTLD_NOLOAD, "aoti_torch_get_current_cuda_stream"));
+    void* stream = nullptr;
+    TORCH_CHECK(current_stream(device(), &stream) == 0, "paddle_ops: ", device_, " has no stream");
+    return stream;
+  }
+
+ private:
+  c10::Device device_;
+};
+
+// Held while an operator's kernel runs. It selects the device, and lets ATen resolve conjugate and
+// negative views again: under a dispatch mode, it would otherwise silently ignore their flags.
+class KernelScope {
+ public:
+  explicit KernelScope(c10::Device device) {
+    if (!device.is_cpu()) device_.reset_device(device);
+    const c10::DispatchKeySet lazy({c10::DispatchKey::Conjugate, c10::DispatchKey::Negative});
+    const auto keys = c10::impl::tls_local_dispatch_key_set();
+    if (keys.excluded_.has_any(lazy)) keys_.emplace(keys.included_, keys.excluded_ - lazy);
+  }
+
+ private:
+  c10::OptionalDeviceGuard device_;
+  std::optional<c10::impl::ForceDispatchKeyGuard> keys_;
+};
+
+inline std::optional<DType> kernel_dtype(at::ScalarType type) {
+  static constexpr std::pair<at::ScalarType, DType> kTypes[] = {
+      {at::kFloat, DType::float32},
+      {at::kDouble, DType::float64},
+      {at::kHalf, DType::float16},
+      {at::kBFloat16, DType::bfloat16},
+      {at::kComplexFloat, DType::complex64},
+      {at::kComplexDouble, DType::complex128},
+      {at::kInt, DType::int32},
+      {at::kLong, DType::int64}};
+  for (const auto& [theirs, ours] : kTypes)
+    if (theirs == type) return ours;
+  return std::nullopt;
+}
+
+// A tensor in another dtype. What was expanded stays so, and is not copied.
+inline at::Tensor converted(const at::Tensor& tensor, at::ScalarType type) {
+  if (tensor.scalar_type() == type) return tensor;
+  at::Tensor distinct = tensor;
+  for (int64_t d = 0; d < tensor.dim(); ++d)
+    if (tensor.stride(d) == 0 && tensor.size(d) > 1) distinct = distinct.narrow(d, 0, 1);
+  return distinct.to(type).expand(tensor.sizes());
+}
+
+// glibc maps a block this large afresh each time, and faulting it in 4 kB at a time takes several
+// times longer than filling it.
+inline void advise_huge_pages([[maybe_unused]] const at::Tensor& tensor) {
+#ifdef MADV_HUGEPAGE
+  constexpr size_t kFreshBytes = 32 << 20, kHugePage = 2 << 20;
+  if (tensor.nbytes() < kFreshBytes) return;
+  const auto begin = reinterpret_cast<uintptr_t>(tensor.const_data_ptr());
+  const uintptr_t first = (begin + kHugePage - 1) / kHugePage * kHugePage;
+  const uintptr_t last = (begin + tensor.nbytes()) / kHugePage * kHugePage;
+  madvise(reinterpret_cast<void*>(first), last - first, MADV_HUGEPAGE);
+#endif
+}
+
+// An uninitialised contiguous tensor on the device of `like`.
+inline at::Tensor new_result(at::IntArrayRef sizes, at::ScalarType type, const at::Tensor& like) {
+  if (!like.is_cpu()) return at::empty(sizes, like.options().dtype(type));
+  at::Tensor result = at::detail::empty_cpu(sizes, type);
+  advise_huge_pages(result);
+  return result;
+}
+
+// The same, where `like` may be a traced tensor.
+inline at::Tensor new_result_symint(c10::SymIntArrayRef sizes, at::ScalarType type,
+                                    const at::Tensor& like) {
+  if (const auto plain = c10::asIntArrayRefSlowOpt(sizes); plain && like.device().is_cpu())
+    return new_result(*plain, type, like);
+  return at::empty_symint(sizes, like.options().dtype(type));
+}
+
+}  // namespace paddle_ops

@@ -1,0 +1,181 @@
+// The broadcast map: a functor of a few strided inputs, at every point of some axes. One of its
+// outputs may be summed along the axes that it lacks.
+//
+// A kernel works on one tile at a time: the innermost axes, up to about a thousand elements. A task
+// moves its tile in steps along one outer axis. So the index arithmetic within a tile is done once
+// for all steps, an input that does not move is read once, and a sum is kept apart for each place
+// in the tile until the task ends. Short rows fill vectors as well as long ones.
+//
+// Users' own operators include this, so it has no source file.
+#pragma once
+
+#include <string>
+
+#include "plan/axes.h"
+#include "plan/element.h"
+#include "plan/limits.h"
+
+namespace paddle_ops::broadcast_map {
+
+constexpr int kMostInputs = 4, kMostOutputs = 4;
+constexpr int64_t kLargestTile = 1024;
+
+// An axis has a stride for each input, then for each output, and then for two counters: elements
+// along the axis that tiles are cut from, and steps along the loop.
+enum Slot { kOutput = kMostInputs, kPosition = kOutput + kMostOutputs, kStep, kSlots };
+using Axis = AxisOf<kSlots>;
+using Axes = AxesOf<kSlots, 10>;
+using Offsets = Axes::Offsets;
+
+struct Plan {
+  DType dtype;
+  int summed;  // an output's slot, or -1
+
+  Axes tile;
+  int64_t positions;  // a place in a tile exists if it and the tile's position add up to fewer
+  Axes tasks;
+  Axis loop;  // its size is the most steps that a task takes
+  int64_t loop_length;
+  Axes rounds;  // more summed axes, for each step of which a task runs its loop again
+  // If several tasks share a sum, the summed output's strides lead into `parts` copies of it, which
+  // are added in order afterwards. The cut depends on the shapes alone.
+  int64_t parts, sums;
+
+  int steps_from(int64_t first) const {
+    return std::min(loop.size, ceil_div(loop_length - first, loop.stride[kStep]));
+  }
+};
+
+// Whether a tensor holds a tile's elements one after the other.
+inline bool is_dense(const Axes& tile, int slot) {
+  int64_t pitch = 1;
+  for (int i = tile.rank() - 1; i >= 0; pitch *= tile[i--].size)
+    if (tile[i].stride[slot] != pitch) return false;
+  return true;
+}
+
+namespace plan_detail {
+
+// Moves the innermost axes into the tile. One that fits in part stays behind, counted in tiles.
+inline void cut_tile(Plan& plan, int64_t capacity) {
+  constexpr int64_t kFarthest = 1 << 27;  // along one axis, so that a tile's offsets fit 32 bits
+  Axes inside_out;
+  int64_t inner = 1;
+  plan.positions = kNever;
+  while (plan.tasks.rank()) {
+    Axis& axis = plan.tasks[plan.tasks.rank() - 1];
+    const int64_t stride = *std::max_element(axis.stride.begin(), axis.stride.end());
+    const int64_t most = std::min(capacity / inner, 1 + kFarthest / std::max<int64_t>(1, stride));
+    if (axis.size <= most) {
+      inner *= axis.size;
+      inside_out.push(plan.tasks.remove(plan.tasks.rank() - 1));
+      continue;
+    }
+    // Tiles of equal size, which start on whole vectors if they can.
+    const int64_t unit = most >= 128 ? 32 : most >= 16 && inner % 4 ? 4 : 1;
+    const int64_t length =
+        round_up(ceil_div(axis.size, ceil_div(axis.size, most / unit * unit)), unit);
+    if (length > 1) inside_out.push({length, axis.stride});
+    plan.positions = axis.size * inner;
+    axis.stride[kPosition] = inner;
+    axis = axis.in_steps_of(length);
+    break;
+  }
+  plan.tile = {};
+  while (inside_out.rank()) plan.tile.push(inside_out.remove(inside_out.rank() - 1));
+}
+
+// The longest summed axis. Without a sum, the axis along which the most work on inputs is saved.
+inline int choose_loop(const Plan& plan, int inputs) {
+  int best = -1;
+  int64_t best_merit = 0;
+  for (int i = 0; i < plan.tasks.rank(); ++i) {
+    const Axis& axis = plan.tasks[i];
+    int64_t merit = std::min<int64_t>(axis.size, 4);
+    for (int slot = 0; slot < inputs; ++slot)
+      if (!axis.stride[slot] && axis.size > 2 && plan.tile.reach(slot))
+        merit += is_dense(plan.tile, slot) ? 4 : 8;
+    if (plan.summed >= 0) merit = axis.stride[plan.summed] ? -1 : axis.size;
+    if (merit >= best_merit) best = i, best_merit = merit;
+  }
+  return best;
+}
+
+inline void split_loop(Plan& plan, int which, const Limits& limits) {
+  const bool sums = plan.summed >= 0;
+  Axis whole = which < 0 ? Axis{1, {}} : plan.tasks[which];
+  whole.stride[kStep] = 1;
+  const int64_t steps =
+      std::clamp(plan.tasks.count() / limits.map_tasks, sums ? limits.map_fewest_terms : 4,
+                 sums ? limits.map_most_terms : limits.map_most_steps);
+  int64_t pieces = ceil_div(whole.size, steps);
+  // Every fourth step of an odd stride is aligned like the first.
+  const auto is_odd = [](int64_t stride) { return stride > 4 && stride % 4; };
+  if (limits.map_interleaves && whole.size >= 2 * steps &&
+      std::any_of(whole.stride.begin(), whole.stride.begin() + kPosition, is_odd))
+    pieces = round_up(pieces, 4);
+  const int64_t length = ceil_div(whole.size, pieces);
+  plan.loop_length = whole.size;
+  plan.loop = limits.map_interleaves ? whole.in_steps_of(pieces) : Axis{length, whole.stride};
+  if (which >= 0)
+    plan.tasks[which] =
+        limits.map_interleaves ? Axis{pieces, whole.stride} : whole.in_steps_of(length);
+}
+
+inline void share_out_sums(Plan& plan, const Limits& limits) {
+  for (int i = plan.tasks.rank() - 1; i >= 0; --i) {
+    Axis& axis = plan.tasks[i];
+    if (axis.stride[plan.summed]) continue;
+    if (!axis.stride[kStep] && plan.loop.size * plan.rounds.count() < limits.map_fewest_terms) {
+      plan.rounds.push(plan.tasks.remove(i));
+    } else {
+      axis.stride[plan.summed] = plan.parts * plan.sums;
+      plan.parts *= axis.size;
+    }
+  }
+}
+
+}  // namespace plan_detail
+
+// The axes come in the outputs' memory order, and none is empty. Outputs must be dense.
+inline Plan plan(DType dtype, const Axes& axes, int inputs, int summed, const Limits& limits) {
+  using namespace plan_detail;
+  Plan plan;
+  plan.dtype = dtype, plan.summed = summed, plan.parts = 1;
+  plan.sums = summed < 0 ? 0 : axes.reach(summed) + 1;
+  int loop = -1;
+  // A long row that is the loop as well is cut finer, to give its task several steps.
+  for (int64_t capacity = kLargestTile;; capacity /= 2) {
+    plan.tasks = axes;
+    cut_tile(plan, capacity);
+    loop = choose_loop(plan, inputs);
+    const Axis row = axes.innermost();
+    const bool finer =
+        loop < 0 ? summed >= 0 && !row.stride[summed] && row.size > limits.map_smallest_tile
+                 : plan.tasks[loop].stride[kPosition] && plan.tasks[loop].size < 8;
+    if (!finer || capacity <= limits.map_smallest_tile) break;
+  }
+  split_loop(plan, loop, limits);
+  if (summed >= 0) share_out_sums(plan, limits);
+  return plan;
+}
+
+inline std::string describe(const Plan& plan) {
+  std::string tile = plan.tile.rank() ? "" : "1";
+  for (const Axis& axis : plan.tile) tile += (tile.empty() ? "" : "x") + std::to_string(axis.size);
+  return (plan.summed < 0 ? "map " : "map+sum ") + std::string(info(plan.dtype).name) +
+         " tile=" + tile + " steps=" + std::to_string(plan.loop.size * plan.rounds.count()) +
+         " tasks=" + std::to_string(plan.tasks.count()) +
+         (plan.parts > 1 ? " parts=" + std::to_string(plan.parts) : "");
+}
+
+struct Job {
+  Plan plan;
+  // A null input is a constant, in the type of the arithmetic. A null output is dropped.
+  const void* inputs[kMostInputs];
+  alignas(16) unsigned char constants[kMostInputs][16];
+  void* outputs[kMostOutputs];
+  bool wide_sum;  // the summed output has the type of the arithmetic, not the plan's
+};
+
+}  // namespace paddle_ops::broadcast_map
