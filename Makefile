@@ -10,7 +10,7 @@ needs = .venv/.has-$(1)
 endif
 RUN := PYTHONPATH="$(CURDIR)$${PYTHONPATH:+:$$PYTHONPATH}" "$(PYTHON)"
 CLANG_FORMAT := $(RUN) -c "import clang_format; clang_format.clang_format()"
-NATIVE := $(wildcard $(addprefix csrc/*/*.,h cpp cuh cu))
+NATIVE := $(wildcard $(foreach suffix,h cpp cuh cu,csrc/*/*.$(suffix) examples/*/*.$(suffix)))
 
 .PHONY: demo test bench lint format warnings
 .PRECIOUS: .venv/.has-%

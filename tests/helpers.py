@@ -41,7 +41,7 @@ def name_of(value):
 def random(shape, dtype=torch.float64, device="cpu", requires_grad=False):
     if dtype.is_floating_point or dtype.is_complex:
         return torch.randn(shape, dtype=dtype).to(device).requires_grad_(requires_grad)
-    return torch.randint(-9, 10, shape).to(device, dtype)
+    return torch.randint(*((0, 2) if dtype == torch.bool else (-9, 10)), shape).to(device, dtype)
 
 
 def precise(tensor):

@@ -10,6 +10,7 @@ from torch.testing import assert_close
 
 import torch_paddle_ops as P
 
+from . import elementwise_samples as elementwise
 from .helpers import PRECISE, kernels, name_of, random
 from .matmul_samples import SAMPLES
 from .slogdet_samples import SMALL
@@ -20,6 +21,15 @@ CALLS = {
         (s.operands(dtype, device, True), s.flags) for s in SAMPLES[:18]
     ],
     "Slogdet": lambda dtype, device: [([s.operand(dtype, device, True)], ()) for s in SMALL[4:]],
+    "Dot": lambda dtype, device: [
+        ([random(s, dtype, device, True) for _ in "xy"], ()) for s in [(3,), (2, 3)]
+    ],
+    "Elementwise": lambda dtype, device: [
+        (s.operands(name, dtype, device, True), (name, s.axis))
+        for name in elementwise.OP_NAMES
+        if elementwise.takes(name, dtype)
+        for s in elementwise.SMALL[2:7]
+    ],
 }
 
 

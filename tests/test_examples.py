@@ -1,6 +1,8 @@
 """The examples and the benchmark, run small. Each checks its own answers."""
 
 import json
+import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -31,6 +33,15 @@ def test_slogdet_examples(example, small, device_type):
     example.main([*small, "--device", device_type])
     with pytest.raises(SystemExit, match="did not reach"):
         example.main([*small, "--device", device_type, "--steps=2"])
+
+
+def test_custom_functor(device_type, tmp_path):
+    """From a copy, as a user would build it: only the public header leads back here."""
+    folder = shutil.copytree(ROOT / "examples/custom_functor", tmp_path / "example")
+    environment = os.environ | {"TORCH_EXTENSIONS_DIR": str(tmp_path), "PYTHONPATH": str(ROOT)}
+    command = [sys.executable, folder / "main.py", "--device", device_type]
+    run = subprocess.run(command, env=environment, capture_output=True, text=True)
+    assert "agree with torch.distributions" in run.stdout, run.stderr
 
 
 def test_benchmark_writes_a_table_json_and_a_chart(tmp_path):

@@ -116,8 +116,8 @@ THRESHOLDS = {
     "small_side": (lambda v: [product(500, k, 4 + k // 2) for k in (v, v + 1)], {}),
     "thin_side": (lambda v: [product(m, 20, 500, (2,)) for m in (v, v + 1)], {}),
     "long_sum": (lambda v: [product(3, k, 3, (20,)) for k in (v - 1, v)], {}),
-    "vendor_side": (lambda v: [product(300, 300, n) for n in (v - 1, v)], {}),
-    "vendor_side_16_bit": (lambda v: [product(50, 50, n) for n in (v - 1, v)], SMALL_VENDOR),
+    "vendor_side": (lambda v: [product(300, v, n) for n in (v - 1, v)], {}),
+    "vendor_side_16_bit": (lambda v: [product(50, v, n) for n in (v - 1, v)], SMALL_VENDOR),
     "vendor_vector_size": (
         lambda v: [product(1, 256, n) for n in (v // 256 - 1, v // 256)],
         {"vendor_vector_size": 1 << 16},
@@ -139,6 +139,10 @@ THRESHOLDS = {
     "any_batch_stride": (
         lambda v: [product(24, 24, 24, (3,), layouts=(k, "dense")) for k in ("sliced", "dense")],
         {**SMALL_VENDOR, "any_batch_stride": 0},
+    ),
+    "scaled_rows_size": (
+        lambda v: [product(1, 1, 16, (b,)) for b in (v // 16 - 1, v // 16)],
+        {"scaled_rows_size": 4096},
     ),
     "stream_part": (lambda v: [product(1, k, 40, (2,)) for k in (2 * v - 1, 2 * v)], {}),
     "reduce_part": (lambda v: [product(3, k, 3) for k in (2 * v - 1, 2 * v)], {}),
@@ -163,7 +167,9 @@ THRESHOLDS = {
 
 
 def test_every_threshold_is_tested():
-    assert THRESHOLDS.keys() == {k for k in _native.module.limits("cpu") if "matrix" not in k}
+    assert THRESHOLDS.keys() == {
+        k for k in _native.module.limits("cpu") if not re.search("matrix|map_|uncached", k)
+    }
 
 
 @pytest.mark.parametrize("limit", THRESHOLDS)
@@ -182,6 +188,7 @@ EXTREMES = {
     "vendor": {"vendor_side": 2, "vendor_vector_size": 1, "vendor_call_work": 1, "repack_side": 1},
     "batched vendor": {"vendor_side": 2, "repack_side": 1, "any_batch_stride": 1},
     "packed": {"tiny_side": 0, "small_side": 0, "thin_side": 0, "vendor_side": 1 << 30},
+    "uncached": {"uncached_bytes": 0},
     "split": {"stream_part": 8, "reduce_part": 8, "packed_part": 8, "vendor_side": 1 << 30},
 }
 

@@ -61,6 +61,8 @@ def test_kernels_are_right_outside_their_usual_range(kernel, device):
 )
 def test_both_sides_of_a_threshold(limit, dtype, device):
     value = _native.module.limits(device)[limit]
+    if kernels(P.slogdet, torch.eye(value, dtype=dtype, device=device)) == ["vendor"]:
+        pytest.skip("this GPU's shared memory sets a lower limit")
     below, above = (Sample((2,), n).operand(dtype, device) for n in (value, value + 1))
     check(below), check(above)
     assert kernels(P.slogdet, above) == ["vendor" if limit == "medium_matrix" else "medium"]

@@ -15,7 +15,7 @@ from benchmarks.measure import peak_bytes
 from torch_paddle_ops import _native
 
 from .helpers import COMPLEXES, FLOATS, PRECISE, name_of, precise, random
-from .slogdet_samples import KERNELS, well_conditioned
+from .slogdet_samples import KERNELS, check, well_conditioned
 
 INF, NAN = math.inf, math.nan
 
@@ -243,6 +243,12 @@ def test_nothing_waits_for_the_gpu(n, cuda):
     finally:
         torch.cuda.set_sync_debug_mode("default")
     assert slopes[0].isnan().all() and slopes[2].eq(0).all()
+
+
+def test_large_matrices_after_the_number_of_threads_was_set():
+    """Torch's own slogdet is wrong here, with MKL."""
+    torch.set_num_threads(torch.get_num_threads())
+    check(well_conditioned((2, 300, 300), torch.float32))
 
 
 def test_matrices_past_two_to_the_31(device):

@@ -57,7 +57,30 @@ def _eliminate(x):
     return sign, logarithm, inverse, sign * logarithm.exp()
 
 
+def _broadcasts(x, w):
+    column = w[:, 0]
+    y = P.divide(P.multiply(x, column, axis=1), P.add(P.pow(P.add(x, 3), column), 2))
+    y = P.where(P.less_than(column.real, 0), P.subtract(1, y), P.maximum(y.real, x.real), axis=1)
+    return (
+        P.vecdot(y, x, axis=1).sum()
+        + P.dot(w, w.sin()).sum()
+        + P.lerp(x.real, y.real, column.real).sum()
+    ).real
+
+
+def _torch_broadcasts(x, w):
+    column = w[:, 0]
+    y = x * column[:, None] / ((x + 3) ** column + 2)
+    y = torch.where(column.real[:, None] < 0, 1 - y, torch.maximum(y.real, x.real).to(y.dtype))
+    return (
+        (y.conj() * x).sum()
+        + (w * w.sin()).sum()
+        + (x.real + column.real * (y.real - x.real)).sum()
+    ).real
+
+
 PROGRAMS = {
+    "broadcast": Program(_broadcasts, _torch_broadcasts),
     "matmul": Program(partial(_products, P.matmul), partial(_products, _torch_matmul)),
     "slogdet": Program(partial(_determinants, _factorize), partial(_determinants, _eliminate)),
 }

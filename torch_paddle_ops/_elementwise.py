@@ -26,8 +26,8 @@ def _number_as_tensor(function: str, name: str, value: Any, others: list[Tensor]
             kind = type(value).__name__
             raise TypeError(f"{function}: {name} must be a tensor or a number, not {kind}")
         value = value.item() if hasattr(value, "item") else float(value.real)  # NumPy's, or a ratio
-    dtype = torch.bool
-    for other in others:
+    dtype = others[0].dtype if others else torch.bool
+    for other in others[1:]:
         dtype = torch.promote_types(dtype, other.dtype)
     inexact = dtype.is_floating_point or dtype.is_complex
     if isinstance(value, complex) and not dtype.is_complex:

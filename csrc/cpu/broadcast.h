@@ -1,6 +1,6 @@
-// The broadcast kernel. Each input that is not dense already, or is stored in 16 bits, is laid out
-// in L1; the functor then runs over plain arrays, in a loop that the compiler vectorises. So that
-// loop is all that a new functor costs to compile.
+// The broadcast kernel. Each input that is not dense already is laid out in the cache. The functor
+// then runs over plain arrays, a short block at a time, in a loop that the compiler vectorises. So
+// that loop is all that a new functor costs to compile.
 #pragma once
 
 #include "cpu/parts.h"
@@ -20,6 +20,16 @@ struct Loop {
   bool is_predicate;
 };
 
+// GCC does not vectorise a loop that copies a complex number whole.
+template <class A>
+PADDLE_OPS_INLINE A by_parts(const A& value) {
+  if constexpr (kIsComplex<A>) {
+    return {value.re, value.im};
+  } else {
+    return value;
+  }
+}
+
 template <class Functor, class A>
 PADDLE_OPS_KERNEL void run_functor(const void* erased, const void* const* from, void* const* to,
                                    int64_t count) {
@@ -36,17 +46,34 @@ PADDLE_OPS_KERNEL void run_functor(const void* erased, const void* const* from, 
 #endif
   for (int64_t e = 0; e < count; ++e) {
     const auto results = S::call(functor, [&](auto i) {
-      return static_cast<const typename S::template Argument<i>*>(inputs[i])[e];
+      return by_parts(static_cast<const typename S::template Argument<i>*>(inputs[i])[e]);
     });
-    unroll<S::kOutputs>([&](int o) { outputs[o][e] = results[o]; });
+    unroll<S::kOutputs>([&](int o) {
+      if constexpr (kIsComplex<typename S::StoredOutput>) {
+        outputs[o][e].re = results[o].re, outputs[o][e].im = results[o].im;
+      } else {
+        outputs[o][e] = results[o];
+      }
+    });
   }
 }
+
+// How one tensor's part of a tile reaches the functor, or leaves it.
+struct Stream {
+  char* memory;                         // in the tensor, if that is dense and moves; or else null
+  char* operand;                        // what the functor is given
+  int64_t memory_bytes, operand_bytes;  // for each element; 0 if every block has the same operand
+  int64_t to_next_tile;
+  int64_t row = 0;  // if it has one number for each row of this length, and is laid out by blocks
+};
 
 // One thread's buffers.
 template <class T>
 class Worker {
   using A = Acc<T>;
   static constexpr bool kConverts = !std::is_same_v<T, A>;
+  // Loads, arithmetic and stores take turns so often that memory never waits for the others.
+  static constexpr int64_t kBlock = 1024 / sizeof(A), kAhead = 2048 / sizeof(T);
 
  public:
   Worker(const Job& job, const Loop& loop, A* partials, const Runtime& runtime)
@@ -55,21 +82,34 @@ class Worker {
         loop_(loop),
         partials_(partials),
         tile_(plan_.tile.count()),
-        buffers_(runtime, loop.inputs + loop.outputs + 1),
+        // Room for a last vector that runs past the end, and no two buffers in the same cache sets.
+        pitch_(round_up(tile_, 64) + 320 / sizeof(A) * 2),
+        buffers_(runtime, (loop.inputs + loop.outputs + 1) * pitch_),
         sums_(buffer(loop.inputs + loop.outputs)) {
     for (int i = 0; i < loop.inputs; ++i) {
       for (const Axis& axis : plan_.tile) layouts_[i].append({axis.size, {axis.stride[i]}});
       if (!layouts_[i].rank()) layouts_[i].push({1, {1}});
-      dense_[i] = is_dense(plan_.tile, i);
-      inputs_[i] = buffer(i);
+      const bool is_condition = i == loop.condition, uniform = !plan_.tile.reach(i);
+      const bool moves = plan_.loop.stride[i] || plan_.loop.size == 1;
+      const bool streams =
+          job.inputs[i] && is_dense(plan_.tile, i) && (!kConverts || is_condition || moves);
+      const AxisOf<1> row = layouts_[i].innermost();
+      const bool by_rows = !is_condition && layouts_[i].rank() == 2 && !row.stride[0] && moves;
+      set_up(i, i, streams, is_condition,
+             streams ? !kConverts || is_condition : !uniform && !by_rows);
+      if (by_rows) streams_[i].row = row.size;
       if (job.inputs[i]) continue;
-      with_input_type(i, [&](auto* type) {
-        using Constant = Acc<std::remove_pointer_t<decltype(type)>>;
+      with_input_type(i, [&](auto stored) {
+        using Constant = Acc<decltype(stored)>;
         const Constant value = load_bytes<Constant>(job.constants[i]);
-        expand_row(reinterpret_cast<Constant*>(buffer(i)), &value, 0, tile_);
+        expand_row(reinterpret_cast<Constant*>(buffer(i)), &value, 0, std::min(tile_, kBlock));
       });
     }
-    for (int o = 0; o < loop.outputs; ++o) outputs_[o] = buffer(loop.inputs + o);
+    for (int o = 0; o < loop.outputs; ++o) {
+      const bool streams = job.outputs[o] && kOutput + o != plan_.summed;
+      set_up(loop.inputs + o, kOutput + o, streams, loop.is_predicate,
+             streams && (loop.is_predicate || !(kConverts || plan_.bypasses_cache)));
+    }
   }
 
   PADDLE_OPS_KERNEL void run(const Offsets& task) {
@@ -89,58 +129,97 @@ class Worker {
   }
 
  private:
-  A* buffer(int i) { return buffers_.data()[i].of; }
+  A* buffer(int i) { return buffers_.data() + i * pitch_; }
   int64_t places_at(const Offsets& at) const {
     return std::min(tile_, plan_.positions - at[kPosition]);
   }
 
   template <class Visit>
   void with_input_type(int i, Visit visit) const {
-    i == loop_.condition ? visit(static_cast<uint8_t*>(nullptr)) : visit(static_cast<T*>(nullptr));
+    i == loop_.condition ? visit(uint8_t{}) : visit(T{});
   }
 
-  template <class Stored>
-  void fetch(int i, const Stored* from, int64_t count) {
-    // The hardware foresees neither a jump to the next tile, nor reads that pause for other work.
-    if (dense_[i] && plan_.loop.stride[i] && (kConverts || plan_.loop.stride[i] != tile_))
-      prefetch(from, plan_.loop.stride[i],
-               std::min<int64_t>(count, kPrefetchBytes / sizeof(Stored)));
-    if (dense_[i] && std::is_same_v<Stored, Acc<Stored>>) {
-      inputs_[i] = from;
-    } else if (held_[i] != from || held_count_[i] < count) {
-      expand(reinterpret_cast<Acc<Stored>*>(buffer(i)), from, layouts_[i].begin(),
+  void set_up(int i, int slot, bool streams, bool is_bool, bool advances) {
+    streams_[i] = {nullptr, reinterpret_cast<char*>(buffer(i)),
+                   streams * int64_t(is_bool ? 1 : sizeof(T)),
+                   advances * int64_t(is_bool ? 1 : sizeof(A)),
+                   plan_.loop.size > 1 ? plan_.loop.stride[slot] : tile_};
+  }
+
+  void aim(Stream& stream, const void* tensor, int64_t offset) {
+    stream.memory = static_cast<char*>(const_cast<void*>(tensor)) + offset * stream.memory_bytes;
+    if (stream.operand_bytes) stream.operand = stream.memory;
+  }
+
+  void lay_out(int i, int64_t offset, int64_t count) {
+    if (!streams_[i].operand_bytes) count = std::min(count, kBlock);
+    if (held_[i] == offset && held_count_[i] >= count) return;
+    held_[i] = offset, held_count_[i] = count;
+    with_input_type(i, [&](auto stored) {
+      using Stored = decltype(stored);
+      expand(reinterpret_cast<Acc<Stored>*>(buffer(i)),
+             static_cast<const Stored*>(job_.inputs[i]) + offset, layouts_[i].begin(),
              layouts_[i].end(), count);
-      held_[i] = from, held_count_[i] = count;
-    }
+    });
   }
 
   void run_tile(const Offsets& at, bool first) {
+    const int inputs = loop_.inputs, all = inputs + loop_.outputs;
+    const int summed = plan_.summed < 0 ? -1 : inputs + plan_.summed - kOutput;
     const int64_t count = places_at(at);
-    for (int i = 0; i < loop_.inputs; ++i) {
-      if (!job_.inputs[i]) continue;
-      with_input_type(i, [&](auto* type) {
-        fetch(i, static_cast<const std::remove_pointer_t<decltype(type)>*>(job_.inputs[i]) + at[i],
-              count);
-      });
-    }
-    for (int o = 0; o < loop_.outputs; ++o) {
-      if (kOutput + o == plan_.summed) {
-        outputs_[o] = first ? sums_ : buffer(loop_.inputs + o);
-      } else if (job_.outputs[o] && loop_.is_predicate) {
-        outputs_[o] = static_cast<uint8_t*>(job_.outputs[o]) + at[kOutput + o];
-      } else if (job_.outputs[o] && !kConverts) {
-        outputs_[o] = static_cast<T*>(job_.outputs[o]) + at[kOutput + o];
+    for (int i = 0; i < inputs; ++i)
+      if (job_.inputs[i] && !streams_[i].row)
+        streams_[i].memory_bytes ? aim(streams_[i], job_.inputs[i], at[i])
+                                 : lay_out(i, at[i], count);
+    for (int o = 0; o < loop_.outputs; ++o)
+      if (streams_[inputs + o].memory_bytes)
+        aim(streams_[inputs + o], job_.outputs[o], at[kOutput + o]);
+
+    void* operands[kMostInputs + kMostOutputs];
+    // Blocks end where the lines of a buffered output do.
+    int64_t early = 0;
+    for (int i = inputs; i < all; ++i)
+      if (is_buffered(streams_[i]))
+        early = reinterpret_cast<uintptr_t>(streams_[i].memory) % kLine / sizeof(T);
+    for (int64_t done = 0, size; done < count; done += size, early = 0) {
+      size = std::min(kBlock - early, count - done);
+      const int64_t ahead = done + std::min(kAhead, count);
+      for (int i = 0; i < all; ++i) {
+        const Stream& stream = streams_[i];
+        operands[i] = stream.operand + done * stream.operand_bytes;
+        if (stream.row)
+          expand_numbers(buffer(i), static_cast<const T*>(job_.inputs[i]) + at[i],
+                         layouts_[i][0].stride[0], stream.row, done, size);
+        if (!stream.memory) continue;
+        if (i < inputs && stream.to_next_tile)
+          prefetch(
+              stream.memory,
+              (ahead < count ? ahead : ahead - count + stream.to_next_tile) * stream.memory_bytes,
+              size * stream.memory_bytes);
+        if (kConverts && i < inputs && !stream.operand_bytes)
+          expand_row(buffer(i), reinterpret_cast<const T*>(stream.memory) + done, 1, size);
       }
+      if (summed >= 0 && first) operands[summed] = sums_ + done;
+      loop_.run(loop_.functor, operands, operands + inputs, size);
+      if (summed >= 0 && !first) add_rows(sums_ + done, sums_ + done, buffer(summed), size);
+      for (int i = inputs; i < all; ++i)
+        if (is_buffered(streams_[i]))
+          write_block(reinterpret_cast<T*>(streams_[i].memory) + done, buffer(i), size);
     }
-    loop_.run(loop_.functor, inputs_, outputs_, count);
-    for (int o = 0; o < loop_.outputs; ++o) {
-      const A* const results = static_cast<const A*>(outputs_[o]);
-      if (kOutput + o == plan_.summed) {
-        if (!first) add_rows(sums_, sums_, results, count);
-      } else if (kConverts && job_.outputs[o] && !loop_.is_predicate) {
-        write_row(static_cast<T*>(job_.outputs[o]) + at[kOutput + o], results, count);
-      }
-    }
+  }
+
+  static bool is_buffered(const Stream& stream) { return stream.memory && !stream.operand_bytes; }
+
+  void write_block(T* to, const A* results, int64_t count) const {
+    if (!plan_.bypasses_cache) return write_row(to, results, count);
+    constexpr int64_t line = kLine / sizeof(T);
+    const auto address = reinterpret_cast<uintptr_t>(to);
+    const int64_t head =
+        address % sizeof(T) ? count : std::min<int64_t>(count, -address % kLine / sizeof(T));
+    const int64_t tail = head + (count - head) / line * line;
+    write_row(to, results, head);
+    for (int64_t i = head; i < tail; i += line) store_line_past_cache(to + i, results + i);
+    write_row(to + tail, results + tail, count - tail);
   }
 
   template <class Stored>
@@ -166,21 +245,16 @@ class Worker {
         : write_row(static_cast<T*>(job_.outputs[plan_.summed - kOutput]) + offset, sums_, count);
   }
 
-  static constexpr int64_t kPrefetchBytes = 4096;
-
   const Job& job_;
   const Plan& plan_;
   const Loop& loop_;
   A* const partials_;
-  const int64_t tile_;
-  Workspace<TileBuffer<A>> buffers_;
+  const int64_t tile_, pitch_;
+  Workspace<A> buffers_;
   A* const sums_;
+  Stream streams_[kMostInputs + kMostOutputs];
   AxesOf<1, Axes::kCapacity> layouts_[kMostInputs];
-  bool dense_[kMostInputs];
-  const void* held_[kMostInputs] = {};  // the tile that each input's buffer holds
-  int64_t held_count_[kMostInputs] = {};
-  const void* inputs_[kMostInputs];
-  void* outputs_[kMostOutputs];
+  int64_t held_[kMostInputs] = {}, held_count_[kMostInputs] = {};  // what each input's buffer holds
 };
 
 template <class T>
@@ -195,6 +269,7 @@ void run_tasks(const Job& job, const Loop& loop, const Runtime& runtime) {
     Worker<T> worker(job, loop, partials, runtime);
     for (Cursor task(plan.tasks, begin); begin < end; ++begin, task.advance())
       worker.run(task.offsets());
+    if (plan.bypasses_cache) finish_stores_past_cache();
   });
   if (plan.parts == 1) return;
   job.wide_sum ? add_parts(static_cast<A*>(out), partials, plan.sums, plan.parts, 1, runtime)

@@ -77,6 +77,50 @@ void combine_rows(const Job& job, void* partials, const Runtime& runtime) {
         });
 }
 
+// With one term, each row is only scaled, and a row's own bookkeeping would cost as much as that.
+template <class T>
+PADDLE_OPS_KERNEL void scale_rows(const Plan& plan, const T* weights, const T* rows, T* out,
+                                  Offsets step, int64_t count) {
+  constexpr int64_t line = kLine / sizeof(T);
+  const int64_t length = plan.batch.innermost().size;
+  const auto alpha = factor_for<T>(plan.alpha);
+  const bool conjugate = plan.conjugate[kY];
+  const bool uncached =
+      plan.bypasses_cache && length % line == 0 && reinterpret_cast<uintptr_t>(out) % kLine == 0;
+  for (; count; --count, weights += step[kX], rows += step[kY], out += step[kOut]) {
+    const Wide<T> weight = splat(conjugate_if(plan.conjugate[kX], widen(*weights)));
+    const auto product = [&](int64_t i, auto used) {
+      return scaled(multiply_add(weight, conjugate_if(conjugate, load(rows + i, used)), Wide<T>{}),
+                    alpha);
+    };
+    if (!uncached) {
+      for_each_vector<T>(length,
+                         [&](int64_t i, auto used) { store(out + i, product(i, used), used); });
+      continue;
+    }
+    for (int64_t i = 0; i < length; i += line) {
+      Acc<T> results[line];
+      if (step[kY]) prefetch(rows + i, kStreamAhead<T> / 2, 1);
+      for (int64_t j = 0; j < line; j += kLanes<T>) store(results + j, product(i + j, AllLanes{}));
+      store_line_past_cache(out + i, results);
+    }
+  }
+}
+
+template <class T>
+void scale_all_rows(const Job& job, const Runtime& runtime) {
+  Axes rows = job.plan.batch;
+  const int64_t length = rows.remove(job.plan.lane).size;
+  share(runtime, rows.count(), 4 + 2.0 * length / kLanes<T>, [&](int64_t begin, int64_t end) {
+    for_each_run(rows, begin, end, end, [&](const Offsets& at, int64_t count) {
+      scale_rows(job.plan, static_cast<const T*>(job.x) + at[kX],
+                 static_cast<const T*>(job.y) + at[kY], static_cast<T*>(job.out) + at[kOut],
+                 rows.innermost().stride, count);
+    });
+    finish_stores_past_cache();
+  });
+}
+
 }  // namespace
 
 void contract_skinny(const Job& job, void* partials, const Runtime& runtime) {
@@ -88,7 +132,10 @@ void contract_skinny(const Job& job, void* partials, const Runtime& runtime) {
     using T = decltype(element);
     // Exchanging complex operands would change how a small product rounds.
     if (!rows || (kIsComplex<T> && along[kX])) return contract_tiny(job, partials, runtime);
-    combine_rows<T>(along[kX] ? swap_operands(job) : job, partials, runtime);
+    const Job arranged = along[kX] ? swap_operands(job) : job;
+    const bool many_rows = plan.batch.count() >= 4 * runtime.threads() * plan.batch[plan.lane].size;
+    plan.k.rank() == 0 && many_rows ? scale_all_rows<T>(arranged, runtime)
+                                    : combine_rows<T>(arranged, partials, runtime);
   });
 }
 

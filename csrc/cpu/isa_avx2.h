@@ -56,6 +56,15 @@ struct Simd {
     if (words & 1) _mm_store_ss((float*)at, _mm_castsi128_ps(rest));
   }
 
+  // To an aligned address.
+  static PADDLE_OPS_INLINE void store_past_cache(void* to, Bits bits) {
+    _mm256_stream_si256((Bits*)to, bits);
+  }
+
+  static PADDLE_OPS_INLINE void store_past_cache(void* to, Halves halves) {
+    _mm_stream_si128((Halves*)to, halves);
+  }
+
   static PADDLE_OPS_INLINE __m256 from_float16(Halves halves) { return _mm256_cvtph_ps(halves); }
   static PADDLE_OPS_INLINE Halves to_float16(__m256 floats) {
     return _mm256_cvtps_ph(floats, _MM_FROUND_TO_NEAREST_INT);

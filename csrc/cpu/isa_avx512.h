@@ -47,6 +47,14 @@ struct Simd {
     _mm512_mask_storeu_epi32(to, (1u << words) - 1, bits);
   }
 
+  static PADDLE_OPS_INLINE void store_past_cache(void* to, Bits bits) {
+    _mm512_stream_si512((Bits*)to, bits);
+  }
+
+  static PADDLE_OPS_INLINE void store_past_cache(void* to, Halves halves) {
+    _mm256_stream_si256((Halves*)to, halves);
+  }
+
   static PADDLE_OPS_INLINE __m512 from_float16(Halves halves) { return _mm512_cvtph_ps(halves); }
   static PADDLE_OPS_INLINE Halves to_float16(__m512 floats) {
     return _mm512_cvtps_ph(floats, _MM_FROUND_TO_NEAREST_INT);

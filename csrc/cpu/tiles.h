@@ -6,23 +6,28 @@
 
 namespace paddle_ops::cpu {
 
-// Room for a tile, and for a last vector that runs past its end.
-template <class A>
-struct alignas(64) TileBuffer {
-  A of[broadcast_map::kLargestTile + 64];
-};
-
 // Writes whole vectors, and so up to one past `count`.
 template <class T>
 PADDLE_OPS_INLINE void expand_row(Acc<T>* to, const T* from, int64_t stride, int64_t count) {
   if (stride == 0) {
     const Wide<T> repeated = splat(widen(*from));
-    for (int64_t i = 0; i < count; i += kLanes<T>) store(to + i, repeated);
+    store(to, repeated);
+    for (int64_t i = kLanes<T>; i < count; i += kLanes<T>) store(to + i, repeated);
   } else if (stride == 1) {
     for_each_vector<T>(count, [&](int64_t i, auto used) { store(to + i, load(from + i, used)); });
   } else {
     for (int64_t i = 0; i < count; ++i) to[i] = widen(from[i * stride]);
   }
+}
+
+// Lays out `count` elements, from `first` on, of rows that each repeat one number.
+template <class T>
+PADDLE_OPS_INLINE void expand_numbers(Acc<T>* to, const T* numbers, int64_t stride, int row,
+                                      int first, int count) {
+  numbers += first / row * stride;
+  for (int i = 0, length = row - first % row; i < count;
+       i += length, length = row, numbers += stride)
+    expand_row(to + i, numbers, 0, std::min(length, count - i));
 }
 
 // Repeats the first `length` elements until there are `count`, doubling them each time.

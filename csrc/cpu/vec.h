@@ -3,7 +3,6 @@
 #pragma once
 
 #include <algorithm>
-
 #include <utility>
 
 #include "plan/element.h"
@@ -242,10 +241,36 @@ PADDLE_OPS_INLINE void store(T* to, Wide<T> wide, int count) {
   }
 }
 
+constexpr size_t kLine = 64;
+
+// An ordinary store first reads its line from memory. This writes an aligned line without that.
+template <class T>
+PADDLE_OPS_INLINE void store_line_past_cache(T* to, const Acc<T>* from) {
+  if constexpr (kLanes<T> == 1) {
+    for (size_t i = 0; i < kLine / sizeof(T); ++i) to[i] = narrow<T>(from[i]);
+  } else if constexpr (sizeof(T) == 2) {
+    unroll<kLine / 2 / kLanes<T>>([&](int v) {
+      Simd<T>::store_past_cache(to + v * kLanes<T>, narrow_vector<T>(load(from + v * kLanes<T>)));
+    });
+  } else {
+    using Bits = typename Simd<T>::Bits;
+    constexpr int each = sizeof(Bits) / sizeof(T);
+    unroll<kLine / sizeof(Bits)>([&](int v) {
+      Simd<T>::store_past_cache(to + v * each, load_bytes<Bits>(from + v * each));
+    });
+  }
+}
+
+// A thread must call this before another reads what it stored.
+inline void finish_stores_past_cache() {
+#ifdef __SSE2__
+  __builtin_ia32_sfence();
+#endif
+}
+
 // Asks for `count` elements, `ahead` elements after `at`. They need not exist.
 template <class T>
 PADDLE_OPS_INLINE void prefetch(const T* at, int64_t ahead, int64_t count) {
-  constexpr size_t kLine = 64;
   const uintptr_t first = reinterpret_cast<uintptr_t>(at) + ahead * sizeof(T);
   for (size_t byte = 0; byte < count * sizeof(T); byte += kLine)
     __builtin_prefetch(reinterpret_cast<const void*>(first + byte));

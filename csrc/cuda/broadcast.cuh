@@ -15,7 +15,7 @@ namespace broadcast_detail {
 using namespace broadcast_map;
 
 constexpr int kWidth = 4;  // a thread's places
-constexpr int kMostThreads = kLargestTile / kWidth + kWarp;
+constexpr int kMostThreads = kLargestGpuTile / kWidth + kWarp;
 
 // A functor with `kCostly` is bound by arithmetic, so unrolling it would only cost build time.
 template <class Functor, class = void>

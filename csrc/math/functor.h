@@ -31,12 +31,16 @@ template <class Result>
 struct OutputsOf {
   using type = std::array<Result, 1>;
 };
+template <>
+struct OutputsOf<bool> {
+  using type = std::array<uint8_t, 1>;
+};
 template <class Result, size_t Count>
 struct OutputsOf<std::array<Result, Count>> {
   using type = std::array<Result, Count>;
 };
 
-// A functor on elements stored as T. It returns an Acc<T> or a bool, or a std::array of either.
+// A functor on elements stored as T. It returns an Acc<T>, a std::array of them, or a bool.
 template <class Functor, class T>
 struct Signature {
   using A = Acc<T>;
@@ -61,7 +65,7 @@ struct Signature {
   using Outputs =
       typename OutputsOf<decltype(result(std::make_integer_sequence<int, kInputs>{}))>::type;
   static constexpr int kOutputs = std::tuple_size_v<Outputs>;
-  static constexpr bool kIsPredicate = std::is_same_v<typename Outputs::value_type, bool>;
+  static constexpr bool kIsPredicate = std::is_same_v<typename Outputs::value_type, uint8_t>;
   using StoredOutput = std::conditional_t<kIsPredicate, uint8_t, T>;
 
   // `argument(i)` gives input i, for a std::integral_constant i.

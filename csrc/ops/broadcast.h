@@ -5,6 +5,7 @@
 #include <ATen/OpMathType.h>
 #include <ATen/ops/empty_strided.h>
 
+#include "math/functor.h"
 #include "ops/alignment.h"
 #include "ops/runtime.h"
 
@@ -14,6 +15,13 @@ namespace paddle_ops {
 inline at::ScalarType working_type(at::ScalarType type) {
   if (type == at::kUInt32) return at::kLong;
   return at::isIntegralType(type, true) && at::elementSize(type) < 4 ? at::kInt : type;
+}
+
+// 0 for a dtype that no functor can take.
+inline int kind_of(at::ScalarType type) {
+  if (!kernel_dtype(working_type(type))) return 0;
+  if (at::isIntegralType(type, true)) return type == at::kBool ? kBools : kIntegers;
+  return at::isComplexType(type) ? kComplexes : kFloats;
 }
 
 // One use of a functor on operands that broadcast as NumPy's do.
@@ -61,7 +69,9 @@ class BroadcastCall {
       if (is_constant(inputs_[i])) {
         write_constant(job.constants[i], inputs_[i], type, int(i) == condition_);
       } else {
-        tensors[i] = converted(converted(inputs_[i], type), int(i) == condition_ ? type : working);
+        tensors[i] = converted(converted(inputs_[i], type), int(i) == condition_ ? type : working)
+                         .resolve_conj()
+                         .resolve_neg();
         job.inputs[i] = tensors[i].const_data_ptr();
       }
     }

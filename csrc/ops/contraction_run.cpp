@@ -3,6 +3,7 @@
 #include <ATen/ops/bmm.h>
 #include <ATen/ops/mm.h>
 
+#include "math/elementwise.h"
 #include "ops/backend.h"
 #include "ops/checks.h"
 #include "ops/contraction_axes.h"
@@ -96,6 +97,31 @@ void run_vendor(const Plan& plan, const Tensor& x, const Tensor& y, const Tensor
             : result.addmm_(left, right, 0, plan.alpha);
     }
   }
+}
+
+// ---- The map class
+
+// Only gradient functors can be summed, so a sum is taken as the first gradient of a product.
+void run_map(const Job& product, const Backend& backend, c10::Device device) {
+  namespace map = broadcast_map;
+  const Plan& plan = product.plan;
+  const bool sums = plan.k.rank();
+  const int y_slot = sums ? 2 : 1, largest = !sums ? map::kOutput : plan.m.rank() ? 0 : y_slot;
+  map::Axes axes;
+  for (const Axes* role : {&plan.batch, &plan.m, &plan.n, &plan.k})
+    for (const Axis& axis : *role) {
+      map::Axis merged{axis.size, {axis.stride[kX]}};
+      merged.stride[y_slot] = axis.stride[kY];
+      merged.stride[map::kOutput] = axis.stride[kOut];
+      axes.push(merged);
+    }
+  axes.order_by(largest);
+  map::Job job{};
+  job.plan =
+      map::plan(plan.dtype, axes, y_slot + 1, sums ? map::kOutput : -1, limits_for(device.type()));
+  job.inputs[0] = product.x, job.inputs[y_slot] = product.y, job.outputs[0] = product.out;
+  backend.map(elementwise::place_of<elementwise::Multiply>(), /*gradient=*/sums, job,
+              TorchRuntime(device));
 }
 
 // ---- Problems that are first rewritten
@@ -206,6 +232,8 @@ Tensor compute_contraction(const char* op, const Tensor& x, const Tensor& y,
     PlanLog::instance().note(op, backend->name, [&] { return describe(job.plan); });
     if (job.plan.kernel == Kernel::vendor) {
       run_vendor(job.plan, x, y, out);
+    } else if (job.plan.kernel == Kernel::map) {
+      run_map(job, *backend, x.device());
     } else {
       backend->contract(job, TorchRuntime(x.device()));
     }

@@ -10,14 +10,6 @@ namespace {
 
 using at::Tensor;
 
-int kind_of(at::ScalarType type) {
-  if (!kernel_dtype(working_type(type))) return 0;
-  return type == at::kBool          ? kBools
-         : at::isComplexType(type)  ? kComplexes
-         : at::isFloatingType(type) ? kFloats
-                                    : kIntegers;
-}
-
 at::ScalarType output_type(const Operator& op, at::ScalarType type) {
   return op.is_predicate ? at::kBool : type;
 }

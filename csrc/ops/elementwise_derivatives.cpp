@@ -177,11 +177,10 @@ Tensors gradients(const Operator& op, const Tensors& inputs, c10::ArrayRef<Spec>
   for (size_t i = 0; i < specs.size(); ++i) {
     if (!wanted[i]) continue;
     // Where g passes straight through, nothing is copied.
-    if (!op.gradient_inputs ||
-        (!op.formulas.reads[i] && is_same_shape(specs[i].shape, g.sym_sizes()))) {
+    if (!op.formulas.reads[i] && is_same_shape(specs[i].shape, g.sym_sizes()))
       grads[i] = op.formulas.slope(i, {}, g);
-      if (!grads[i].defined()) grads[i] = g.new_zeros_symint(specs[i].shape);
-    } else {
+    if (!op.gradient_inputs) grads[i] = g.new_zeros_symint(specs[i].shape);
+    if (!grads[i].defined()) {
       to_fuse[i] = true,
       shapes[i] = aligned_shape({specs[i].shape.begin(), specs[i].shape.end()}, g.dim(), axis);
     }

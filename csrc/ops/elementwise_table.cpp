@@ -73,10 +73,15 @@ constexpr Formulas kExtremeNumber{
     {0b11, 0b11},
     nullptr};
 
-// The base is replaced where a derivative is 0 by convention, so that no further one is NaN.
+// The base is replaced where a derivative is 0 by convention, so that no further one is NaN. ATen's
+// pow would not do the same for the next derivative.
 Tensor by_base(const Tensor& x, const Tensor& factor, const Tensor& exponent) {
-  return factor.mul(at::where(factor.eq(0).logical_and(x.eq(0)), 1, x).pow(exponent));
+  static const auto pow =
+      find_op<Tensor(const Tensor&, const Tensor&, int64_t)>("paddle_ops::elementwise_pow");
+  const Tensor irregular = x.detach().reciprocal().mul(x.detach()).isfinite().logical_not();
+  return factor.mul(pow.call(at::where(factor.eq(0).logical_and(irregular), 1, x), exponent, -1));
 }
+
 Tensor unless_flat(const Tensor& x, const Tensor& exponent) {
   return at::where(x.eq(0).logical_and(at::real(exponent).ge(0)), 1, x);
 }

@@ -1,7 +1,7 @@
 // The broadcast map: a functor of a few strided inputs, at every point of some axes. One of its
 // outputs may be summed along the axes that it lacks.
 //
-// A kernel works on one tile at a time: the innermost axes, up to about a thousand elements. A task
+// A kernel works on one tile at a time: the innermost axes, up to some thousand elements. A task
 // moves its tile in steps along one outer axis. So the index arithmetic within a tile is done once
 // for all steps, an input that does not move is read once, and a sum is kept apart for each place
 // in the tile until the task ends. Short rows fill vectors as well as long ones.
@@ -18,7 +18,6 @@
 namespace paddle_ops::broadcast_map {
 
 constexpr int kMostInputs = 4, kMostOutputs = 4;
-constexpr int64_t kLargestTile = 1024;
 
 // An axis has a stride for each input, then for each output, and then for two counters: elements
 // along the axis that tiles are cut from, and steps along the loop.
@@ -40,6 +39,7 @@ struct Plan {
   // If several tasks share a sum, the summed output's strides lead into `parts` copies of it, which
   // are added in order afterwards. The cut depends on the shapes alone.
   int64_t parts, sums;
+  bool bypasses_cache;  // the outputs are too large to stay in it
 
   int steps_from(int64_t first) const {
     return std::min(loop.size, ceil_div(loop_length - first, loop.stride[kStep]));
@@ -85,8 +85,9 @@ inline void cut_tile(Plan& plan, int64_t capacity) {
   while (inside_out.rank()) plan.tile.push(inside_out.remove(inside_out.rank() - 1));
 }
 
-// The longest summed axis. Without a sum, the axis along which the most work on inputs is saved.
-inline int choose_loop(const Plan& plan, int inputs) {
+// The longest summed axis. Without a sum, the axis along which the most work on inputs is saved; a
+// back end that takes runs of steps gains more from reading dense ones in order.
+inline int choose_loop(const Plan& plan, int inputs, const Limits& limits) {
   int best = -1;
   int64_t best_merit = 0;
   for (int i = 0; i < plan.tasks.rank(); ++i) {
@@ -94,7 +95,7 @@ inline int choose_loop(const Plan& plan, int inputs) {
     int64_t merit = std::min<int64_t>(axis.size, 4);
     for (int slot = 0; slot < inputs; ++slot)
       if (!axis.stride[slot] && axis.size > 2 && plan.tile.reach(slot))
-        merit += is_dense(plan.tile, slot) ? 4 : 8;
+        merit += !is_dense(plan.tile, slot) ? 8 : limits.map_interleaves ? 4 : 0;
     if (plan.summed >= 0) merit = axis.stride[plan.summed] ? -1 : axis.size;
     if (merit >= best_merit) best = i, best_merit = merit;
   }
@@ -143,12 +144,13 @@ inline Plan plan(DType dtype, const Axes& axes, int inputs, int summed, const Li
   Plan plan;
   plan.dtype = dtype, plan.summed = summed, plan.parts = 1;
   plan.sums = summed < 0 ? 0 : axes.reach(summed) + 1;
+  plan.bypasses_cache = axes.count() >= limits.uncached_bytes / info(dtype).bytes;
   int loop = -1;
   // A long row that is the loop as well is cut finer, to give its task several steps.
-  for (int64_t capacity = kLargestTile;; capacity /= 2) {
+  for (int64_t capacity = limits.map_largest_tile;; capacity /= 2) {
     plan.tasks = axes;
     cut_tile(plan, capacity);
-    loop = choose_loop(plan, inputs);
+    loop = choose_loop(plan, inputs, limits);
     const Axis row = axes.innermost();
     const bool finer =
         loop < 0 ? summed >= 0 && !row.stride[summed] && row.size > limits.map_smallest_tile

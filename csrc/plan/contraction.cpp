@@ -114,6 +114,22 @@ bool suits_vendor(const Plan& plan, const Limits& limits) {
   return std::min({m, n, k}) >= side || (std::min(m, n) >= side - side / 4 && k / 3 >= side);
 }
 
+// Rows too short to stream and too long to hold, each scaled by a number, and perhaps added up. A
+// sum of few terms is left to the tiny kernel, whose order of addition does not depend on the
+// batch.
+bool suits_map(const Problem& p, const Limits& limits) {
+  const int64_t k = p.k.count(), row = result_row(p);
+  const int rank = p.batch.rank() + p.m.rank() + p.n.rank() + p.k.rank();
+  if (p.alpha != 1 || p.conjugate[kX] || p.conjugate[kY] || is_integer(p.dtype) ||
+      p.dtype >= DType::complex64 || rank > Axes::kCapacity ||
+      p.outputs() < limits.scaled_rows_size)
+    return false;
+  if (row <= limits.small_side || row >= 2 * kFullLanes) return false;
+  const int operand = larger_operand(p);
+  return k == 1 || (k > limits.tiny_side && (p.m.rank() == 0 || p.n.rank() == 0) &&
+                    (operand == kX ? p.m : p.n).innermost().stride[operand] == 1);
+}
+
 void write_sizes(std::ostream& text, const char* name, const Axes& axes) {
   text << ' ' << name << '=';
   if (axes.rank() == 0) text << 1;
@@ -136,8 +152,11 @@ Plan plan(const Problem& problem, const Limits& limits) {
   const int64_t narrow = std::min(plan.m.count(), plan.n.count());
   const int64_t wide = std::max(plan.m.count(), plan.n.count());
   const int64_t small = limits.small_side;
+  plan.bypasses_cache = plan.outputs() >= limits.uncached_bytes / info(plan.dtype).bytes;
 
-  if (std::max(wide, k) <= limits.tiny_side) {
+  if (suits_map(plan, limits)) {
+    plan.kernel = Kernel::map;
+  } else if (std::max(wide, k) <= limits.tiny_side) {
     arrange_stream(plan, limits, limits.tiny_side);
   } else if (k <= small && (narrow <= small || result_row(plan) < small)) {
     arrange_stream(plan, limits, small);
@@ -159,7 +178,7 @@ Plan plan(const Problem& problem, const Limits& limits) {
 }
 
 std::string describe(const Plan& plan) {
-  static constexpr const char* kNames[] = {"tiny", "skinny", "reduce", "packed", "vendor"};
+  static constexpr const char* kNames[] = {"tiny", "skinny", "reduce", "packed", "vendor", "map"};
   std::ostringstream text;
   text << kNames[static_cast<int>(plan.kernel)] << ' ' << info(plan.dtype).name;
   write_sizes(text, "batch", plan.batch);

@@ -34,7 +34,7 @@ struct Problem {
   }
 };
 
-enum class Kernel { tiny, skinny, reduce, packed, vendor };
+enum class Kernel { tiny, skinny, reduce, packed, vendor, map };
 
 // A problem arranged for one kernel.
 //   tiny, skinny: m and n have at most one short axis each. Neighbouring lanes or threads take
@@ -42,12 +42,14 @@ enum class Kernel { tiny, skinny, reduce, packed, vendor };
 //   reduce: m and n as above, but the lanes share out k.
 //   packed: any axes.
 //   vendor: m, n and k have at most one axis each. One call covers batch[lane], if lane >= 0.
+//   map: no operand is reused enough to hold, so the broadcast map multiplies and sums.
 struct Plan : Problem {
   Kernel kernel;
   int lane = -1;
   // The sum is cut into `parts` of `part_length` terms, which are added in order afterwards. The
   // cut depends on the shapes alone, so results do not depend on the number of threads.
   int64_t parts = 1, part_length;
+  bool bypasses_cache;  // the result is too large to stay in it
   // Vendor only: x or y is first copied, in the order of these axes, from stride[0] to a dense
   // stride[1].
   Axes repack[2];

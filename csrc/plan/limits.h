@@ -20,6 +20,8 @@ struct Limits {
   int64_t repack_side_16_bit;
   int64_t any_batch_stride;  // 1 if the vendor's batched product never copies a strided batch
 
+  int64_t scaled_rows_size;  // outputs from which scaled rows go to the broadcast map
+
   // K is split until there are this many tasks, into parts no shorter than that.
   int64_t stream_tasks, stream_part;
   int64_t reduce_tasks, reduce_part;
@@ -34,7 +36,8 @@ struct Limits {
   int64_t map_tasks;
   int64_t map_most_steps;                    // without a sum
   int64_t map_fewest_terms, map_most_terms;  // with one: few need much scratch, many lose accuracy
-  int64_t map_smallest_tile;
+  int64_t map_smallest_tile, map_largest_tile;
+  int64_t uncached_bytes;   // an output this large is written past the cache
   int64_t map_interleaves;  // 1 if neighbouring tasks take neighbouring steps, rather than runs
 };
 
@@ -50,6 +53,7 @@ constexpr std::pair<const char*, int64_t Limits::*> kLimitNames[] = {
     {"repack_side", &Limits::repack_side},
     {"repack_side_16_bit", &Limits::repack_side_16_bit},
     {"any_batch_stride", &Limits::any_batch_stride},
+    {"scaled_rows_size", &Limits::scaled_rows_size},
     {"stream_tasks", &Limits::stream_tasks},
     {"stream_part", &Limits::stream_part},
     {"reduce_tasks", &Limits::reduce_tasks},
@@ -63,12 +67,15 @@ constexpr std::pair<const char*, int64_t Limits::*> kLimitNames[] = {
     {"medium_matrix", &Limits::medium_matrix},
     {"map_tasks", &Limits::map_tasks},
     {"map_smallest_tile", &Limits::map_smallest_tile},
+    {"uncached_bytes", &Limits::uncached_bytes},
+    {"map_largest_tile", &Limits::map_largest_tile},
     {"map_most_steps", &Limits::map_most_steps},
     {"map_fewest_terms", &Limits::map_fewest_terms},
     {"map_most_terms", &Limits::map_most_terms},
     {"map_interleaves", &Limits::map_interleaves},
 };
 
+constexpr int64_t kLargestGpuTile = 1024;  // what a block of the broadcast kernel can hold
 constexpr int64_t kNever = int64_t{1} << 62;
 
 inline Limits cpu_limits() {
@@ -84,6 +91,7 @@ inline Limits cpu_limits() {
   limits.repack_side = 1024;
   limits.repack_side_16_bit = 1024;
   limits.any_batch_stride = 0;
+  limits.scaled_rows_size = 4096;
   limits.stream_tasks = 32, limits.stream_part = 256;
   limits.reduce_tasks = 64, limits.reduce_part = 8192;
   limits.packed_tasks = 32, limits.packed_part = 1024;
@@ -92,7 +100,8 @@ inline Limits cpu_limits() {
   limits.medium_matrix = 256;
   limits.map_tasks = 64, limits.map_most_steps = 64;
   limits.map_fewest_terms = 32, limits.map_most_terms = 128;
-  limits.map_smallest_tile = 1024, limits.map_interleaves = 0;
+  limits.map_smallest_tile = limits.map_largest_tile = 8192, limits.map_interleaves = 0;
+  limits.uncached_bytes = 8 << 20;
   return limits;
 }
 
@@ -109,6 +118,7 @@ inline Limits cuda_limits() {
   limits.repack_side = 256;
   limits.repack_side_16_bit = 32;
   limits.any_batch_stride = 1;
+  limits.scaled_rows_size = kNever;
   limits.stream_tasks = 1024, limits.stream_part = 32;
   limits.reduce_tasks = 16384, limits.reduce_part = 512;
   limits.packed_tasks = 2048, limits.packed_part = 128;
@@ -117,7 +127,9 @@ inline Limits cuda_limits() {
   limits.medium_matrix = 160;
   limits.map_tasks = 4096, limits.map_most_steps = 16;
   limits.map_fewest_terms = 32, limits.map_most_terms = 128;
-  limits.map_smallest_tile = 128, limits.map_interleaves = 1;
+  limits.map_smallest_tile = 128, limits.map_largest_tile = kLargestGpuTile;
+  limits.map_interleaves = 1;
+  limits.uncached_bytes = kNever;
   return limits;
 }
 

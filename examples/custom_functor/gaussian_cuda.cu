@@ -1,0 +1,3 @@
+#include "gaussian.h"
+
+TORCH_LIBRARY_IMPL(example, CUDA, library) { register_kernels(library); }
