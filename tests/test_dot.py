@@ -150,10 +150,12 @@ def test_vecdot_never_stores_the_product(device_type):
     x, y = (
         random(shape, torch.float32, device_type, True) for shape in [(200, 1, 300), (200, 300)]
     )
-    assert (
-        peak_bytes(lambda: grad(P.vecdot(x, y).sum(), (x, y)), device_type)
-        < 200 * 200 * 300 * 4 / 10
-    )
+
+    def step():
+        return grad(P.vecdot(x, y).sum(), (x, y))
+
+    step()  # cuBLAS takes a workspace once
+    assert peak_bytes(step, device_type) < 200 * 200 * 300 * 4 / 10
 
 
 def test_legacy_keeps_the_summed_axis():

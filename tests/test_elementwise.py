@@ -94,7 +94,7 @@ def test_random_shapes_axes_and_strides(device, cut, axes, trim, swap, layouts, 
     [
         ("map_largest_tile", 64, [(1000, 64), (1000, 65)]),
         ("map_smallest_tile", 256, [(5, 256), (5, 257)]),
-        ("map_most_steps", 5, [(5, 1000), (6, 1000)]),
+        ("map_place_bytes", 40, [(5, 1000), (6, 1000)]),
         ("map_fewest_terms", 5, [(5, 1000), (6, 1000)]),
         ("map_most_terms", 40, [(40, 1000), (41, 1000)]),
         ("map_tasks", 2, [(9, 1000), (10, 1000)]),
@@ -103,7 +103,7 @@ def test_random_shapes_axes_and_strides(device, cut, axes, trim, swap, layouts, 
     ],
 )
 def test_both_sides_of_a_threshold(limit, value, shapes, device):
-    moved = {"map_tasks": 1, "map_largest_tile": 1024, "map_smallest_tile": 1024} | {limit: value}
+    moved = {"map_tasks": 1, "map_largest_tile": 512, "map_smallest_tile": 512} | {limit: value}
     if limit == "map_fewest_terms":
         moved["map_tasks"] = 1000
     with _native.limits(device, **moved):

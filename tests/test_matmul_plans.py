@@ -116,6 +116,7 @@ THRESHOLDS = {
     "small_side": (lambda v: [product(500, k, 4 + k // 2) for k in (v, v + 1)], {}),
     "thin_side": (lambda v: [product(m, 20, 500, (2,)) for m in (v, v + 1)], {}),
     "long_sum": (lambda v: [product(3, k, 3, (20,)) for k in (v - 1, v)], {}),
+    "shortest_dot": (lambda v: [product(1, k, 1, (40,)) for k in (v - 1, v)], {"shortest_dot": 9}),
     "vendor_side": (lambda v: [product(300, v, n) for n in (v - 1, v)], {}),
     "vendor_side_16_bit": (lambda v: [product(50, v, n) for n in (v - 1, v)], SMALL_VENDOR),
     "vendor_vector_size": (

@@ -10,6 +10,7 @@ namespace {
 using namespace contraction;
 
 constexpr int64_t kBlockTerms = 32;
+constexpr int64_t kShortRow = 128;
 constexpr int kChains = 4;  // independent sums, to hide the latency of an addition
 
 template <class T>
@@ -62,6 +63,39 @@ PADDLE_OPS_KERNEL void reduce_rows(const Job& job, void* partials, int64_t begin
       using Stored = std::remove_pointer_t<decltype(out)>;
       out[at[kOut]] = narrow<Stored>(scaled(total.value(), alpha));
     });
+  });
+}
+
+// Rows so short that adding up each one's lanes would take longer than multiplying it. A vector's
+// worth of them is added up together, by halving.
+template <class T>
+PADDLE_OPS_KERNEL void reduce_short_rows(const Job& job, int64_t begin, int64_t end) {
+  constexpr int lanes = kLanes<T>;
+  const Plan& plan = job.plan;
+  const Offsets step = plan.batch.innermost().stride;
+  const int64_t length = plan.k.count();
+  const auto alpha = factor_for<T>(plan.alpha);
+  for_each_run(plan.batch, begin, end, lanes, [&](const Offsets& at, int64_t count) {
+    const T* x = static_cast<const T*>(job.x) + at[kX];
+    const T* y = static_cast<const T*>(job.y) + at[kY];
+    Wide<T> sums[lanes];
+    for (int row = 0; row < lanes; ++row, x += step[kX], y += step[kY]) {
+      Wide<T> sum{};
+      if (row < count)
+        for_each_vector<T>(length, [&](int64_t i, auto used) {
+          prefetch(x + i, kStreamAhead<T>, 1), prefetch(y + i, kStreamAhead<T>, 1);
+          sum = multiply_add(load(x + i, used), load(y + i, used), sum);
+        });
+      sums[row] = sum;
+    }
+    unroll<4>([&](auto level) {
+      unroll<(lanes >> (level + 1))>([&](int i) {
+        sums[i] = shuffle<Unzip<0>>(sums[2 * i], sums[2 * i + 1]) +
+                  shuffle<Unzip<1>>(sums[2 * i], sums[2 * i + 1]);
+      });
+    });
+    T* const out = static_cast<T*>(job.out) + at[kOut];
+    count == lanes ? store(out, sums[0] * alpha) : store(out, sums[0] * alpha, count);
   });
 }
 
@@ -124,11 +158,17 @@ void contract_reduce(const Job& job, void* partials, const Runtime& runtime) {
   const Plan& plan = job.plan;
   const int64_t m = plan.m.count(), n = plan.n.count();
   const Axis k = plan.k.innermost();
-  const bool rows = m * n == 1 && k.stride[kX] == 1 && k.stride[kY] == 1 && k.size >= kFullLanes;
+  const bool rows = m * n == 1 && k.stride[kX] == 1 && k.stride[kY] == 1 &&
+                    (k.size >= kFullLanes || plan.k.rank() == 1);
   visit_element(plan.dtype, [&](auto element) {
     using T = decltype(element);
     const double cycles = plan.part_length * (m * n + 2.0 * (m + n)) / kLanes<T>;
     share(runtime, plan.batch.count() * plan.parts, cycles, [&](int64_t begin, int64_t end) {
+      if constexpr (!kIsComplex<T> && kLanes<T> > 1) {
+        if (rows && plan.k.count() == k.size && k.size <= kShortRow && plan.parts == 1 &&
+            plan.batch.rank())
+          return reduce_short_rows<T>(job, begin, end);
+      }
       if (rows) return reduce_rows<T>(job, partials, begin, end);
       reduce_matrices<T>(job, partials, begin, end, runtime);
     });

@@ -14,7 +14,8 @@ namespace broadcast_detail {
 
 using namespace broadcast_map;
 
-constexpr int kWidth = 4;  // a thread's places
+constexpr int kWidth = 4;        // a thread's places
+constexpr int kHeldBytes = 128;  // that a thread loads before it uses any
 constexpr int kMostThreads = kLargestGpuTile / kWidth + kWarp;
 
 // A functor with `kCostly` is bound by arithmetic, so unrolling it would only cost build time.
@@ -47,36 +48,104 @@ struct Arguments {
   Functor functor;
 };
 
-// One tensor, as a thread sees it during a round.
+// A thread's places in one tensor. They stay packed in words until they are used: taking them
+// apart any earlier would wait for each load in turn.
 template <class Stored>
-struct Access {
-  Stored* data;
-  int64_t step;
-  bool packed;
+struct Words {
+  static constexpr int kCount = kWidth * sizeof(Stored) / 4;
+  Pack<uint32_t, kCount> words;
 
-  __device__ __forceinline__ Access(const void* tensor, int64_t base, int64_t step,
-                                    const OffsetsOf<int32_t, kPosition> (&at)[kWidth], int slot,
-                                    bool even)
-      : data(static_cast<Stored*>(const_cast<void*>(tensor)) + base), step(step) {
-    packed = even && step % kWidth == 0 &&
-             reinterpret_cast<uintptr_t>(data + at[0][slot]) % alignof(Pack<Stored, kWidth>) == 0;
-#pragma unroll
-    for (int e = 1; e < kWidth; ++e) packed &= at[e][slot] == at[0][slot] + e;
+  __device__ __forceinline__ Stored operator[](int e) const {
+    if constexpr (sizeof(Stored) < 4) {
+      using Narrow = std::conditional_t<sizeof(Stored) == 1, uint8_t, uint16_t>;
+      constexpr int each = 4 / sizeof(Stored);
+      return bit_cast<Stored>(Narrow(words.of[e / each] >> e % each * 8 * sizeof(Stored)));
+    } else {
+      return bit_cast<Pack<Stored, kWidth>>(words).of[e];
+    }
   }
 };
 
+// Where those places are, at the next step.
+template <class Stored>
+struct Access {
+  Stored* first;
+  int32_t others[kWidth];  // from the first
+  bool packed;
+
+  __device__ __forceinline__ void aim(const void* tensor, int64_t base, int64_t step, int slot,
+                                      const OffsetsOf<int32_t, kPosition> (&at)[kWidth]) {
+    first = static_cast<Stored*>(const_cast<void*>(tensor)) + base + at[0][slot];
+    packed = step % kWidth == 0 && reinterpret_cast<uintptr_t>(first) % alignof(Words<Stored>) == 0;
+#pragma unroll
+    for (int e = 0; e < kWidth; ++e)
+      others[e] = at[e][slot] - at[0][slot], packed &= others[e] == e;
+  }
+
+  // The next Depth steps, of which only `count` may exist. The last is then read again: a branch
+  // here would make each load wait for the one before.
+  template <int Depth>
+  __device__ __forceinline__ void load(Words<Stored> (&to)[Depth], int count, int64_t step) {
+    if (packed) {
+#pragma unroll
+      for (int d = 0; d < Depth; ++d) {
+        to[d] = *reinterpret_cast<const Words<Stored>*>(first);
+        if (d + 1 < count) first += step;
+      }
+      return;
+    }
+#pragma unroll
+    for (int d = 0; d < Depth; ++d) {
+      Pack<Stored, kWidth> apart;
+#pragma unroll
+      for (int e = 0; e < kWidth; ++e) apart.of[e] = first[others[e]];
+      to[d] = bit_cast<Words<Stored>>(apart);
+      if (d + 1 < count) first += step;
+    }
+  }
+
+  __device__ __forceinline__ void store(const Pack<Acc<Stored>, kWidth>& values, int64_t step) {
+    if (packed) {
+      store_narrowed(first, values);
+    } else {
+#pragma unroll
+      for (int e = 0; e < kWidth; ++e) first[others[e]] = narrow<Stored>(values.of[e]);
+    }
+    first += step;
+  }
+};
+
+template <class Stored, int Depth>
+struct Input {
+  Access<Stored> access;
+  Words<Stored> held[Depth];
+};
+
+// The one of two variables that serves input I.
+template <class Functor, int I, class Values, class Condition>
+__device__ __forceinline__ auto& input_of(Values& values, Condition& condition) {
+  if constexpr (I == kConditionOf<Functor>) {
+    return condition;
+  } else {
+    return values[I];
+  }
+}
+
 // Sums the block's places along the tile's summed axes, a team of lanes for each result.
 template <class T>
-__device__ __noinline__ void write_sums(const Layout& job, const Acc<T>* places, int present,
-                                        int64_t offset) {
+__device__ __forceinline__ void write_sums(const Layout& job, const Acc<T>* places, int present,
+                                           int64_t offset) {
   const int lane = threadIdx.x & (job.team - 1), teams = blockDim.x / job.team;
+#pragma unroll 1
   for (int first = 0; first < job.kept_count; first += teams) {
     const int result = first + threadIdx.x / job.team;
     const int start = result < job.kept_count ? job.kept(result)[0] : present;
     Acc<T> sum{};
     if (start < present)
+#pragma unroll 1
       for (int term = lane; term < job.folded_count; term += job.team)
         sum = sum + places[start + job.folded(term)[0]];
+#pragma unroll 1
     for (int distance = job.team / 2; distance > 0; distance /= 2)
       sum = sum + exchange(sum, distance);
     if (lane || start >= present) continue;
@@ -96,122 +165,124 @@ __device__ __forceinline__ int64_t offset_in(const Offsets& offsets, int slot) {
   return offset;
 }
 
+// Takes a thread through some steps. A place of -1 is missing: it repeats one that is not, and so
+// stores the same values again, and its sum is to be dropped.
 template <class Functor, class T, bool Sums>
-__global__ void __launch_bounds__(kMostThreads)
-    map_kernel(const __grid_constant__ Arguments<Functor> arguments) {
+__device__ __forceinline__ void run_steps(const Arguments<Functor>& arguments,
+                                          const OffsetsOf<int64_t, kSlots>& base,
+                                          const int (&places)[kWidth], int steps,
+                                          Acc<T> (&sums)[kWidth]) {
   using S = Signature<Functor, T>;
-  using A = Acc<T>;
   using Out = typename S::StoredOutput;
-  // About 128 bytes in flight for each thread.
-  constexpr int depth = kIsCostly<Functor> ? 1 : std::clamp<int>(32 / sizeof(T) / S::kInputs, 1, 4);
+  constexpr int fitting = kHeldBytes / (kWidth * sizeof(T) * S::kInputs);
+  constexpr int depth = kIsCostly<Functor> || fitting < 2 ? 1
+                        : fitting < 4                     ? 2
+                        : fitting < 8 || S::kInputs > 2   ? 4
+                                                          : 8;
   const Layout& job = arguments.layout;
-  const auto task = job.tasks(blockIdx.x);
-  const int task_steps = std::min<uint32_t>(
-      job.most_steps, uint32_t(job.loop_length - task[kStep] - 1) / uint32_t(job.step[kStep]) + 1);
-
-  int places[kWidth];
+  const int any_place = max(max(places[0], places[1]), max(places[2], places[3]));
+  if (any_place < 0) return;
   OffsetsOf<int32_t, kPosition> at[kWidth];
-  const int shift = (job.anchor_misplaced + offset_in(task, job.anchor)) & (kWidth - 1);
 #pragma unroll
-  for (int e = 0; e < kWidth; ++e) {
-    places[e] = job.anchor < 0 ? threadIdx.x + e * blockDim.x : threadIdx.x * kWidth + e - shift;
-    if (places[e] < 0 || places[e] >= job.places) places[e] = -1;
-    at[e] = job.tile(max(places[e], 0));
-  }
+  for (int e = 0; e < kWidth; ++e) at[e] = job.tile(places[e] < 0 ? any_place : places[e]);
 
-  A sums[kWidth] = {};
-  for (int round = 0; round < (Sums ? job.round_count : 1); ++round) {
-    auto base = task;
-    if (Sums && round) {
-      const auto further = job.rounds(round);
-      unroll<kSlots>([&](int slot) { base.of[slot] += further[slot]; });
-    }
-    // Only a task's last tile can end early, unless all of them do.
-    const int64_t last = job.positions - base[kPosition] - (task_steps - 1) * job.step[kPosition];
-    int steps[kWidth], most = 0;
-    bool even = true;
-#pragma unroll
-    for (int e = 0; e < kWidth; ++e) {
-      steps[e] = places[e] < 0         ? 0
-                 : places[e] < last    ? task_steps
-                 : job.step[kPosition] ? task_steps - 1
-                                       : 0;
-      most = max(most, steps[e]), even &= steps[e] == steps[0];
-    }
+  Input<T, depth> values[S::kInputs] = {};
+  Input<uint8_t, depth> condition = {};
+  Access<Out> outputs[S::kOutputs];
+  unroll<S::kInputs>([&](auto i) {
+    input_of<Functor, i>(values, condition).access.aim(job.inputs[i], base[i], job.step[i], i, at);
+  });
+  unroll<S::kOutputs>([&](int o) {
+    outputs[o].aim(job.outputs[o], base[kOutput + o], job.step[kOutput + o], kOutput + o, at);
+  });
 
-    Pack<T, kWidth> values[S::kInputs][depth] = {};
-    Pack<uint8_t, kWidth> conditions[depth] = {};
-    const auto held = [&](auto i) -> auto& {
-      if constexpr (i == kConditionOf<Functor>) {
-        return conditions;
-      } else {
-        return values[i];
-      }
-    };
-    for (int step = 0; step < most; step += depth) {
-      unroll<S::kInputs>([&](auto i) {
-        using Stored = typename S::template Stored<i>;
-        if (!job.inputs[i] || (step && !job.step[i])) return;
-        const Access<Stored> from(job.inputs[i], base[i] + step * job.step[i], job.step[i], at, i,
-                                  even);
-        if (from.packed) {
+#pragma unroll 1
+  for (int left = steps; left > 0; left -= depth) {
+    unroll<S::kInputs>([&](auto i) {
+      auto& input = input_of<Functor, i>(values, condition);
+      if (job.inputs[i] && (left == steps || job.step[i]))
+        input.access.load(input.held, left, job.step[i]);
+    });
 #pragma unroll
-          for (int d = 0; d < depth; ++d)
-            if (step + d < most)
-              held(i)[d] = load_pack<kWidth>(from.data + d * from.step + at[0][i]);
-        } else {
+    for (int d = 0; d < depth; ++d) {
+      if (d >= left) break;
+      Pack<Acc<Out>, kWidth> results[S::kOutputs];
 #pragma unroll
-          for (int n = 0; n < depth * kWidth; ++n)
-            if (const int d = n / kWidth, e = n % kWidth; step + d < steps[e])
-              held(i)[d].of[e] = from.data[d * from.step + at[e][i]];
-        }
-      });
-
-      Pack<Out, kWidth> results[S::kOutputs][depth];
-#pragma unroll
-      for (int n = 0; n < depth * kWidth; ++n) {
-        const int d = n / kWidth, e = n % kWidth;
-        const auto outputs = S::call(arguments.functor, [&](auto i) {
+      for (int e = 0; e < kWidth; ++e) {
+        const auto found = S::call(arguments.functor, [&](auto i) {
           using Argument = typename S::template Argument<i>;
-          return select(job.inputs[i] != nullptr, widen(held(i)[d].of[e]),
+          return select(job.inputs[i] != nullptr,
+                        widen(input_of<Functor, i>(values, condition).held[d][e]),
                         *reinterpret_cast<const Argument*>(job.constants[i]));
         });
-        unroll<S::kOutputs>([&](int o) {
-          results[o][d].of[e] = narrow<Out>(outputs[o]);
-          if constexpr (Sums) {
-            if (kOutput + o == job.summed && step + d < steps[e]) sums[e] = sums[e] + outputs[o];
-          }
-        });
-      }
-
-      unroll<S::kOutputs>([&](int o) {
-        const int slot = kOutput + o;
-        if (!job.outputs[o] || (Sums && slot == job.summed)) return;
-        const Access<Out> to(job.outputs[o], base[slot] + step * job.step[slot], job.step[slot], at,
-                             slot, even);
-        if (to.packed) {
-#pragma unroll
-          for (int d = 0; d < depth; ++d)
-            if (step + d < most) store_pack(to.data + d * to.step + at[0][slot], results[o][d]);
-        } else {
-#pragma unroll
-          for (int n = 0; n < depth * kWidth; ++n)
-            if (const int d = n / kWidth, e = n % kWidth; step + d < steps[e])
-              to.data[d * to.step + at[e][slot]] = results[o][d].of[e];
+        unroll<S::kOutputs>([&](int o) { results[o].of[e] = found[o]; });
+        if constexpr (Sums) {
+          Acc<T> term = found[0];
+          unroll<S::kOutputs - 1>(
+              [&](int o) { term = select(kOutput + o + 1 == job.summed, found[o + 1], term); });
+          sums[e] = sums[e] + term;
         }
+      }
+      unroll<S::kOutputs>([&](int o) {
+        if (job.outputs[o] && !(Sums && kOutput + o == job.summed))
+          outputs[o].store(results[o], job.step[kOutput + o]);
       });
     }
+  }
+}
+
+template <class Functor, class T, bool Sums>
+__global__ void __launch_bounds__(kMostThreads,
+                                  sizeof(T) <= 4 && !kIsCostly<Functor> ? (Sums ? 4 : 5) : 1)
+    map_kernel(const __grid_constant__ Arguments<Functor> arguments) {
+  const Layout& job = arguments.layout;
+  auto base = job.tasks(blockIdx.x);
+  const int64_t sums_at = offset_in(base, job.summed);
+  const int present = std::min<int64_t>(job.places, job.positions - base[kPosition]);
+  const int task_steps = std::min<uint32_t>(
+      job.most_steps, uint32_t(job.loop_length - base[kStep] - 1) / uint32_t(job.step[kStep]) + 1);
+  const int shift = (job.anchor_misplaced + offset_in(base, job.anchor)) & (kWidth - 1);
+  const auto place = [&](int e) -> unsigned {
+    return job.anchor < 0 ? threadIdx.x + e * blockDim.x : threadIdx.x * kWidth + e - shift;
+  };
+
+  Acc<T>* const shared = dynamic_shared<Acc<T>>();  // a sum for each place
+#pragma unroll
+  for (int e = 0; e < kWidth; ++e)
+    if (Sums && job.summed >= 0 && place(e) < unsigned(job.places)) shared[place(e)] = {};
+
+  // A round is one run of steps, or two if its last tile ends among the thread's places.
+#pragma unroll 1
+  for (int round = 0, done = 0;;) {
+    const int64_t room = job.positions - base[kPosition];
+    const int64_t last_room = room - (task_steps - done - 1) * job.step[kPosition];
+    int places[kWidth];
+    bool ends_early = false;
+#pragma unroll
+    for (int e = 0; e < kWidth; ++e) {
+      places[e] = place(e) < unsigned(job.places) && place(e) < room ? int(place(e)) : -1;
+      ends_early |= places[e] >= 0 && places[e] >= last_room;
+    }
+    const int steps = task_steps - done - ends_early;
+    Acc<T> more[kWidth] = {};
+    run_steps<Functor, T, Sums>(arguments, base, places, steps, more);
+    if constexpr (Sums) {
+#pragma unroll
+      for (int e = 0; e < kWidth; ++e)
+        if (job.summed >= 0 && places[e] >= 0) shared[places[e]] = shared[places[e]] + more[e];
+    }
+    done = ends_early ? steps : 0, round += !ends_early;
+    if (round == (Sums ? job.round_count : 1)) break;
+    // Few threads get here, so this is found again rather than held in registers.
+    base = job.tasks(blockIdx.x);
+    const auto further = job.rounds(round);
+    unroll<kSlots>([&](int slot) { base.of[slot] += further[slot] + done * job.step[slot]; });
   }
 
   if constexpr (Sums) {
     if (job.summed < 0) return;
-    A* const shared = dynamic_shared<A>();
-#pragma unroll
-    for (int e = 0; e < kWidth; ++e)
-      if (places[e] >= 0) shared[places[e]] = sums[e];
     __syncthreads();
-    write_sums<T>(job, shared, std::min<int64_t>(job.places, job.positions - task[kPosition]),
-                  offset_in(task, job.summed));
+    write_sums<T>(job, shared, present, sums_at);
   }
 }
 
@@ -253,6 +324,7 @@ void launch_map(const Functor& functor, const Job& job, const Runtime& runtime) 
   using S = Signature<Functor, T>;
   using A = Acc<T>;
   const Plan& plan = job.plan;
+  if (plan.tile.count() > kLargestGpuTile) throw std::length_error("paddle_ops: too large a tile");
   int bytes[kPosition];
   for (int slot = 0; slot < kPosition; ++slot)
     bytes[slot] =

@@ -17,6 +17,7 @@ struct AroundJob {
   A* factors;
   int32_t* exponents;
   const int32_t* pivots;
+  const A* inverses;
   int blocks;  // for each matrix
 };
 
@@ -101,10 +102,11 @@ __global__ void __launch_bounds__(kWarps* kWarp) finish(const __grid_constant__ 
   if (!job.io.gradients) return;
 
   if (job.io.gradient_kind != Gradient::cofactors) product = {};
-  A* const row = job.io.gradients + (at.matrix * at.n + i) * at.n;
+  const A* __restrict__ const column = job.inverses + at.matrix * at.n * at.n + i;
+  A* __restrict__ const row = job.io.gradients + (at.matrix * at.n + i) * at.n;
 #pragma unroll 4
   for (int j = at.lane; j < at.n; j += kWarp) {
-    const D entry = conjugate_if(true, convert<D>(row[j])) * product.mantissa;
+    const D entry = convert<D>(column[j * at.n]) * product.mantissa;
     const int64_t power = product.exponent - at.rows[i] - at.columns[j];
     row[j] = spoilt     ? not_a_number<A>()
              : singular ? job.io.singular_gradient()
@@ -118,7 +120,8 @@ void launch_over(void (*kernel)(AroundJob<A>), int64_t blocks, const VendorJob& 
   const Plan& plan = work.job.plan;
   launch(kernel, {plan.batch.count() * blocks, kWarps * kWarp}, runtime,
          AroundJob<A>{Matrices<A>(work.job), Indexer<int64_t, 1>(plan.batch),
-                      static_cast<A*>(work.factors), work.exponents, work.pivots, int(blocks)});
+                      static_cast<A*>(work.factors), work.exponents, work.pivots,
+                      static_cast<const A*>(work.inverses), int(blocks)});
 }
 
 }  // namespace

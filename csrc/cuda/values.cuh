@@ -21,6 +21,23 @@ __device__ __forceinline__ void store_pack(T* to, const Pack<T, Count>& pack) {
   *reinterpret_cast<Pack<T, Count>*>(to) = pack;
 }
 
+// 16-bit floats are rounded two at a time.
+template <int Count, class T>
+__device__ __forceinline__ void store_narrowed(T* to, const Pack<Acc<T>, Count>& values) {
+  if constexpr (std::is_same_v<T, Acc<T>>) {
+    store_pack(to, values);
+  } else {
+    Pack<uint32_t, Count / 2> pairs;
+#pragma unroll
+    for (int i = 0; i < Count / 2; ++i) {
+      const float low = values.of[2 * i], high = values.of[2 * i + 1];
+      pairs.of[i] = std::is_same_v<T, Half> ? bit_cast<uint32_t>(__floats2half2_rn(low, high))
+                                            : bit_cast<uint32_t>(__floats2bfloat162_rn(low, high));
+    }
+    store_pack(reinterpret_cast<uint32_t*>(to), pairs);
+  }
+}
+
 template <class T, int Count>
 __device__ __forceinline__ void unpack(const Pack<T, Count>& pack, T* to) {
 #pragma unroll

@@ -10,6 +10,13 @@
 #include "math/matrices.h"
 #include "math/scaling.h"
 
+// These loops take a GPU thread a few steps each, and unrolling them costs more than that.
+#ifdef __CUDA_ARCH__
+#define PADDLE_OPS_ROLLED _Pragma("unroll 1")
+#else
+#define PADDLE_OPS_ROLLED
+#endif
+
 namespace paddle_ops::factorization {
 
 template <class A, class Team>
@@ -43,7 +50,8 @@ class CarefulFactorization {
       eliminate(k);
       team_.sync();
     }
-    const Determinant<D> product = multiply_pivots();
+    const bool needed = team_.group == 0 || io_.gradient_kind == Gradient::cofactors;
+    const Determinant<D> product = needed ? multiply_pivots() : Determinant<D>{};
     if (is_leader())
       is_zero(n_ - 1) ? io_.write_zero_or_nan(matrix, A{}) : io_.write_value(matrix, product);
     if (io_.gradients) write_gradient(matrix, product);
@@ -58,10 +66,12 @@ class CarefulFactorization {
 
   template <class Visit>
   PADDLE_OPS_INLINE void share_rows(int first, Visit visit) const {
+    PADDLE_OPS_ROLLED
     for (int i = first + team_.group; i < n_; i += team_.groups) visit(i);
   }
   template <class Visit>
   PADDLE_OPS_INLINE void along_row(Visit visit) const {
+    PADDLE_OPS_ROLLED
     for (int j = team_.lane; j < n_; j += team_.lanes) visit(j);
   }
   template <class Visit>
@@ -172,13 +182,13 @@ class CarefulFactorization {
   }
 
   PADDLE_OPS_INLINE void eliminate(int k) {
-    const int column = column_of_step_[k];
-    const bool replace = is_zero(k);
-    share_rows(io_.gradients ? 0 : k + 1, [&](int i) {
-      if (i == k) return;
-      const D factor = at(i, column);
-      along_row([&](int j) {
-        if (j != column) at(i, j) = (replace ? D{} : at(i, j)) + factor * at(k, j);
+    const int column = column_of_step_[k], first = io_.gradients ? 0 : k + 1;
+    const double kept = is_zero(k) ? 0 : 1;
+    along_row([&](int j) {
+      if (j == column) return;
+      const D reduced = at(k, j);
+      share_rows(first, [&](int i) {
+        if (i != k) at(i, j) = scaled(at(i, j), kept) + at(i, column) * reduced;
       });
     });
   }

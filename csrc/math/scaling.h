@@ -27,12 +27,13 @@ PADDLE_OPS_INLINE int binary_exponent(D value) {
 
 template <class D>
 PADDLE_OPS_INLINE D times_power_of_two(D value, int64_t power) {
-  for (int left = 3; power < -1022 || power > 1023; --left) {
-    if (left == 0) return value;  // which is 0 or infinite by now
-    const int step = power < 0 ? -1022 : 1023;
+  if (power >= -1022 && power <= 1023) return scaled(value, power_of_two<double>(power));
+  // Three steps take any number to 0 or infinity.
+  for (int left = 3; left; --left) {
+    const int64_t step = power < -1022 ? -1022 : power > 1023 ? 1023 : power;
     value = scaled(value, power_of_two<double>(step)), power -= step;
   }
-  return scaled(value, power_of_two<double>(power));
+  return value;
 }
 
 }  // namespace paddle_ops

@@ -47,12 +47,10 @@ struct Scales {
   }
 };
 
-// From the factors of x^T. The solver writes column by column, so the result is contiguous.
-Tensor inverse_adjoint(const Tensor& factors, const Tensor& pivots) {
+// The inverse of x, or its adjoint, from the factors of x^T. The solver writes column by column.
+Tensor invert(const Tensor& factors, const Tensor& pivots, bool adjoint) {
   const Tensor identity = at::eye(factors.size(-1), factors.options()).expand_as(factors);
-  return at::linalg_lu_solve(factors, pivots, identity, /*left=*/true, /*adjoint=*/true)
-      .mT()
-      .contiguous();
+  return at::linalg_lu_solve(factors, pivots, identity, /*left=*/true, adjoint).mT().contiguous();
 }
 
 // The LU factors of the transpose, which LAPACK takes without reordering.
@@ -115,16 +113,14 @@ void factorize_around_aten(const Backend& backend, const factorization::Job& job
   Tensor pivots = new_result({count, n}, at::kInt, x), status = new_result({count}, at::kInt, x);
   factorization::VendorJob work{job, scaled.mutable_data_ptr(),
                                 exponents.mutable_data_ptr<int32_t>(),
-                                pivots.const_data_ptr<int32_t>()};
+                                pivots.const_data_ptr<int32_t>(), nullptr};
   const TorchRuntime runtime(x.device());
   backend.before_vendor_lu(work, runtime);
   Tensor factors = scaled.mT();
   at::linalg_lu_factor_ex_out(factors, pivots, status, factors);
-  if (results.gradient.defined()) {
-    results.gradient.reset();
-    results.gradient = inverse_adjoint(factors, pivots).view(x.sizes());
-    work.job.gradient = results.gradient.mutable_data_ptr();
-  }
+  // cuBLAS solves without the adjoint a third faster.
+  const Tensor inverses = job.gradient ? invert(factors, pivots, /*adjoint=*/false) : Tensor();
+  if (job.gradient) work.inverses = inverses.const_data_ptr();
   backend.after_vendor_lu(work, runtime);
   if (job.plan.gradient != Gradient::cofactors) return;
   const Tensor singular =
@@ -163,7 +159,7 @@ void factorize_with_aten(const Tensor& given, Gradient gradient, Factors& result
   }
   if (gradient == Gradient::none) return;
 
-  Tensor matrices = inverse_adjoint(lu->factors, lu->pivots);
+  Tensor matrices = invert(lu->factors, lu->pivots, /*adjoint=*/true);
   Tensor exponents = scales ? scales->rows.add(scales->columns) : Tensor();
   if (gradient == Gradient::cofactors) {
     matrices.mul_(mantissa().conj().view({-1, 1, 1}));

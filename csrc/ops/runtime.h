@@ -95,11 +95,11 @@ inline at::Tensor converted(const at::Tensor& tensor, at::ScalarType type) {
   return distinct.to(type).expand(tensor.sizes());
 }
 
-// glibc often hands a large block back to the system, and faulting it in again 4 kB at a time takes
-// several times longer than filling it.
+// glibc maps a block this large afresh each time, and faulting it in 4 kB at a time takes several
+// times longer than filling it. Smaller ones are mostly recycled, and the advice then does harm.
 inline void advise_huge_pages([[maybe_unused]] const at::Tensor& tensor) {
 #ifdef MADV_HUGEPAGE
-  constexpr size_t kFreshBytes = 4 << 20, kHugePage = 2 << 20;
+  constexpr size_t kFreshBytes = 32 << 20, kHugePage = 2 << 20;
   if (tensor.nbytes() < kFreshBytes) return;
   const auto begin = reinterpret_cast<uintptr_t>(tensor.const_data_ptr());
   const uintptr_t first = (begin + kHugePage - 1) / kHugePage * kHugePage;

@@ -72,7 +72,7 @@ inline void cut_tile(Plan& plan, int64_t capacity) {
       continue;
     }
     // Tiles of equal size, which start on whole vectors if they can.
-    const int64_t unit = most >= 128 ? 32 : most >= 16 && inner % 4 ? 4 : 1;
+    const int64_t unit = most >= 128 ? 32 : most >= 4 && inner % 4 ? 4 : 1;
     const int64_t length =
         round_up(ceil_div(axis.size, ceil_div(axis.size, most / unit * unit)), unit);
     if (length > 1) inside_out.push({length, axis.stride});
@@ -106,9 +106,13 @@ inline void split_loop(Plan& plan, int which, const Limits& limits) {
   const bool sums = plan.summed >= 0;
   Axis whole = which < 0 ? Axis{1, {}} : plan.tasks[which];
   whole.stride[kStep] = 1;
+  int64_t moved = 0;  // bytes, for each place and step
+  for (int slot = 0; slot < kPosition; ++slot)
+    if (whole.stride[slot] && is_dense(plan.tile, slot)) moved += info(plan.dtype).bytes;
   const int64_t steps =
       std::clamp(plan.tasks.count() / limits.map_tasks, sums ? limits.map_fewest_terms : 4,
-                 sums ? limits.map_most_terms : limits.map_most_steps);
+                 sums ? limits.map_most_terms
+                      : std::max<int64_t>(4, limits.map_place_bytes / std::max<int64_t>(1, moved)));
   int64_t pieces = ceil_div(whole.size, steps);
   // Every fourth step of an odd stride is aligned like the first.
   const auto is_odd = [](int64_t stride) { return stride > 4 && stride % 4; };
@@ -153,8 +157,9 @@ inline Plan plan(DType dtype, const Axes& axes, int inputs, int summed, const Li
     loop = choose_loop(plan, inputs, limits);
     const Axis row = axes.innermost();
     const bool finer =
-        loop < 0 ? summed >= 0 && !row.stride[summed] && row.size > limits.map_smallest_tile
-                 : plan.tasks[loop].stride[kPosition] && plan.tasks[loop].size < 8;
+        loop < 0
+            ? summed >= 0 && !row.stride[summed] && row.size > limits.map_smallest_tile
+            : plan.tasks[loop].stride[kPosition] && plan.tasks[loop].size < (summed < 0 ? 8 : 16);
     if (!finer || capacity <= limits.map_smallest_tile) break;
   }
   split_loop(plan, loop, limits);

@@ -100,6 +100,17 @@ bool sum_is_nearest(const Problem& p, int64_t held_side) {
   return (along == kNever ? p.k[0].stride[operand] : along) <= across;
 }
 
+// Real rows that are contiguous in both operands, with enough results in a run to fill vectors.
+bool is_batch_of_dots(const Problem& p) {
+  const Offsets along = p.k.innermost().stride;
+  const auto is_long_run = [](const Axes& axes) {
+    return axes.innermost().stride[kOut] == 1 && axes.innermost().size >= kFullLanes;
+  };
+  return p.dtype < DType::complex64 && p.k.rank() == 1 && along[kX] == 1 && along[kY] == 1 &&
+         (p.m.rank() == 0 || p.n.rank() == 0) &&
+         (is_long_run(p.batch) || is_long_run(p.m) || is_long_run(p.n));
+}
+
 bool suits_vendor(const Plan& plan, const Limits& limits) {
   const int64_t m = plan.m.count(), n = plan.n.count(), k = plan.k.count();
   if (is_integer(plan.dtype) || k <= limits.small_side || std::max(m, n) <= limits.small_side)
@@ -156,6 +167,8 @@ Plan plan(const Problem& problem, const Limits& limits) {
 
   if (suits_map(plan, limits)) {
     plan.kernel = Kernel::map;
+  } else if (k >= limits.shortest_dot && k < limits.long_sum && is_batch_of_dots(plan)) {
+    arrange_reduce(plan, limits, 1);
   } else if (std::max(wide, k) <= limits.tiny_side) {
     arrange_stream(plan, limits, limits.tiny_side);
   } else if (k <= small && (narrow <= small || result_row(plan) < small)) {

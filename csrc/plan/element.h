@@ -84,7 +84,7 @@ template <class To, class From>
 PADDLE_OPS_INLINE To bit_cast(const From& from) {
   static_assert(sizeof(To) == sizeof(From));
   To to;
-  memcpy(&to, &from, sizeof to);
+  memcpy(static_cast<void*>(&to), &from, sizeof to);
   return to;
 }
 

@@ -67,13 +67,14 @@ struct Job {
 
 // A job whose LU is the vendor's. The first kernel makes `factors` a dense copy of x, in the type
 // of the arithmetic, with rows and columns scaled by powers of two. The vendor factorises each
-// transpose in place, and puts inverse(scaled x)^H in job.gradient. The second kernel finishes all
+// transpose in place, and inverts it if there is a gradient. The second kernel finishes all
 // results but the cofactors of singular matrices.
 struct VendorJob {
   Job job;
   void* factors;
   int32_t* exponents;     // of each matrix's rows, and then of its columns
   const int32_t* pivots;  // as LAPACK numbers them
+  const void* inverses;   // of the scaled matrices, row by row
 };
 
 // Calls visit(T{}) for the element type T of a float or complex dtype.

@@ -8,11 +8,12 @@
 namespace paddle_ops {
 
 struct Limits {
-  int64_t tiny_side;    // M, N and K all at most this: tiny
-  int64_t small_side;   // a side at most this is held whole by the skinny and reduce kernels
-  int64_t thin_side;    // M or N at most this: the other operand is streamed, whatever K is
-  int64_t long_sum;     // from this K, lanes share a sum instead of taking a matrix each
-  int64_t vendor_side;  // M, N and K all at least this: vendor
+  int64_t tiny_side;     // M, N and K all at most this: tiny
+  int64_t small_side;    // a side at most this is held whole by the skinny and reduce kernels
+  int64_t thin_side;     // M or N at most this: the other operand is streamed, whatever K is
+  int64_t long_sum;      // from this K, lanes share a sum instead of taking a matrix each
+  int64_t shortest_dot;  // or from this K, in a batch of contiguous dot products
+  int64_t vendor_side;   // M, N and K all at least this: vendor
   int64_t vendor_side_16_bit;
   int64_t vendor_vector_size;  // elements from which a lone matrix times a vector is the vendor's
   int64_t vendor_call_work;    // multiply-adds that each call in a loop of vendor calls must have
@@ -34,7 +35,7 @@ struct Limits {
 
   // A broadcast task takes as many steps as leave this many tasks, within these bounds.
   int64_t map_tasks;
-  int64_t map_most_steps;                    // without a sum
+  int64_t map_place_bytes;  // without a sum: what each place of the tile moves in all its steps
   int64_t map_fewest_terms, map_most_terms;  // with one: few need much scratch, many lose accuracy
   int64_t map_smallest_tile, map_largest_tile;
   int64_t uncached_bytes;   // an output this large is written past the cache
@@ -46,6 +47,7 @@ constexpr std::pair<const char*, int64_t Limits::*> kLimitNames[] = {
     {"small_side", &Limits::small_side},
     {"thin_side", &Limits::thin_side},
     {"long_sum", &Limits::long_sum},
+    {"shortest_dot", &Limits::shortest_dot},
     {"vendor_side", &Limits::vendor_side},
     {"vendor_side_16_bit", &Limits::vendor_side_16_bit},
     {"vendor_vector_size", &Limits::vendor_vector_size},
@@ -69,13 +71,13 @@ constexpr std::pair<const char*, int64_t Limits::*> kLimitNames[] = {
     {"map_smallest_tile", &Limits::map_smallest_tile},
     {"uncached_bytes", &Limits::uncached_bytes},
     {"map_largest_tile", &Limits::map_largest_tile},
-    {"map_most_steps", &Limits::map_most_steps},
+    {"map_place_bytes", &Limits::map_place_bytes},
     {"map_fewest_terms", &Limits::map_fewest_terms},
     {"map_most_terms", &Limits::map_most_terms},
     {"map_interleaves", &Limits::map_interleaves},
 };
 
-constexpr int64_t kLargestGpuTile = 1024;  // what a block of the broadcast kernel can hold
+constexpr int64_t kLargestGpuTile = 512;  // what a block of the broadcast kernel can hold
 constexpr int64_t kNever = int64_t{1} << 62;
 
 inline Limits cpu_limits() {
@@ -84,6 +86,7 @@ inline Limits cpu_limits() {
   limits.small_side = 8;
   limits.thin_side = 4;
   limits.long_sum = 32;
+  limits.shortest_dot = 9;
   limits.vendor_side = 256;
   limits.vendor_side_16_bit = kNever;
   limits.vendor_vector_size = kNever;
@@ -98,7 +101,7 @@ inline Limits cpu_limits() {
   limits.packed_tile = 96;
   limits.small_matrix = 20, limits.small_matrix_8_bytes = 16, limits.small_matrix_16_bytes = 12;
   limits.medium_matrix = 256;
-  limits.map_tasks = 64, limits.map_most_steps = 64;
+  limits.map_tasks = 64, limits.map_place_bytes = 512;
   limits.map_fewest_terms = 32, limits.map_most_terms = 128;
   limits.map_smallest_tile = limits.map_largest_tile = 8192, limits.map_interleaves = 0;
   limits.uncached_bytes = 8 << 20;
@@ -111,6 +114,7 @@ inline Limits cuda_limits() {
   limits.small_side = 8;
   limits.thin_side = 1;
   limits.long_sum = 32;
+  limits.shortest_dot = kNever;
   limits.vendor_side = 33;
   limits.vendor_side_16_bit = 8;
   limits.vendor_vector_size = 1 << 16;
@@ -120,12 +124,12 @@ inline Limits cuda_limits() {
   limits.any_batch_stride = 1;
   limits.scaled_rows_size = kNever;
   limits.stream_tasks = 1024, limits.stream_part = 32;
-  limits.reduce_tasks = 16384, limits.reduce_part = 512;
+  limits.reduce_tasks = 8192, limits.reduce_part = 512;
   limits.packed_tasks = 2048, limits.packed_part = 128;
   limits.packed_tile = 64;
   limits.small_matrix = 64, limits.small_matrix_8_bytes = 40, limits.small_matrix_16_bytes = 32;
   limits.medium_matrix = 160;
-  limits.map_tasks = 4096, limits.map_most_steps = 16;
+  limits.map_tasks = 4096, limits.map_place_bytes = 96;
   limits.map_fewest_terms = 32, limits.map_most_terms = 128;
   limits.map_smallest_tile = 128, limits.map_largest_tile = kLargestGpuTile;
   limits.map_interleaves = 1;
