@@ -82,25 +82,30 @@ struct Access {
       others[e] = at[e][slot] - at[0][slot], packed &= others[e] == e;
   }
 
-  // The next Depth steps, of which only `count` may exist. The last is then read again: a branch
-  // here would make each load wait for the one before.
+  __device__ __forceinline__ Words<Stored> gather() const {
+    Pack<Stored, kWidth> apart;
+#pragma unroll
+    for (int e = 0; e < kWidth; ++e) apart.of[e] = first[others[e]];
+    return bit_cast<Words<Stored>>(apart);
+  }
+
+  // The next Depth steps, of which only `count` may exist.
   template <int Depth>
   __device__ __forceinline__ void load(Words<Stored> (&to)[Depth], int count, int64_t step) {
     if (packed) {
 #pragma unroll
-      for (int d = 0; d < Depth; ++d) {
-        to[d] = *reinterpret_cast<const Words<Stored>*>(first);
-        if (d + 1 < count) first += step;
-      }
+      for (int d = 0; d < Depth; ++d, first += step)
+        if (d < count) to[d] = *reinterpret_cast<const Words<Stored>*>(first);
       return;
     }
+    // The last step is read again, since a branch would make each load wait for the one before. So
+    // would a copy in place of that load, if the compiler could see the repetition.
 #pragma unroll
     for (int d = 0; d < Depth; ++d) {
-      Pack<Stored, kWidth> apart;
-#pragma unroll
-      for (int e = 0; e < kWidth; ++e) apart.of[e] = first[others[e]];
-      to[d] = bit_cast<Words<Stored>>(apart);
-      if (d + 1 < count) first += step;
+      to[d] = gather();
+      int64_t onward = d + 1 < count ? step : 0;
+      asm("" : "+l"(onward));
+      first += onward;
     }
   }
 
@@ -190,7 +195,11 @@ __device__ __forceinline__ void run_steps(const Arguments<Functor>& arguments,
   Input<uint8_t, depth> condition = {};
   Access<Out> outputs[S::kOutputs];
   unroll<S::kInputs>([&](auto i) {
-    input_of<Functor, i>(values, condition).access.aim(job.inputs[i], base[i], job.step[i], i, at);
+    auto& input = input_of<Functor, i>(values, condition);
+    input.access.aim(job.inputs[i], base[i], job.step[i], i, at);
+    if (!job.inputs[i] || job.step[i]) return;
+    const auto unmoving = input.access.gather();
+    unroll<depth>([&](int d) { input.held[d] = unmoving; });
   });
   unroll<S::kOutputs>([&](int o) {
     outputs[o].aim(job.outputs[o], base[kOutput + o], job.step[kOutput + o], kOutput + o, at);
@@ -200,8 +209,7 @@ __device__ __forceinline__ void run_steps(const Arguments<Functor>& arguments,
   for (int left = steps; left > 0; left -= depth) {
     unroll<S::kInputs>([&](auto i) {
       auto& input = input_of<Functor, i>(values, condition);
-      if (job.inputs[i] && (left == steps || job.step[i]))
-        input.access.load(input.held, left, job.step[i]);
+      if (job.step[i]) input.access.load(input.held, left, job.step[i]);
     });
 #pragma unroll
     for (int d = 0; d < depth; ++d) {

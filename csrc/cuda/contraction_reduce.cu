@@ -40,9 +40,12 @@ __global__ void __launch_bounds__(kThreads)
 
   A sums[Side][Side] = {};
   Total<A> total{};  // a lone result can afford a second level of summation
-  const Index first = part * job.tensors.part_length;
-  const Index end = active ? job.tensors.part_end(first) : 0;
-  for (Index k = first + lane * Width; k < end; k += Batch * Width * team_size) {
+  // The parts of a lone sum take turns, so that the GPU as a whole reads its operands in order.
+  const Index together = Batch * Width * team_size,
+              onward = Side == 1 ? together * job.parts.value : together;
+  const Index first = part * (Side == 1 ? together : job.tensors.part_length);
+  const Index end = !active ? 0 : Side == 1 ? job.tensors.length : job.tensors.part_end(first);
+  for (Index k = first + lane * Width; k<end; k = end - k> onward ? k + onward : end) {
     Pack<A, Width> x[Batch][Side] = {}, y[Batch][Side] = {};
     OffsetsOf<Index, 2> k_at[Batch];
 #pragma unroll
