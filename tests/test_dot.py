@@ -26,7 +26,17 @@ from .helpers import (
 )
 
 SMALL = [(3,), (1,), (0,), (2, 3), (0, 3), (2, 0), (3, 1)]
-SHAPES = [*SMALL, (100_003,), (5000, 3), (700, 12), (300, 64), (9, 769), (2, 40_000)]
+SHAPES = [
+    *SMALL,
+    (100_003,),
+    (5000, 3),
+    (130, 2),
+    (200, 4),
+    (700, 12),
+    (300, 64),
+    (9, 769),
+    (2, 40_000),
+]
 shapes = pytest.mark.parametrize("shape", SMALL, ids=str)
 
 
@@ -85,7 +95,8 @@ def test_vecdot_of_random_shapes_and_strides(device, axes, axis, layouts, dtype)
 def test_gradients_written_past_the_cache(device):
     with _native.limits(device, uncached_bytes=0):
         for dtype in PRODUCT_DTYPES:
-            check(P.dot, random((300, 96), dtype, device), random((300, 96), dtype, device))
+            for shape in [(300, 96), (300, 3)]:
+                check(P.dot, random(shape, dtype, device), random(shape, dtype, device))
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=name_of)

@@ -64,6 +64,23 @@ def test_powers_at_zero_and_below(device):
     assert slopes(P.pow, [1 + 0j], [2 + 0j], g=1j, device=device)[0].item() == 2j
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=name_of)
+def test_a_small_constant_exponent_takes_a_short_cut_to_the_same_values(dtype, device):
+    x = tensor([0, 1, -1, 0.3, -2.5, 1e5, INF, NAN], dtype=dtype, device=device, requires_grad=True)
+    for halves in range(-9, 10):
+        short, usual = P.pow(x, halves / 2), P.pow(x, torch.full_like(x, halves / 2))
+        assert_close(*((out, grad(out.sum(), x)) for out in (short, usual)), equal_nan=True)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=name_of)
+def test_remainders_are_exact_beside_whole_quotients(dtype, device):
+    y = random((20_000,), dtype)
+    x = y * (10 ** (8 * torch.rand_like(y))).round() * random(y.shape, dtype).sign()
+    assert torch.equal(
+        P.remainder(x.to(device), y.to(device)).cpu(), tensor(np.remainder(x.numpy(), y.numpy()))
+    )
+
+
 def test_higher_derivatives_of_a_whole_power_at_zero():
     for exponent, expected in [
         (0, [0, 0, 0, 0]),

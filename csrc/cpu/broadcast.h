@@ -12,9 +12,14 @@ namespace broadcast_detail {
 
 using namespace broadcast_map;
 
-// A functor, with its type forgotten.
+// What may become of an output at once, a line at a time, instead of being stored.
+enum class Fate : uint8_t { stored, dropped, uncached, added };
+
+// A functor, with its type forgotten. `run` returns for how many elements it met the fates, if it
+// was given any. It only stores the rest, and nothing is added until the caller does it.
 struct Loop {
-  void (*run)(const void* functor, const void* const* inputs, void* const* outputs, int64_t count);
+  int64_t (*run)(const void* functor, const void* const* inputs, void* const* outputs,
+                 int64_t count, const Fate* fates, void* sums);
   const void* functor;
   int inputs, outputs, condition;
   bool is_predicate;
@@ -30,15 +35,10 @@ PADDLE_OPS_INLINE A by_parts(const A& value) {
   }
 }
 
-template <class Functor, class A>
-PADDLE_OPS_KERNEL void run_functor(const void* erased, const void* const* from, void* const* to,
-                                   int64_t count) {
-  using S = Signature<Functor, A>;
-  const Functor functor = *static_cast<const Functor*>(erased);
-  const void* inputs[S::kInputs];
-  typename S::StoredOutput* outputs[S::kOutputs];
-  unroll<S::kInputs>([&](int i) { inputs[i] = from[i]; });
-  unroll<S::kOutputs>([&](int o) { outputs[o] = static_cast<typename S::StoredOutput*>(to[o]); });
+// Results for `count` elements from `first` on.
+template <class S, class Functor, class Out>
+PADDLE_OPS_INLINE void apply(const Functor& functor, const void* const* inputs, int64_t first,
+                             int64_t count, Out* const* outputs) {
 #ifdef __clang__
 #pragma clang loop vectorize(assume_safety)
 #else
@@ -46,16 +46,49 @@ PADDLE_OPS_KERNEL void run_functor(const void* erased, const void* const* from, 
 #endif
   for (int64_t e = 0; e < count; ++e) {
     const auto results = S::call(functor, [&](auto i) {
-      return by_parts(static_cast<const typename S::template Argument<i>*>(inputs[i])[e]);
+      return by_parts(static_cast<const typename S::template Argument<i>*>(inputs[i])[first + e]);
     });
     unroll<S::kOutputs>([&](int o) {
-      if constexpr (kIsComplex<typename S::StoredOutput>) {
+      if constexpr (kIsComplex<Out>) {
         outputs[o][e].re = results[o].re, outputs[o][e].im = results[o].im;
       } else {
         outputs[o][e] = results[o];
       }
     });
   }
+}
+
+template <class Functor, class A>
+PADDLE_OPS_KERNEL int64_t run_functor(const void* erased, const void* const* from, void* const* to,
+                                      int64_t count, [[maybe_unused]] const Fate* given,
+                                      [[maybe_unused]] void* sums) {
+  using S = Signature<Functor, A>;
+  using Out = typename S::StoredOutput;
+  const Functor functor = *static_cast<const Functor*>(erased);
+  const void* inputs[S::kInputs];
+  Out* outputs[S::kOutputs];
+  unroll<S::kInputs>([&](int i) { inputs[i] = from[i]; });
+  unroll<S::kOutputs>([&](int o) { outputs[o] = static_cast<Out*>(to[o]); });
+  int64_t done = 0;
+  if constexpr (std::is_floating_point_v<Out> && kLanes<Out> > 1 && kConditionOf<Functor> < 0 &&
+                !kIsCostly<Functor>) {
+    constexpr int64_t line = kLine / sizeof(Out);
+    Fate fates[S::kOutputs];
+    unroll<S::kOutputs>([&](int o) { fates[o] = given ? given[o] : Fate::stored; });
+    for (; given && done + line <= count; done += line) {
+      Out lines[S::kOutputs][line], *held[S::kOutputs], *const sum = static_cast<Out*>(sums) + done;
+      unroll<S::kOutputs>([&](int o) { held[o] = lines[o]; });
+      apply<S>(functor, inputs, done, line, held);
+      unroll<S::kOutputs>([&](int o) {
+        if (fates[o] == Fate::uncached) store_line_past_cache(outputs[o], lines[o]);
+        if (fates[o] == Fate::stored) std::memcpy(outputs[o], lines[o], kLine);
+        if (fates[o] == Fate::added) add_rows(sum, sum, lines[o], line);
+        outputs[o] += line;
+      });
+    }
+  }
+  apply<S>(functor, inputs, done, count - done, outputs);
+  return done;
 }
 
 // How one tensor's part of a tile reaches the functor, or leaves it.
@@ -108,7 +141,7 @@ class Worker {
     for (int o = 0; o < loop.outputs; ++o) {
       const bool streams = job.outputs[o] && kOutput + o != plan_.summed;
       set_up(loop.inputs + o, kOutput + o, streams, loop.is_predicate,
-             streams && (loop.is_predicate || !(kConverts || plan_.bypasses_cache)));
+             streams && (loop.is_predicate || !kConverts));
     }
   }
 
@@ -176,13 +209,13 @@ class Worker {
         aim(streams_[inputs + o], job_.outputs[o], at[kOutput + o]);
 
     void* operands[kMostInputs + kMostOutputs];
-    // Blocks end where the lines of a buffered output do.
-    int64_t early = 0;
-    for (int i = inputs; i < all; ++i)
-      if (is_buffered(streams_[i]))
-        early = reinterpret_cast<uintptr_t>(streams_[i].memory) % kLine / sizeof(T);
-    for (int64_t done = 0, size; done < count; done += size, early = 0) {
-      size = std::min(kBlock - early, count - done);
+    // Blocks start where an output's lines do, after a short first one.
+    int64_t head = 0;
+    for (int i = inputs; i < all && plan_.bypasses_cache; ++i)
+      if (streams_[i].memory)
+        head = -reinterpret_cast<uintptr_t>(streams_[i].memory) % kLine / sizeof(T);
+    for (int64_t done = 0, size; done < count; done += size, head = 0) {
+      size = std::min(head ? head : kBlock, count - done);
       const int64_t ahead = done + std::min(kAhead, count);
       for (int i = 0; i < all; ++i) {
         const Stream& stream = streams_[i];
@@ -200,26 +233,30 @@ class Worker {
           expand_row(buffer(i), reinterpret_cast<const T*>(stream.memory) + done, 1, size);
       }
       if (summed >= 0 && first) operands[summed] = sums_ + done;
-      loop_.run(loop_.functor, operands, operands + inputs, size);
-      if (summed >= 0 && !first) add_rows(sums_ + done, sums_ + done, buffer(summed), size);
-      for (int i = inputs; i < all; ++i)
-        if (is_buffered(streams_[i]))
+      Fate fates[kMostOutputs];
+      for (int i = inputs; i < all; ++i) {
+        const bool uncached = !kConverts && plan_.bypasses_cache && starts_line(operands[i]);
+        fates[i - inputs] = i == summed           ? (first ? Fate::stored : Fate::added)
+                            : !streams_[i].memory ? Fate::dropped
+                            : uncached            ? Fate::uncached
+                                                  : Fate::stored;
+      }
+      const bool plain = loop_.outputs == 1 && fates[0] == Fate::stored;
+      A* const sums = sums_ + done;
+      const int64_t met = loop_.run(loop_.functor, operands, operands + inputs, size,
+                                    plain ? nullptr : fates, sums);
+      if (summed >= 0 && !first) add_rows(sums + met, sums + met, buffer(summed) + met, size - met);
+      for (int i = inputs; i < all && kConverts; ++i)
+        if (streams_[i].memory && !streams_[i].operand_bytes)
           write_block(reinterpret_cast<T*>(streams_[i].memory) + done, buffer(i), size);
     }
   }
 
-  static bool is_buffered(const Stream& stream) { return stream.memory && !stream.operand_bytes; }
-
   void write_block(T* to, const A* results, int64_t count) const {
-    if (!plan_.bypasses_cache) return write_row(to, results, count);
     constexpr int64_t line = kLine / sizeof(T);
-    const auto address = reinterpret_cast<uintptr_t>(to);
-    const int64_t head =
-        address % sizeof(T) ? count : std::min<int64_t>(count, -address % kLine / sizeof(T));
-    const int64_t tail = head + (count - head) / line * line;
-    write_row(to, results, head);
-    for (int64_t i = head; i < tail; i += line) store_line_past_cache(to + i, results + i);
-    write_row(to + tail, results + tail, count - tail);
+    const int64_t uncached = plan_.bypasses_cache && starts_line(to) ? count / line * line : 0;
+    for (int64_t i = 0; i < uncached; i += line) store_line_past_cache(to + i, results + i);
+    write_row(to + uncached, results + uncached, count - uncached);
   }
 
   template <class Stored>

@@ -16,7 +16,7 @@ void run_kernel(const Job& job, void* partials, const Runtime& runtime) {
     case Kernel::packed:
       return contract_packed(job, partials, runtime);
     default:
-      return contract_tiny(job, partials, runtime);
+      if (!contract_short_rows(job, runtime)) contract_tiny(job, partials, runtime);
   }
 }
 

@@ -13,6 +13,9 @@ void contract_skinny(const contraction::Job& job, void* partials, const Runtime&
 void contract_reduce(const contraction::Job& job, void* partials, const Runtime& runtime);
 void contract_packed(const contraction::Job& job, void* partials, const Runtime& runtime);
 
+// False, with nothing done, unless the job is one dense array of very short rows.
+bool contract_short_rows(const contraction::Job& job, const Runtime& runtime);
+
 // Calls write(results, alpha) with the place for one part's results and their scale.
 template <class T, class Write>
 void with_destination(const contraction::Job& job, void* partials, int64_t part, Write write) {

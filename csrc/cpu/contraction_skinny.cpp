@@ -85,8 +85,7 @@ PADDLE_OPS_KERNEL void scale_rows(const Plan& plan, const T* weights, const T* r
   const int64_t length = plan.batch.innermost().size;
   const auto alpha = factor_for<T>(plan.alpha);
   const bool conjugate = plan.conjugate[kY];
-  const bool uncached =
-      plan.bypasses_cache && length % line == 0 && reinterpret_cast<uintptr_t>(out) % kLine == 0;
+  const bool uncached = plan.bypasses_cache && length % line == 0 && starts_line(out);
   for (; count; --count, weights += step[kX], rows += step[kY], out += step[kOut]) {
     const Wide<T> weight = splat(conjugate_if(plan.conjugate[kX], widen(*weights)));
     const auto product = [&](int64_t i, auto used) {

@@ -243,6 +243,8 @@ PADDLE_OPS_INLINE void store(T* to, Wide<T> wide, int count) {
 
 constexpr size_t kLine = 64;
 
+inline bool starts_line(const void* at) { return reinterpret_cast<uintptr_t>(at) % kLine == 0; }
+
 // An ordinary store first reads its line from memory. This writes an aligned line without that.
 template <class T>
 PADDLE_OPS_INLINE void store_line_past_cache(T* to, const Acc<T>* from) {

@@ -18,12 +18,6 @@ constexpr int kWidth = 4;        // a thread's places
 constexpr int kHeldBytes = 128;  // that a thread loads before it uses any
 constexpr int kMostThreads = kLargestGpuTile / kWidth + kWarp;
 
-// A functor with `kCostly` is bound by arithmetic, so unrolling it would only cost build time.
-template <class Functor, class = void>
-constexpr bool kIsCostly = false;
-template <class Functor>
-constexpr bool kIsCostly<Functor, std::void_t<decltype(Functor::kCostly)>> = true;
-
 // Everything that does not depend on the functor.
 struct Layout {
   Indexer<int32_t, kPosition> tile;

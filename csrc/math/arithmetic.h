@@ -53,6 +53,15 @@ PADDLE_OPS_INLINE A quotient(A x, A y) {
   }
 }
 
+// std::fmod, which is slow, only where the quotient is too large to round to the right integer.
+template <class A>
+PADDLE_OPS_INLINE A truncated_remainder(A x, A y) {
+  const A whole = std::trunc(x / y), rest = std::fma(-whole, y, x);
+  if (!(std::fabs(whole) < 0x1p22f) || rest != rest) return std::fmod(x, y);
+  const bool overshot = rest != 0 && (rest < 0) != (x < 0);
+  return overshot ? std::fma(std::copysign(A{1}, whole) - whole, y, x) : rest;
+}
+
 // Python's divmod: the quotient is rounded down, and the remainder has the divisor's sign.
 template <class A>
 PADDLE_OPS_INLINE std::array<A, 2> floor_divmod(A x, A y) {
@@ -62,7 +71,7 @@ PADDLE_OPS_INLINE std::array<A, 2> floor_divmod(A x, A y) {
     const bool under = rest != 0 && (rest < 0) != (y < 0);
     return {under ? whole - 1 : whole, under ? rest + y : rest};
   } else {
-    const A rest = std::fmod(x, y);
+    const A rest = truncated_remainder(x, y);
     const bool under = rest != 0 && (rest < 0) != (y < 0);
     return {y == 0 ? x / y : std::rint((x - rest) / y) - under, under ? rest + y : rest};
   }
@@ -82,6 +91,18 @@ PADDLE_OPS_INLINE A power_by_squaring(A x, uint64_t exponent, A one) {
   for (; exponent; exponent /= 2, x = x * x)
     if (exponent % 2) one = one * x;
   return one;
+}
+
+// For y from -5 to 5, in halves. Nothing here branches, so it vectorises.
+template <class A>
+PADDLE_OPS_INLINE A small_power(A x, A y) {
+  A left = std::fabs(y), product = 1;
+  const auto take = [&](A step, A factor) {
+    product = left >= step ? product * factor : product;
+    left = left >= step ? left - step : left;
+  };
+  take(4, x * x * (x * x)), take(2, x * x), take(1, x), take(0.5, std::sqrt(x));
+  return y < 0 ? 1 / product : product;
 }
 
 template <class A>

@@ -136,6 +136,21 @@ struct Power : On<kNumbers> {
   };
 };
 
+// Power, for a constant exponent that small_power takes and that needs no gradient.
+struct SmallPower : On<kFloats> {
+  static bool takes(double y) { return std::fabs(y) <= 4 && 2 * y == std::rint(2 * y); }
+  template <class A>
+  PADDLE_OPS_INLINE A operator()(A x, A y) const {
+    return small_power(x, y);
+  }
+  struct Gradient : GradientOn<> {
+    template <class A>
+    PADDLE_OPS_INLINE Pair<A> operator()(A g, A x, A y) const {
+      return {y == 0 ? 0 : g * (y * small_power(x, y - 1)), 0};
+    }
+  };
+};
+
 struct Remainder : On<kReals> {
   static constexpr bool kCostly = true;
   template <class A>
@@ -231,8 +246,8 @@ struct Lerp : On<kFloats> {
 // A back end finds a functor by its place here.
 using Functors =
     std::tuple<Add, Subtract, Multiply, Divide, Extreme<true>, Extreme<false>, ExtremeNumber<true>,
-               ExtremeNumber<false>, Power, Remainder, FloorDivide, Divmod, Heaviside, Equal<true>,
-               Equal<false>, Ordered<std::less<>>, Ordered<std::less_equal<>>,
+               ExtremeNumber<false>, Power, SmallPower, Remainder, FloorDivide, Divmod, Heaviside,
+               Equal<true>, Equal<false>, Ordered<std::less<>>, Ordered<std::less_equal<>>,
                Ordered<std::greater<>>, Ordered<std::greater_equal<>>, Where, Lerp>;
 
 template <class Functor, int Place = 0>

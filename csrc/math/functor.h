@@ -27,6 +27,12 @@ template <class Functor>
 constexpr int kConditionOf<Functor, std::void_t<decltype(Functor::kCondition)>> =
     Functor::kCondition;
 
+// A functor with `kCostly` is bound by arithmetic, so unrolling it would only cost build time.
+template <class Functor, class = void>
+constexpr bool kIsCostly = false;
+template <class Functor>
+constexpr bool kIsCostly<Functor, std::void_t<decltype(Functor::kCostly)>> = true;
+
 template <class Result>
 struct OutputsOf {
   using type = std::array<Result, 1>;

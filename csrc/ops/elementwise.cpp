@@ -40,7 +40,8 @@ Tensors compute(const Operator& op, at::TensorList inputs, int64_t axis, bool tr
   }
   for (Tensor& output : outputs)
     output = call.new_output(alignment.shape(), output_type(op, working_type(type)));
-  run_functor(op.name, op.place, /*gradient=*/false, call, device, outputs);
+  run_functor(op.name, functor_for(op, inputs, type, {}), /*gradient=*/false, call, device,
+              outputs);
   if (working_type(type) != type)
     for (Tensor& output : outputs) output = output.to(output_type(op, type));
   return outputs;

@@ -13,6 +13,7 @@ namespace paddle_ops {
 
 namespace elementwise {
 
+using derivative::Mask;
 using derivative::Tensors;
 
 // An operator written with ATen's, on inputs of one dtype that broadcast as NumPy's do. These give
@@ -56,6 +57,11 @@ Tensors for_formulas(const Operator& op, at::TensorList inputs, at::ScalarType t
 // The results of the formulas, from aligned inputs.
 Tensors evaluate(const Operator& op, const Operands& inputs, c10::SymIntArrayRef shape,
                  at::ScalarType type);
+
+// The place of the functor that serves these inputs, which may be a cheaper one than the
+// operator's.
+int functor_for(const Operator& op, at::TensorList inputs, at::ScalarType type,
+                Mask differentiated);
 
 derivative::Rule rule_of(const Operator& op);
 

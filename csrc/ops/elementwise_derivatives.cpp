@@ -94,7 +94,8 @@ Triple gradient_kernel(const Tensor& g, const Tensor& x, const Tensor& y, const 
                             : call.new_output(shapes[i], checked.type_of(shapes[i]));
   }
   if (!traced && !by_formula)
-    run_functor(op.name, op.place, /*gradient=*/true, call, device, {outputs, op.inputs.size()});
+    run_functor(op.name, functor_for(op, {x, y, z}, checked.type, Mask().set(1, mask[1])),
+                /*gradient=*/true, call, device, {outputs, op.inputs.size()});
   return {outputs[0], outputs[1], outputs[2]};
 }
 
@@ -187,8 +188,9 @@ Tensors gradients(const Operator& op, const Tensors& inputs, c10::ArrayRef<Spec>
   }
   if (to_fuse.any()) {
     const Mask read = inputs_read(op, to_fuse);
+    const Tensor unread = g.requires_grad() ? g.detach() : g;
     const auto input = [&](int i) {
-      return read[i] ? Alignment::view(inputs[i], g.dim(), axis) : g;
+      return read[i] ? Alignment::view(inputs[i], g.dim(), axis) : unread;
     };
     Tensor results[3];
     std::tie(results[0], results[1], results[2]) =

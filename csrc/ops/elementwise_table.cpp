@@ -218,6 +218,14 @@ const std::vector<Operator>& operators() {
   return table;
 }
 
+int functor_for(const Operator& op, at::TensorList inputs, at::ScalarType type,
+                Mask differentiated) {
+  const bool small = op.place == place_of<Power>() && at::isFloatingType(type) &&
+                     !differentiated[1] && is_constant(inputs[1]) &&
+                     SmallPower::takes(inputs[1].item<double>());
+  return small ? place_of<SmallPower>() : op.place;
+}
+
 const Operator& operator_named(std::string_view name) {
   for (const Operator& op : operators())
     if (name == op.name || (!name.empty() && name[0] == '_' && name.substr(1) == op.name))

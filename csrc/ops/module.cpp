@@ -1,5 +1,6 @@
 // The private Python module: loading kernels, the plan log, and short cuts to the operators.
 #include <ATen/PythonTorchFunctionTLS.h>
+#include <ATen/ScalarOps.h>
 #include <pybind11/functional.h>
 #include <pybind11/stl.h>
 #include <torch/csrc/Exceptions.h>
@@ -41,13 +42,22 @@ PyObject* matmul_v2(PyObject*, PyObject* const* arguments, Py_ssize_t count) {
   END_HANDLE_TH_ERRORS
 }
 
-// The same for the elementwise operator at a place in the table: (place, *tensors, axis).
+// A Python number beside a float tensor with axes is a 0-D tensor that cannot change the dtype.
+std::optional<Tensor> plain_operand(PyObject* object, PyObject* other) {
+  if (THPVariable_CheckExact(object)) return THPVariable_Unpack(object);
+  if (!THPVariable_CheckExact(other) || !(PyFloat_CheckExact(object) || PyLong_CheckExact(object)))
+    return std::nullopt;
+  const Tensor& partner = THPVariable_Unpack(other);
+  if (!partner.is_floating_point() || partner.dim() == 0) return std::nullopt;
+  const double value = PyFloat_AsDouble(object);
+  if (PyErr_Occurred()) throw python_error();
+  return at::detail::scalar_tensor_static(value, at::kDouble, at::kCPU);
+}
+
+// The same for the elementwise operator at a place in the table: (place, x, y, axis).
 PyObject* elementwise_op(PyObject*, PyObject* const* arguments, Py_ssize_t count) {
   HANDLE_TH_ERRORS
-  const auto is_plain = [](PyObject* object) { return THPVariable_CheckExact(object); };
-  if (count < 4 || !PyLong_CheckExact(arguments[count - 1]) ||
-      !std::all_of(arguments + 1, arguments + count - 1, is_plain) ||
-      at::impl::torch_function_mode_enabled())
+  if (count != 4 || !PyLong_CheckExact(arguments[3]) || at::impl::torch_function_mode_enabled())
     Py_RETURN_NONE;
   static const auto ops = [] {
     std::vector<c10::OperatorHandle> found;
@@ -57,13 +67,14 @@ PyObject* elementwise_op(PyObject*, PyObject* const* arguments, Py_ssize_t count
     return found;
   }();
   const c10::OperatorHandle& op = ops.at(py::cast<size_t>(arguments[0]));
-  c10::Stack stack;
-  for (Py_ssize_t i = 1; i < count - 1; ++i) stack.emplace_back(THPVariable_Unpack(arguments[i]));
+  const auto x = plain_operand(arguments[1], arguments[2]),
+             y = plain_operand(arguments[2], arguments[1]);
   int overflow = 0;
-  stack.emplace_back(int64_t{PyLong_AsLongLongAndOverflow(arguments[count - 1], &overflow)});
-  if (overflow || stack.size() != op.schema().arguments().size() ||
+  const int64_t axis = PyLong_AsLongLongAndOverflow(arguments[3], &overflow);
+  if (!x || !y || overflow || op.schema().arguments().size() != 3 ||
       op.schema().returns().size() != 1)
     Py_RETURN_NONE;
+  c10::Stack stack{*x, *y, axis};
   {
     const py::gil_scoped_release released;
     op.callBoxed(stack);

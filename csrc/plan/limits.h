@@ -80,13 +80,16 @@ constexpr std::pair<const char*, int64_t Limits::*> kLimitNames[] = {
 constexpr int64_t kLargestGpuTile = 512;  // what a block of the broadcast kernel can hold
 constexpr int64_t kNever = int64_t{1} << 62;
 
+// Measured on two threads of AMD Zen 3 (AVX2) and Zen 4 (AVX-512), against torch's MKL.
 inline Limits cpu_limits() {
   Limits limits{};
   limits.tiny_side = 12;
-  limits.small_side = 8;
+  limits.small_side = 8;  // a row of that many fits the registers
   limits.thin_side = 4;
   limits.long_sum = 32;
-  limits.shortest_dot = 9;
+  limits.shortest_dot = 9;  // rows of 12: 0.8 ms, against 1.3 as tiny matrices
+  // Below this, the packed kernel was 1.2 to 1.8 times as fast as MKL on the dense cases. ATen's
+  // float16 product was 25 to 40 times slower than it.
   limits.vendor_side = 256;
   limits.vendor_side_16_bit = kNever;
   limits.vendor_vector_size = kNever;
@@ -94,20 +97,23 @@ inline Limits cpu_limits() {
   limits.repack_side = 1024;
   limits.repack_side_16_bit = 1024;
   limits.any_batch_stride = 0;
-  limits.scaled_rows_size = 4096;
+  limits.scaled_rows_size = 4096;  // vecdot's backward with rows of 12: half the time
   limits.stream_tasks = 32, limits.stream_part = 256;
   limits.reduce_tasks = 64, limits.reduce_part = 8192;
   limits.packed_tasks = 32, limits.packed_part = 1024;
   limits.packed_tile = 96;
+  // From about these, the medium kernel's gradient was as fast; its value alone, not before 24.
   limits.small_matrix = 20, limits.small_matrix_8_bytes = 16, limits.small_matrix_16_bytes = 12;
-  limits.medium_matrix = 256;
+  limits.medium_matrix = 256;  // a lone float64 matrix ties MKL here
   limits.map_tasks = 64, limits.map_place_bytes = 512;
   limits.map_fewest_terms = 32, limits.map_most_terms = 128;
-  limits.map_smallest_tile = limits.map_largest_tile = 8192, limits.map_interleaves = 0;
-  limits.uncached_bytes = 8 << 20;
+  limits.map_smallest_tile = limits.map_largest_tile = 8192;  // 5% faster than 2048
+  limits.map_interleaves = 0;
+  limits.uncached_bytes = 8 << 20;  // scaling an array: no gain at 4 MB, 1.4 times as fast at 16
   return limits;
 }
 
+// Measured on an H100.
 inline Limits cuda_limits() {
   Limits limits{};
   limits.tiny_side = 12;
@@ -115,6 +121,8 @@ inline Limits cuda_limits() {
   limits.thin_side = 1;
   limits.long_sum = 32;
   limits.shortest_dot = kNever;
+  // cuBLAS was 1.3 times as fast with sides of 50, and 1.15 times at 27 x 27 x 128. The packed
+  // kernel was faster with a K of 27 or a side of 12. Only cuBLAS uses tensor cores.
   limits.vendor_side = 33;
   limits.vendor_side_16_bit = 8;
   limits.vendor_vector_size = 1 << 16;
@@ -122,13 +130,15 @@ inline Limits cuda_limits() {
   limits.repack_side = 256;
   limits.repack_side_16_bit = 32;
   limits.any_batch_stride = 1;
-  limits.scaled_rows_size = kNever;
+  limits.scaled_rows_size = kNever;  // the tiny kernel is as fast
   limits.stream_tasks = 1024, limits.stream_part = 32;
-  limits.reduce_tasks = 8192, limits.reduce_part = 512;
+  limits.reduce_tasks = 8192, limits.reduce_part = 512;  // within 5% from 4096 to 16384
   limits.packed_tasks = 2048, limits.packed_part = 128;
   limits.packed_tile = 64;
+  // What fits a warp's registers, and a block's shared memory.
   limits.small_matrix = 64, limits.small_matrix_8_bytes = 40, limits.small_matrix_16_bytes = 32;
   limits.medium_matrix = 160;
+  // Halving or doubling either of these moved no case by more than 16%, and none gained overall.
   limits.map_tasks = 4096, limits.map_place_bytes = 96;
   limits.map_fewest_terms = 32, limits.map_most_terms = 128;
   limits.map_smallest_tile = 128, limits.map_largest_tile = kLargestGpuTile;
