@@ -3,6 +3,7 @@
 import pickle
 import re
 
+import numpy as np
 import pytest
 import torch
 from expecttest import assert_expected_inline
@@ -134,6 +135,7 @@ def test_numbers_and_cpu_scalars_go_with_any_device(device_type):
     assert P.where(False, x, 2).tolist() == [2, 2]
     assert P.lerp(0, x, 0.25).tolist() == [1, 1]
     assert P.mod(7, 4).item() == 3
+    assert P.add(P.multiply(x, np.bool_(True)), np.int8(2)).tolist() == [6, 6]
     with torch.device(device_type):
         assert P.add(x, 1).tolist() == [5, 5]
 

@@ -45,9 +45,7 @@ def assert_matches(actual, record):
     )
 
 
-@pytest.mark.parametrize(
-    "case", [c for c in RECORDED if c["op"] != "legacy.matmul"], ids=lambda c: c["id"]
-)
+@pytest.mark.parametrize("case", RECORDED, ids=lambda c: c["id"])
 def test_agrees_with_paddle(case, device):
     function = attrgetter(case["op"])(P)
     inputs = [tensor(record, device) for record in case["inputs"]]

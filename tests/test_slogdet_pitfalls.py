@@ -229,9 +229,7 @@ def test_the_same_bits_in_any_batch_and_with_a_gradient(dtype, device):
 def test_a_forward_pass_allocates_only_its_results(n, dtype, device_type):
     x = random((300, n, n), dtype, device_type).mT
     results = P.slogdet(x).nbytes
-    # A CPU thread's copy of its matrix is on the heap once it outgrows the stack.
-    working = 0 if device_type == "cuda" or n < 64 else 80_000 * torch.get_num_threads()
-    assert peak_bytes(lambda: P.slogdet(x), device_type) <= results + 512 + working
+    assert peak_bytes(lambda: P.slogdet(x), device_type) <= results + 512
 
 
 @pytest.mark.parametrize("n", [3, 30, 100])

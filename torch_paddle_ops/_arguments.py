@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import numbers
 from collections.abc import Sequence
 
 import torch
@@ -25,6 +26,12 @@ def check_tensors(op: str, **arguments: object) -> None:
 def check_axis(op: str, axis: object) -> None:
     if isinstance(axis, bool) or not hasattr(type(axis), "__index__"):
         raise TypeError(f"{op}: axis must be an integer, not {type(axis).__name__}")
+
+
+def check_alpha(op: str, alpha: object) -> None:
+    # The operator would read a tensor's value, and silently drop its gradient.
+    if not isinstance(alpha, int | float | numbers.Real | torch.SymFloat):
+        raise TypeError(f"{op}: alpha must be a real number, not {type(alpha).__name__}")
 
 
 def _check_out(op: str, result: Tensor, out: Tensor) -> None:

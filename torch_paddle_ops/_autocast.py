@@ -37,7 +37,7 @@ def _register(name: str, choose: Callable[[str], torch.dtype]) -> None:
         _library.impl(name, rule_for(device, key), key)
 
 
-for _name in ("matmul_v2", "_vecdot"):
+for _name in ("matmul", "matmul_v2", "_scaled_matmul_v2", "_vecdot"):
     _register(_name, torch.get_autocast_dtype)
 for _name in ("dot", "slogdet", "_slogdet_pair", "_det", "_inv"):
     _register(_name, lambda device: torch.float32)

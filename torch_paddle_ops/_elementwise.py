@@ -22,10 +22,12 @@ _16_BIT = (torch.float16, torch.bfloat16)
 def _number_as_tensor(function: str, name: str, value: Any, others: list[Tensor]) -> Tensor:
     """A 0-D CPU tensor that promotes with the others as the number would in torch."""
     if not isinstance(value, bool | int | float | complex | torch.SymInt | torch.SymFloat):
-        if not isinstance(value, numbers.Complex):
+        is_numpy_scalar = getattr(value, "shape", None) == () and hasattr(value, "item")
+        number = value.item() if is_numpy_scalar else value
+        if not isinstance(number, bool | int | float | complex):
             kind = type(value).__name__
             raise TypeError(f"{function}: {name} must be a tensor or a number, not {kind}")
-        value = value.item() if hasattr(value, "item") else float(value.real)  # NumPy's, or a ratio
+        value = number
     dtype = others[0].dtype if others else torch.bool
     for other in others[1:]:
         dtype = torch.promote_types(dtype, other.dtype)

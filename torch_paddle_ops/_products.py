@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.compiler import is_dynamo_compiling
 
-from ._arguments import aliased, check_axis, check_tensors, deliver
+from ._arguments import aliased, check_alpha, check_axis, check_tensors, deliver
 from ._native import module
 
 _matmul_v2 = torch.ops.paddle_ops.matmul_v2.default
@@ -20,6 +20,7 @@ def matmul(
     transpose_y: bool = False,
     name: str | None = None,
     *,
+    alpha: float = 1.0,
     out: Tensor | None = None,
     input: Tensor | None = None,
     other: Tensor | None = None,
@@ -27,15 +28,22 @@ def matmul(
     """The matrix product, as `paddle.matmul` and `torch.matmul` define it.
 
     Batch axes broadcast, without copies. A flag swaps its operand's last two axes, and is ignored
-    on a vector. `input` and `other` are other names for `x` and `y`; `name` is ignored.
+    on a vector. `alpha` scales the product inside the kernel. `input` and `other` are other names
+    for `x` and `y`; `name` is ignored.
 
     >>> matmul(torch.ones(5, 1, 2, 3), torch.ones(7, 4, 3), transpose_y=True).shape
     torch.Size([5, 7, 2, 4])
     """
     if input is not None or other is not None:
         x, y = aliased("matmul", x=x, input=input), aliased("matmul", y=y, other=other)
-    result = None if is_dynamo_compiling() else _matmul_v2_short_cut(x, y, transpose_x, transpose_y)
-    if result is None:
+    if type(alpha) is not float or alpha != 1.0:
+        check_tensors("matmul", x=x, y=y)
+        check_alpha("matmul", alpha)
+        result = torch.ops.paddle_ops._scaled_matmul_v2(x, y, transpose_x, transpose_y, alpha)
+    elif (
+        is_dynamo_compiling()
+        or (result := _matmul_v2_short_cut(x, y, transpose_x, transpose_y)) is None
+    ):
         check_tensors("matmul", x=x, y=y)
         result = _matmul_v2(x, y, transpose_x, transpose_y)
     return result if out is None else deliver("matmul", result, out)

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from . import _products
+from ._arguments import check_alpha, check_tensors
 from ._elementwise import Operand, caller
 
 __all__ = [
@@ -24,8 +25,29 @@ __all__ = [
     "elementwise_mul",
     "elementwise_pow",
     "elementwise_sub",
+    "matmul",
     "matmul_v2",
 ]
+
+
+def matmul(
+    x: Tensor,
+    y: Tensor,
+    transpose_x: bool = False,
+    transpose_y: bool = False,
+    alpha: float = 1.0,
+    name: str | None = None,
+) -> Tensor:
+    """`alpha` times the product. A vector x is a row, and y a column, before the flags apply.
+
+    >>> matmul(torch.ones(3), torch.ones(3), alpha=2)
+    tensor([6.])
+    >>> matmul(torch.ones(3), torch.ones(2), transpose_x=True, transpose_y=True).shape
+    torch.Size([3, 2])
+    """
+    check_tensors("matmul", x=x, y=y)
+    check_alpha("matmul", alpha)
+    return torch.ops.paddle_ops.matmul.default(x, y, transpose_x, transpose_y, alpha)
 
 
 def matmul_v2(x: Tensor, y: Tensor, trans_x: bool = False, trans_y: bool = False) -> Tensor:

@@ -22,7 +22,7 @@ struct OneThread {
 template <class A>
 void run_carefully(const Job& job, int64_t matrix, int64_t offset, const Runtime& runtime) {
   using Careful = CarefulFactorization<A, OneThread>;
-  Workspace<char> space(runtime, Careful::bytes(job.plan.n));
+  Workspace<char, kMatrixStackBytes> space(runtime, Careful::bytes(job.plan.n));
   const Matrices<A> matrices(job);
   Careful(matrices, space.data(), {}).run(matrix, offset);
 }

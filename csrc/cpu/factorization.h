@@ -8,6 +8,9 @@ namespace paddle_ops::cpu {
 // A column's number must fit the last bits of a float.
 constexpr int64_t kLargestMatrix = 512;
 
+// Up to n = 64, a thread then allocates nothing.
+constexpr size_t kMatrixStackBytes = 80 << 10;
+
 void factorize(const factorization::Job& job, const Runtime& runtime);
 
 void factorize_in_lanes(const factorization::Job& job, const Runtime& runtime);

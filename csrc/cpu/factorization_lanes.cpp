@@ -150,7 +150,7 @@ void run_range(const Job& job, int64_t begin, int64_t end, const Runtime& runtim
   const Plan& plan = job.plan;
   const int64_t n = plan.n, stride = plan.batch.innermost().stride[0];
   const int64_t groups = std::max<int64_t>(1, kBlockBytes / sizeof(W) / (n * n + 3));
-  Workspace<W> space(runtime, groups * (n * n + 3) + n);
+  Workspace<W, kMatrixStackBytes> space(runtime, groups * (n * n + 3) + n);
   W* const results = space.data() + groups * n * n;
   const Runs runs({n, plan.row_stride}, {n, plan.column_stride});
   Block<W> block{space.data(),

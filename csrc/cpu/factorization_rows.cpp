@@ -207,7 +207,7 @@ class RowsKernel {
   const Matrices<A> io_;
   const int n_, vectors_;
   const int64_t pitch_;
-  Workspace<W> space_;
+  Workspace<W, kMatrixStackBytes> space_;
   W* const rows_;
   Mask *const places_, *const unused_;  // each lane's column, and whether it may yet be a pivot's
   A *const inverses_, *const factors_;

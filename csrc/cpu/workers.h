@@ -16,7 +16,7 @@ void share(const Runtime& runtime, int64_t tasks, double cycles, const Run& run)
 }
 
 // A thread's scratch memory: on the stack if it is small.
-template <class T>
+template <class T, size_t StackBytes = 32 << 10>
 class Workspace {
  public:
   Workspace(const Runtime& runtime, int64_t count)
@@ -24,7 +24,7 @@ class Workspace {
   T* data() { return heap_.data() ? heap_.data() : reinterpret_cast<T*>(stack_); }
 
  private:
-  alignas(64) unsigned char stack_[32 << 10];
+  alignas(64) unsigned char stack_[StackBytes];
   Scratch<T> heap_;
 };
 

@@ -39,6 +39,7 @@ Tensor contract_kernel(const Tensor& x, const Tensor& y, c10::string_view text,
                        at::IntArrayRef shape, double alpha) {
   const Equation equation = Equation::parse(text);
   const at::ScalarType type = product_type(kOp, x, y);
+  check_alpha(kOp, alpha, type);
   check_shapes(x, y, equation, shape);
   return compute_contraction(kOp, x, y, equation, shape, type, alpha);
 }
@@ -96,6 +97,12 @@ at::ScalarType product_type(const char* op, const Tensor& x, const Tensor& y) {
   TORCH_CHECK_TYPE(c10::toRealValueType(a) == c10::toRealValueType(b), op, ": x is ", dtype_name(a),
                    " but y is ", dtype_name(b), "; convert one of them with .to()");
   return x.is_complex() ? a : b;
+}
+
+void check_alpha(const char* op, double alpha, at::ScalarType type) {
+  TORCH_CHECK_VALUE(
+      !at::isIntegralType(type, false) || (alpha == std::trunc(alpha) && std::fabs(alpha) < 0x1p53),
+      op, ": alpha is ", alpha, ", but must be a whole number below 2^53 for ", dtype_name(type));
 }
 
 Tensor contract(const Tensor& x, const Tensor& y, const Equation& equation,

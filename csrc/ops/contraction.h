@@ -21,6 +21,9 @@ struct Equation {
 // Checks that x and y can be multiplied, and returns the result's dtype.
 at::ScalarType product_type(const char* op, const at::Tensor& x, const at::Tensor& y);
 
+// An integer product can only be scaled by an integer.
+void check_alpha(const char* op, double alpha, at::ScalarType type);
+
 // Runs the kernels, below autograd, on arguments that were checked.
 at::Tensor compute_contraction(const char* op, const at::Tensor& x, const at::Tensor& y,
                                const Equation& equation, at::IntArrayRef shape, at::ScalarType type,
