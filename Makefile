@@ -10,9 +10,9 @@ needs = .venv/.has-$(1)
 endif
 RUN := PYTHONPATH="$(CURDIR)$${PYTHONPATH:+:$$PYTHONPATH}" "$(PYTHON)"
 CLANG_FORMAT := $(RUN) -c "import clang_format; clang_format.clang_format()"
-NATIVE := $(wildcard $(foreach suffix,h cpp cuh cu,csrc/*/*.$(suffix) examples/*/*.$(suffix)))
+NATIVE := $(wildcard $(foreach suffix,h cpp cuh cu,csrc/*/*.$(suffix) examples/*/*.$(suffix) tests/*/*.$(suffix)))
 
-.PHONY: demo test bench lint format warnings
+.PHONY: demo test test-arm bench lint format warnings
 .PRECIOUS: .venv/.has-%
 
 demo: $(call needs,demo)
@@ -20,6 +20,9 @@ demo: $(call needs,demo)
 
 test: $(call needs,test)
 	$(RUN) -m pytest $(ARGS)
+
+test-arm: $(call needs,test)
+	$(RUN) -m tools.arm $(ARGS)
 
 bench: $(call needs,bench)
 	$(RUN) -m benchmarks --json build/benchmark.json --chart build/benchmark.png $(ARGS)

@@ -81,11 +81,11 @@ void combine_rows(const Job& job, void* partials, const Runtime& runtime) {
 template <class T>
 PADDLE_OPS_KERNEL void scale_rows(const Plan& plan, const T* weights, const T* rows, T* out,
                                   Offsets step, int64_t count) {
-  constexpr int64_t line = kLine / sizeof(T);
+  constexpr int64_t line = kLine / sizeof(T), run = std::max<int64_t>(line, kLanes<T>);
   const int64_t length = plan.batch.innermost().size;
   const auto alpha = factor_for<T>(plan.alpha);
   const bool conjugate = plan.conjugate[kY];
-  const bool uncached = plan.bypasses_cache && length % line == 0 && starts_line(out);
+  const bool uncached = plan.bypasses_cache && length % run == 0 && starts_line(out);
   for (; count; --count, weights += step[kX], rows += step[kY], out += step[kOut]) {
     const Wide<T> weight = splat(conjugate_if(plan.conjugate[kX], widen(*weights)));
     const auto product = [&](int64_t i, auto used) {
@@ -97,11 +97,11 @@ PADDLE_OPS_KERNEL void scale_rows(const Plan& plan, const T* weights, const T* r
                          [&](int64_t i, auto used) { store(out + i, product(i, used), used); });
       continue;
     }
-    for (int64_t i = 0; i < length; i += line) {
-      Acc<T> results[line];
-      if (step[kY]) prefetch(rows + i, kStreamAhead<T> / 2, 1);
-      for (int64_t j = 0; j < line; j += kLanes<T>) store(results + j, product(i + j, AllLanes{}));
-      store_line_past_cache(out + i, results);
+    for (int64_t i = 0; i < length; i += run) {
+      Acc<T> results[run];
+      if (step[kY]) prefetch(rows + i, kStreamAhead<T> / 2, run);
+      for (int64_t j = 0; j < run; j += kLanes<T>) store(results + j, product(i + j, AllLanes{}));
+      for (int64_t j = 0; j < run; j += line) store_line_past_cache(out + i + j, results + j);
     }
   }
 }

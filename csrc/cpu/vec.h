@@ -11,6 +11,8 @@
 #include "cpu/isa_avx512.h"
 #elif defined(__AVX2__) && defined(__FMA__) && defined(__F16C__)
 #include "cpu/isa_avx2.h"
+#elif defined(__aarch64__) && !defined(PADDLE_OPS_SCALAR)
+#include "arm/isa_neon.h"
 #else
 #include "cpu/isa_scalar.h"
 #endif

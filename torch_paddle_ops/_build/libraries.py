@@ -19,7 +19,8 @@ SOURCES = PACKAGE / "csrc" if (PACKAGE / "csrc").is_dir() else PACKAGE.parent / 
 
 _AVX2 = ("-mavx2", "-mfma", "-mf16c")
 _ISA_FLAGS = {
-    "scalar": (),
+    "scalar": ("-DPADDLE_OPS_SCALAR",),
+    "neon": (),
     "avx2": _AVX2,
     "avx512": (*_AVX2, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl"),
 }
@@ -84,7 +85,7 @@ def cpu_kernels(isa: str) -> Library:
     # For the broadcast functors, whose loops choose between results.
     vectorise = ("-ftree-vectorize", "-fno-trapping-math")
     flags = ("-std=c++17", "-O2", *_COMMON, *arithmetic, *vectorise, *_ISA_FLAGS[isa])
-    return Library(isa, ("cpu/*.cpp",), flags, included=("math",))
+    return Library(isa, ("cpu/*.cpp",), flags, included=("math", "arm"))
 
 
 def cuda_kernels(architecture: str) -> Library:
@@ -100,12 +101,15 @@ def gpu_architecture(device: int) -> str:
 
 def all_isas() -> list[str]:
     """Every instruction set of this kind of processor, the best last."""
-    return list(_ISA_FLAGS) if platform.machine() == "x86_64" else ["scalar"]
+    wider = {"x86_64": ["avx2", "avx512"], "aarch64": ["neon"], "arm64": ["neon"]}
+    return ["scalar", *wider.get(platform.machine(), [])]
 
 
 def supported_isas() -> list[str]:
     """The instruction sets that this processor runs, the best last."""
     names, best = all_isas(), torch.backends.cpu.get_cpu_capability().lower()
+    if "neon" in names:  # every 64-bit Arm processor has it
+        return names
     return names[: names.index(best) + 1] if best in names else names[:1]
 
 

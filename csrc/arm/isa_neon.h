@@ -1,0 +1,67 @@
+// NEON, as every Armv8-A processor has it. cpu/isa_avx2.h says what each operation does.
+#pragma once
+
+#include <arm_neon.h>
+
+#include "plan/element.h"
+
+namespace paddle_ops::cpu::isa {
+
+constexpr const char* kName = "neon";
+constexpr int kVectorBytes = 16;
+constexpr int kRegisters = 32;
+
+struct Simd {
+  using Bits = uint32x4_t;
+  using Halves = uint16x4_t;
+
+  static PADDLE_OPS_INLINE float32x4_t fused(float32x4_t a, float32x4_t b, float32x4_t c) {
+    return vfmaq_f32(c, a, b);
+  }
+  static PADDLE_OPS_INLINE float64x2_t fused(float64x2_t a, float64x2_t b, float64x2_t c) {
+    return vfmaq_f64(c, a, b);
+  }
+
+  template <class Address>
+  static PADDLE_OPS_INLINE Bits load_pieces(Address address) {
+    return vreinterpretq_u32_u8(vld1q_u8(reinterpret_cast<const uint8_t*>(address(0))));
+  }
+  template <int Piece>
+  static PADDLE_OPS_INLINE void store_piece(void* to, Bits bits) {
+    std::memcpy(to, &bits, sizeof bits);
+  }
+
+  static PADDLE_OPS_INLINE Bits load_first(const void* from, int words) {
+    const uint32_t* at = static_cast<const uint32_t*>(from);
+    Bits bits = vdupq_n_u32(0);
+    if (words > 0) bits = vld1q_lane_u32(at, bits, 0);
+    if (words > 1) bits = vld1q_lane_u32(at + 1, bits, 1);
+    if (words > 2) bits = vld1q_lane_u32(at + 2, bits, 2);
+    return bits;
+  }
+  static PADDLE_OPS_INLINE void store_first(void* to, Bits bits, int words) {
+    uint32_t* at = static_cast<uint32_t*>(to);
+    if (words > 0) vst1q_lane_u32(at, bits, 0);
+    if (words > 1) vst1q_lane_u32(at + 1, bits, 1);
+    if (words > 2) vst1q_lane_u32(at + 2, bits, 2);
+  }
+
+  // Arm's cores notice whole lines being written, and skip reading them by themselves.
+  template <class Vector>
+  static PADDLE_OPS_INLINE void store_past_cache(void* to, Vector vector) {
+    std::memcpy(to, &vector, sizeof vector);
+  }
+
+  static PADDLE_OPS_INLINE float32x4_t from_float16(Halves halves) {
+    return vcvt_f32_f16(vreinterpret_f16_u16(halves));
+  }
+  static PADDLE_OPS_INLINE Halves to_float16(float32x4_t floats) {
+    return vreinterpret_u16_f16(vcvt_f16_f32(floats));
+  }
+  static PADDLE_OPS_INLINE Bits extend(Halves halves) { return vmovl_u16(halves); }
+  static PADDLE_OPS_INLINE Halves truncate(Bits bits) { return vmovn_u32(bits); }
+
+  static PADDLE_OPS_INLINE bool any(Bits mask) { return vmaxvq_u32(mask); }
+};
+
+}  // namespace paddle_ops::cpu::isa

@@ -1,0 +1,59 @@
+#include "harness.h"
+#include "math/elementwise.h"
+
+namespace paddle_ops::tests {
+namespace {
+
+using namespace broadcast_map;
+using Sizes = std::array<int64_t, 3>;
+
+// x * y and its gradients, where y has the axes with a bit in `kept`.
+template <class T>
+void check(DType dtype, Sizes sizes, int kept) {
+  Axes forward, backward;
+  int64_t whole = 1, part = 1;
+  for (int d = 2; d >= 0; --d) {
+    const int64_t step = kept >> d & 1 ? part : 0;
+    forward.push({sizes[d], {whole, step, 0, 0, whole}});
+    backward.push({sizes[d], {whole, whole, step, 0, whole, step}});
+    whole *= sizes[d], part *= step ? sizes[d] : 1;
+  }
+  forward.order_by(kOutput), backward.order_by(kOutput);
+  const Guarded<T> x(whole), y(part), g(whole), out(whole), dx(whole), dy(part);
+  x.randomize(), y.randomize(), g.randomize();
+  std::vector<Exact> product(whole), by_x(whole), by_y(part);
+  Cursor at(forward, 0);
+  for (int64_t i = 0; i < whole; ++i, at.advance()) {
+    const int64_t j = at.offset(1);
+    product[i] = x[i] * y[j], by_x[i] = g[i] * std::conj(y[j]), by_y[j] += g[i] * std::conj(x[i]);
+  }
+
+  Limits limits = cpu_limits();
+  limits.map_largest_tile = limits.map_smallest_tile = 512;
+  limits.uncached_bytes = kept % 2 ? kNever : 0;
+  constexpr int multiply = elementwise::place_of<elementwise::Multiply>();
+  const Job job{plan(dtype, forward, 2, -1, limits), {x.data(), y.data()}, {}, {out.data()}, false};
+  paddle_ops_backend()->map(multiply, false, job, runtime);
+  expect(describe(job.plan), out, product);
+  if (is_integer(dtype)) return;
+  const Job gradient{plan(dtype, backward, 3, part < whole ? kOutput + 1 : -1, limits),
+                     {g.data(), x.data(), y.data()},
+                     {},
+                     {dx.data(), dy.data()},
+                     false};
+  paddle_ops_backend()->map(multiply, true, gradient, runtime);
+  expect(describe(gradient.plan) + " dx", dx, by_x);
+  expect(describe(gradient.plan) + " dy", dy, by_y);
+}
+
+}  // namespace
+
+void test_maps(DType dtype) {
+  visit_element(dtype, [&](auto element) {
+    for (const Sizes sizes :
+         {Sizes{2, 2, 2}, {5, 7, 3}, {70, 13, 3}, {3, 5, 49}, {2, 3, 1031}, {67, 2, 16}})
+      for (int kept = 0; kept < 8; ++kept) check<decltype(element)>(dtype, sizes, kept);
+  });
+}
+
+}  // namespace paddle_ops::tests

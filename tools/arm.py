@@ -1,0 +1,132 @@
+"""Tests the NEON kernels: natively on aarch64, and elsewhere cross-compiled, under emulation.
+
+Emulation needs Debian's packages, and root to install two of them. It proves values, never speed.
+"""
+
+from __future__ import annotations
+
+import argparse
+import os
+import platform
+import shutil
+import subprocess
+import sys
+import sysconfig
+from pathlib import Path
+
+from torch_paddle_ops._build import cache, libraries
+
+ROOT = Path(__file__).resolve().parent.parent
+WORK = ROOT / "build/arm"
+NATIVE = platform.machine() == "aarch64"
+COMPILER = "c++" if NATIVE else "aarch64-linux-gnu-g++"
+QUICK = ["tests/test_paddle_cases.py", "tests/test_slogdet.py", "tests/test_dot.py"]
+QUICK_NAMES = "neon and (paddle or closed_form or gradcheck)"
+
+
+def run(*command: object, **environment: str) -> None:
+    subprocess.run(
+        [str(word) for word in command], cwd=ROOT, env=os.environ | environment, check=True
+    )
+
+
+def install_tools() -> None:
+    if not (shutil.which(COMPILER) and shutil.which("qemu-aarch64")):
+        run("apt-get", "update", "-qq")
+        run("apt-get", "install", "-qq", "qemu-user", "g++-aarch64-linux-gnu")
+
+
+def emulated(root: Path) -> list[object]:
+    return [] if NATIVE else ["qemu-aarch64", "-cpu", "neoverse-n1", "-L", root]
+
+
+def test_kernels() -> None:
+    os.environ["CXX"] = COMPILER
+    kernels = cache.build(libraries.cpu_kernels("neon"))
+    sources = [*ROOT.glob("tests/kernels/*.cpp"), *libraries.SOURCES.glob("plan/*.cpp")]
+    flags = ["-std=c++17", "-O1", "-Wall", "-Wextra", "-Werror", f"-I{libraries.SOURCES}"]
+    run(COMPILER, *flags, *sources, kernels, "-o", WORK / "kernel_tests")
+    run(*emulated(Path("/usr/aarch64-linux-gnu")), WORK / "kernel_tests", "neon")
+
+
+def make_arm_python() -> Path:
+    """A root folder with Debian's arm64 Python, and torch and the test tools in its `site`."""
+    root, apt = WORK / "root", WORK / "apt"
+    if (root / "complete").exists():
+        return root
+    for folder in (apt / "lists/partial", apt / "archives/partial", root):
+        folder.mkdir(parents=True, exist_ok=True)
+    (apt / "status").touch()
+    settings = {
+        "APT::Architecture": "arm64",
+        "APT::Architectures": "arm64",
+        "Dir::State::Lists": apt / "lists",
+        "Dir::State::Status": apt / "status",
+        "Dir::Cache": apt,
+        "Debug::NoLocking": 1,
+    }
+    apt_get = ["apt-get", "-qq", *(f"-o{name}={value}" for name, value in settings.items())]
+    run(*apt_get, "update")
+    packages = ["python3", "libpython3-dev", "libstdc++6", "libgomp1"]
+    run(*apt_get, "install", "--download-only", "--no-install-recommends", *packages)
+    for package in apt.glob("archives/*.deb"):
+        run("dpkg", "-x", package, root)
+    version = (root / "usr/bin/python3").resolve().name.removeprefix("python")
+    pip = [
+        sys.executable,
+        "-m",
+        "pip",
+        "install",
+        "-q",
+        "--target",
+        root / "site",
+        "--only-binary=:all:",
+    ]
+    pip += [
+        f"--python-version={version}",
+        "--platform=manylinux_2_28_aarch64",
+        "--platform=manylinux2014_aarch64",
+    ]
+    run(*pip, "--no-deps", "torch==2.10.0")
+    needs = (
+        "filelock fsspec jinja2 networkx sympy typing-extensions numpy pytest expecttest hypothesis"
+    )
+    run(*pip, *needs.split())
+    (root / "complete").touch()
+    return root
+
+
+def test_python(arguments: list[str]) -> None:
+    if NATIVE:
+        return run(sys.executable, "-m", "pytest", *arguments)
+    # The emulated Python builds the package on import as any other does, by starting our compiler.
+    root = make_arm_python()
+    run(
+        *emulated(root),
+        root / "usr/bin/python3",
+        "-m",
+        "pytest",
+        *arguments,
+        PYTHONPATH=os.pathsep.join(map(str, [ROOT, root / "site"])),
+        PATH=os.environ["PATH"] + os.pathsep + sysconfig.get_path("scripts"),
+        CXX=f"{COMPILER} -idirafter {root}/usr/include",
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m tools.arm", description=__doc__)
+    parser.add_argument(
+        "--kernels-only", action="store_true", help="skip the tests that need torch"
+    )
+    parser.epilog = "Other arguments go to pytest, in place of a quick choice of tests."
+    args, for_pytest = parser.parse_known_args()
+    WORK.mkdir(parents=True, exist_ok=True)
+    if not NATIVE:
+        install_tools()
+    test_kernels()
+    if not args.kernels_only:
+        test_python(for_pytest or [*QUICK, "-k", QUICK_NAMES])
+
+
+if __name__ == "__main__":
+    main()
