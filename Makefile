@@ -23,6 +23,7 @@ test: $(call needs,test)
 
 test-arm: $(call needs,test)
 	$(RUN) -m tools.arm $(ARGS)
+	$(RUN) -m tools.arm_loops
 
 bench: $(call needs,bench)
 	$(RUN) -m benchmarks --json build/benchmark.json --chart build/benchmark.png $(ARGS)

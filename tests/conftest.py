@@ -26,6 +26,12 @@ def _seed():
     torch.manual_seed(0)
 
 
+@pytest.fixture(autouse=True)
+def _the_same_plans_on_every_cpu():
+    with _native.limits("cpu", vendor_has_bfloat16=0, vendor_is_slow=0):
+        yield
+
+
 @pytest.fixture(params=[*libraries.supported_isas(), _CUDA])
 def device(request):
     """Every set of kernels that this machine runs: each instruction set, and the GPU."""

@@ -119,6 +119,14 @@ THRESHOLDS = {
     "shortest_dot": (lambda v: [product(1, k, 1, (40,)) for k in (v - 1, v)], {"shortest_dot": 9}),
     "vendor_side": (lambda v: [product(300, v, n) for n in (v - 1, v)], {}),
     "vendor_side_16_bit": (lambda v: [product(50, v, n) for n in (v - 1, v)], SMALL_VENDOR),
+    "vendor_has_bfloat16": (
+        lambda v: [product(50, 20, n) for n in (19, 20)],
+        {"vendor_side": 160, "vendor_side_16_bit": 1 << 30, "vendor_has_bfloat16": 1},
+    ),
+    "shortest_panel": (
+        lambda v: [Sample((k,), (3, k, 64)) for k in (v - 1, v)],
+        {"shortest_panel": 64},
+    ),
     "vendor_vector_size": (
         lambda v: [product(1, 256, n) for n in (v // 256 - 1, v // 256)],
         {"vendor_vector_size": 1 << 16},
@@ -169,20 +177,28 @@ THRESHOLDS = {
 
 def test_every_threshold_is_tested():
     assert THRESHOLDS.keys() == {
-        k for k in _native.module.limits("cpu") if not re.search("matrix|map_|uncached", k)
+        k for k in _native.module.limits("cpu") if not re.search("matrix|map_|uncached|is_slow", k)
     }
 
 
 @pytest.mark.parametrize("limit", THRESHOLDS)
 def test_both_sides_of_a_threshold(limit, device):
     problems, moved = THRESHOLDS[limit]
-    dtype = torch.bfloat16 if limit.endswith("16_bit") else torch.float32
+    dtype = torch.bfloat16 if "16" in limit else torch.float32
     with _native.limits(device, **moved):
         sides = problems(_native.module.limits(device)[limit])
         choices = [plans(sample, dtype, device)[0] for sample in sides]
         for sample in sides:
             sample.check(*sample.operands(dtype, device))
     assert len({(plan.split()[0], "parts=" in plan) for plan in choices}) == 2, choices
+
+
+def test_a_slow_vendor_keeps_only_complex_products(device):
+    sample = TYPICAL["dense"]
+    with _native.limits(device, vendor_is_slow=1):
+        sample.check(*sample.operands(torch.float64, device))
+        assert plans(sample, torch.float64, device)[0].startswith("packed")
+        assert plans(sample, torch.complex64, device)[0].startswith("vendor")
 
 
 EXTREMES = {

@@ -1,6 +1,6 @@
 """Tests the NEON kernels: natively on aarch64, and elsewhere cross-compiled, under emulation.
 
-Emulation needs Debian's packages, and root to install two of them. It proves values, never speed.
+Missing tools are installed from Debian's packages. Emulation proves values, never speed.
 """
 
 from __future__ import annotations
@@ -21,7 +21,7 @@ WORK = ROOT / "build/arm"
 NATIVE = platform.machine() == "aarch64"
 COMPILER = "c++" if NATIVE else "aarch64-linux-gnu-g++"
 QUICK = ["tests/test_paddle_cases.py", "tests/test_slogdet.py", "tests/test_dot.py"]
-QUICK_NAMES = "neon and (paddle or closed_form or gradcheck)"
+QUICK_NAMES = "neon and (agrees_with_paddle or closed_form or gradcheck)"
 
 
 def run(*command: object, **environment: str) -> None:
@@ -31,9 +31,13 @@ def run(*command: object, **environment: str) -> None:
 
 
 def install_tools() -> None:
-    if not (shutil.which(COMPILER) and shutil.which("qemu-aarch64")):
-        run("apt-get", "update", "-qq")
-        run("apt-get", "install", "-qq", "qemu-user", "g++-aarch64-linux-gnu")
+    needed = {"llvm-mca": "llvm"}
+    if not NATIVE:
+        needed |= {COMPILER: "g++-aarch64-linux-gnu", "qemu-aarch64": "qemu-user"}
+    if missing := [package for program, package in needed.items() if not shutil.which(program)]:
+        root = [] if os.getuid() == 0 else ["sudo"]
+        run(*root, "apt-get", "update", "-qq")
+        run(*root, "apt-get", "install", "-qq", "--no-install-recommends", *missing)
 
 
 def emulated(root: Path) -> list[object]:
@@ -121,8 +125,7 @@ def main() -> None:
     parser.epilog = "Other arguments go to pytest, in place of a quick choice of tests."
     args, for_pytest = parser.parse_known_args()
     WORK.mkdir(parents=True, exist_ok=True)
-    if not NATIVE:
-        install_tools()
+    install_tools()
     test_kernels()
     if not args.kernels_only:
         test_python(for_pytest or [*QUICK, "-k", QUICK_NAMES])

@@ -33,11 +33,13 @@ from ._elementwise import (
     where,
 )
 from ._explain import explain
+from ._prepack import Prepacked, prepack
 from ._products import dot, matmul, vecdot
 from .linalg import slogdet
 
 __version__ = "0.1.0"
 __all__ = [
+    "Prepacked",
     "add",
     "autograd",
     "compat",
@@ -65,6 +67,7 @@ __all__ = [
     "multiply",
     "not_equal",
     "pow",
+    "prepack",
     "remainder",
     "slogdet",
     "subtract",

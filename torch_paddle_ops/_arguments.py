@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import numbers
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
 
 
-def aliased(op: str, **spellings: Tensor | None) -> Tensor | None:
+def aliased(op: str, **spellings: Any) -> Any:
     """The value of an argument that has several names."""
     given = [value for value in spellings.values() if value is not None]
     if len(given) > 1:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import importlib.util
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache as remember
 from typing import Any
 
@@ -73,7 +73,23 @@ def without_kernels() -> Iterator[None]:
         module.enable_kernels(True)
 
 
+def _vendor_traits(isa: str) -> dict[str, int]:
+    """Where ATen's products on this CPU are unusually fast or slow."""
+    if isa != "avx512":
+        return {}
+    bfloat16 = torch.backends.mkldnn.is_available() and torch.cpu._is_avx512_bf16_supported()
+    # On a Zen 4, the packed kernel ran at 1.0 to 1.6 times the speed of MKL.
+    is_amd = False
+    with suppress(OSError), open("/proc/cpuinfo") as description:
+        is_amd = "AuthenticAMD" in description.read(200)
+    return {
+        "vendor_has_bfloat16": int(bfloat16),
+        "vendor_is_slow": int(is_amd and torch.backends.mkl.is_available()),
+    }
+
+
 _isa = libraries.chosen_isa()
 module = _load_operators()
 use_isa(_isa)
+module.set_limits("cpu", _vendor_traits(_isa))
 module.set_cuda_finder(find_cuda_kernels)

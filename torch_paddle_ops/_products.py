@@ -8,14 +8,16 @@ from torch.compiler import is_dynamo_compiling
 
 from ._arguments import aliased, check_alpha, check_axis, check_tensors, deliver
 from ._native import module
+from ._prepack import Prepacked, multiply_panels, plain
 
 _matmul_v2 = torch.ops.paddle_ops.matmul_v2.default
+_scaled_matmul_v2 = torch.ops.paddle_ops._scaled_matmul_v2.default
 _matmul_v2_short_cut = module.matmul_v2
 
 
 def matmul(
-    x: Tensor | None = None,
-    y: Tensor | None = None,
+    x: Tensor | Prepacked | None = None,
+    y: Tensor | Prepacked | None = None,
     transpose_x: bool = False,
     transpose_y: bool = False,
     name: str | None = None,
@@ -36,16 +38,20 @@ def matmul(
     """
     if input is not None or other is not None:
         x, y = aliased("matmul", x=x, input=input), aliased("matmul", y=y, other=other)
-    if type(alpha) is not float or alpha != 1.0:
+    scaled = type(alpha) is not float or alpha != 1.0
+    result = (
+        None
+        if scaled or is_dynamo_compiling()
+        else _matmul_v2_short_cut(x, y, transpose_x, transpose_y)
+    )
+    if result is None:
         check_tensors("matmul", x=x, y=y)
         check_alpha("matmul", alpha)
-        result = torch.ops.paddle_ops._scaled_matmul_v2(x, y, transpose_x, transpose_y, alpha)
-    elif (
-        is_dynamo_compiling()
-        or (result := _matmul_v2_short_cut(x, y, transpose_x, transpose_y)) is None
-    ):
-        check_tensors("matmul", x=x, y=y)
-        result = _matmul_v2(x, y, transpose_x, transpose_y)
+        if isinstance(x, Prepacked) or isinstance(y, Prepacked):
+            result = multiply_panels(x, y, transpose_x, transpose_y, alpha)
+    if result is None:
+        operands = plain(x), plain(y), transpose_x, transpose_y
+        result = _scaled_matmul_v2(*operands, alpha) if scaled else _matmul_v2(*operands)
     return result if out is None else deliver("matmul", result, out)
 
 

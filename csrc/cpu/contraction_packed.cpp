@@ -11,7 +11,13 @@ namespace {
 
 using namespace contraction;
 
-// A tile of kTileRows by kTileVectors sums takes three quarters of the registers.
+// A tile of kTileRows by kTileVectors sums takes three quarters of the registers. In float32:
+//
+//             tile     block of y   rows in a block
+//   scalar    6 x 2    256 x 192    768
+//   AVX2      6 x 16   256 x 192    768
+//   AVX-512   6 x 64   256 x 192    768
+//   NEON      6 x 16   256 x 192    768
 constexpr int kTileRows = 6;
 template <class T>
 constexpr int kTileVectors = isa::kRegisters / 8 / kParts<T>;
@@ -19,7 +25,7 @@ constexpr int kTileVectors = isa::kRegisters / 8 / kParts<T>;
 constexpr int kDepth = 256;
 template <class T>
 constexpr int kBlockColumns = 768 / sizeof(Acc<T>);
-constexpr int kBlockRows = 384;
+constexpr int kBlockRows = 768;  // y is packed again for each block of rows
 
 // The rows of x that a tile reads. Element k of row i is rows[i][k * step]; the imaginary part of
 // a complex one lies `imaginary` further on.
@@ -29,16 +35,38 @@ struct TileRows {
   int64_t step, imaginary;
 };
 
-// The micro-kernel: finish(i, v, sum over k < depth of x(i, k) * panels[v * pitch + k]).
+// The columns of y that a strip of tiles reads. In the tile at column j, vector v of term k starts
+// at first + at[j] + v * vector_step + k * step. A complex vector holds its real parts first.
+template <class A>
+struct TileColumns {
+  const A* first;
+  const int64_t* at;  // or null, if the tiles follow each other as their vectors do
+  int64_t vector_step, step;
+};
+
+template <class A>
+PADDLE_OPS_INLINE Wide<A> load_vector(const A* from) {
+  if constexpr (kIsComplex<A>) {
+    return {load(&from->re), load(&from->re + kLanes<A>)};
+  } else {
+    return load(from);
+  }
+}
+
+// The micro-kernel: finish(i, v, the sum over k < depth of x(i, k) * y(k, v)), for each of Rows
+// rows and Vectors vectors. It reads whole vectors at any alignment, so the caller pads y with
+// zeros and repeats a row of x at an edge. It never reads the result, and neither scales nor
+// conjugates.
 template <class T, int Rows, int Vectors, class Finish>
-PADDLE_OPS_INLINE void multiply_tile(const TileRows<Real<Acc<T>>>& x, const Wide<T>* panels,
-                                     int64_t pitch, int64_t depth, Finish finish) {
+PADDLE_OPS_INLINE void multiply_tile(const TileRows<Real<Acc<T>>>& x, const T* columns,
+                                     int64_t vector_step, int64_t column_step, int64_t depth,
+                                     Finish finish) {
   Wide<T> sums[Rows][Vectors] = {};
   const int64_t step = x.step;
-#pragma GCC unroll 2
-  for (int64_t k = 0, at = 0; k < depth; ++k, at += step) {
+#pragma GCC unroll 4
+  for (int64_t k = 0, at = 0; k < depth; ++k, at += step, columns += column_step) {
     Wide<T> y[Vectors];
-    unroll<Vectors>([&](auto v) { y[v] = panels[v * pitch + k]; });
+    unroll<Vectors>([&](auto v) { y[v] = load_vector(columns + v * vector_step); });
     unroll<Rows>([&](auto i) {
       Wide<T> element;
       if constexpr (kIsComplex<T>) {
@@ -61,14 +89,15 @@ struct StripSums {
 };
 
 template <class A, int Rows>
-PADDLE_OPS_KERNEL void multiply_strip(const TileRows<Real<A>>& x, const Wide<A>* panels,
-                                      int64_t pitch, int64_t depth, const StripSums<A>& to) {
+PADDLE_OPS_KERNEL void multiply_strip(const TileRows<Real<A>>& x, const TileColumns<A>& y,
+                                      int64_t depth, const StripSums<A>& to) {
   constexpr int lanes = kLanes<A>;
   const bool accumulate = to.accumulate;
   for (int64_t first = 0; first < to.columns; first += kTileVectors<A> * lanes) {
     const int64_t left = to.columns - first;
+    const A* const columns = y.first + (y.at ? y.at[first] : first / lanes * y.vector_step);
     with_constant<kTileVectors<A>>(ceil_div(left, lanes), [&](auto width) {
-      multiply_tile<A, Rows, width>(x, panels + first / lanes * pitch, pitch, depth,
+      multiply_tile<A, Rows, width>(x, columns, y.vector_step, y.step, depth,
                                     [&](int i, int v, Wide<A> sum) {
                                       A* at = to.rows[i] + first + v * lanes;
                                       if (v == width - 1 && left < width * lanes)
@@ -96,12 +125,14 @@ class PackedWorker {
         pitch_(std::min<int64_t>(kDepth, job.plan.part_length) | 1),
         one_pass_(job.plan.part_length <= kDepth),
         x_in_place_(reads_x_in_place(job.plan)),
+        y_in_place_(holds_panels(job.plan)),
         vectors_(ceil_div(columns, lanes)),
         x_size_(x_in_place_ ? 0 : ceil_div(rows, lanes) * pitch_),
         space_(runtime, x_size_ + vectors_ * (pitch_ + (one_pass_ ? 0 : rows) + kTileRows)),
         x_panels_(space_.data()),
         y_panels_(x_panels_ + x_size_),
-        sums_(reinterpret_cast<A*>(y_panels_ + vectors_ * pitch_)) {}
+        sums_(reinterpret_cast<A*>(y_panels_ + vectors_ * pitch_)),
+        y_{reinterpret_cast<const A*>(y_panels_), nullptr, pitch_ * lanes, lanes} {}
 
   // `next` leads from this block to the one that will follow it, if that is in another matrix.
   void run(const Offsets& at, const Offsets& next, int64_t part, int64_t first_row, int64_t rows,
@@ -117,7 +148,10 @@ class PackedWorker {
       const Offsets k_at = k_.fill(plan.k, k, std::min(depth, end - k));
       const T* x = static_cast<const T*>(job_.x) + at[kX] + m_at[kX] + k_at[kX];
       const T* y = static_cast<const T*>(job_.y) + at[kY] + n_at[kY] + k_at[kY];
-      if (const Packed wanted{y, first_column, k}; y_held_ != wanted) {
+      if (y_in_place_) {
+        y_ = {reinterpret_cast<const A*>(y) + k_.offsets(kY)[0], n_.offsets(kY), lanes,
+              plan.k[0].stride[kY]};
+      } else if (const Packed wanted{y, first_column, k}; y_held_ != wanted) {
         pack_panels(y_panels_, pitch_, y, kY, n_, k_, plan.conjugate[kY]);
         y_held_ = wanted;
       }
@@ -191,7 +225,7 @@ class PackedWorker {
     from.step = (x_in_place_ ? job_.plan.k.innermost().stride[kX] : lanes) * kParts<T>;
     from.imaginary = x_in_place_ ? 1 : lanes;
     with_constant<kTileRows / 2>(ceil_div(rows, 2), [&](auto pairs) {
-      multiply_strip<A, 2 * pairs>(from, y_panels_, pitch_, k_.count(), to);
+      multiply_strip<A, 2 * pairs>(from, y_, k_.count(), to);
     });
     if (out && !straight_out)
       for (int64_t i = 0; i < rows; ++i) write_row(out + row_at[i], to.rows[i], alpha);
@@ -222,11 +256,12 @@ class PackedWorker {
   const Job& job_;
   void* partials_;
   int64_t pitch_;
-  bool one_pass_, x_in_place_;
+  bool one_pass_, x_in_place_, y_in_place_;
   int64_t vectors_, x_size_;
   Workspace<W> space_;
   W *x_panels_, *y_panels_;
   A* sums_;
+  TileColumns<A> y_;
   Packed y_held_{};
   OffsetTable<kBlockRows> m_;
   OffsetTable<kBlockColumns<T>> n_;
@@ -287,7 +322,7 @@ void contract_packed(const Job& job, void* partials, const Runtime& runtime) {
     const Plan& plan = job.plan;
     const double straight = estimate_cycles<T>(plan, plan.m, plan.n, kY);
     const double swapped = estimate_cycles<T>(plan, plan.n, plan.m, kX);
-    run_packed<T>(straight <= swapped ? job : swap_operands(job), partials,
+    run_packed<T>(straight <= swapped || holds_panels(plan) ? job : swap_operands(job), partials,
                   std::min(straight, swapped), runtime);
   });
 }

@@ -22,7 +22,7 @@ struct Layout {
     return fits || lanes == kWarp ? lanes : lanes_from(2 * lanes);
   }
   static constexpr int kLanes = lanes_from(1), kOwn = ceil_div(Side, kLanes);
-  static constexpr int kMatrices = kWarp / kLanes;  // in a warp
+  [[maybe_unused]] static constexpr int kMatrices = kWarp / kLanes;  // in a warp
   static constexpr bool kFits = kOwn * Side * kWords <= 160;
 };
 

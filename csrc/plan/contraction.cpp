@@ -165,7 +165,9 @@ Plan plan(const Problem& problem, const Limits& limits) {
   const int64_t small = limits.small_side;
   plan.bypasses_cache = plan.outputs() >= limits.uncached_bytes / info(plan.dtype).bytes;
 
-  if (suits_map(plan, limits)) {
+  if (k >= limits.shortest_panel && holds_panels(plan)) {
+    plan.kernel = Kernel::packed;
+  } else if (suits_map(plan, limits)) {
     plan.kernel = Kernel::map;
   } else if (k >= limits.shortest_dot && k < limits.long_sum && is_batch_of_dots(plan)) {
     arrange_reduce(plan, limits, 1);

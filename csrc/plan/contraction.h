@@ -86,6 +86,17 @@ inline int64_t finest_stride(const Axes& axes, int operand) {
   return finest;
 }
 
+// Whether y lies as `prepack` leaves it: in dense panels of kPanelBytes by K, which hold whole
+// tiles of every instruction set, and so are read in place.
+constexpr int64_t kPanelBytes = 256;
+inline bool holds_panels(const Problem& p) {
+  const Axis row = p.n.innermost();
+  return (p.dtype == DType::float32 || p.dtype == DType::float64) && p.n.rank() == 2 &&
+         p.k.rank() == 1 && row.size * info(p.dtype).bytes == kPanelBytes && row.stride[kY] == 1 &&
+         row.stride[kOut] == 1 && p.k[0].stride[kY] == row.size &&
+         p.n[0].stride[kOut] == row.size && p.batch.rank() == 0;
+}
+
 // The number of distinct steps that an operand takes along the axes.
 inline int64_t steps(const Axes& axes, int operand) {
   int64_t product = 1;

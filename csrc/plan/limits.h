@@ -15,9 +15,12 @@ struct Limits {
   int64_t shortest_dot;  // or from this K, in a batch of contiguous dot products
   int64_t vendor_side;   // M, N and K all at least this: vendor
   int64_t vendor_side_16_bit;
-  int64_t vendor_vector_size;  // elements from which a lone matrix times a vector is the vendor's
-  int64_t vendor_call_work;    // multiply-adds that each call in a loop of vendor calls must have
-  int64_t repack_side;         // M and N both at least this pay for a copy that suits the vendor
+  int64_t vendor_has_bfloat16;  // 1 on a CPU with bfloat16 instructions, which only ATen uses
+  int64_t vendor_is_slow;       // 1 where the packed kernel beats it at any real float product
+  int64_t shortest_panel;       // from this K, a prepacked operand goes to the packed kernel
+  int64_t vendor_vector_size;   // elements from which a lone matrix times a vector is the vendor's
+  int64_t vendor_call_work;     // multiply-adds that each call in a loop of vendor calls must have
+  int64_t repack_side;          // M and N both at least this pay for a copy that suits the vendor
   int64_t repack_side_16_bit;
   int64_t any_batch_stride;  // 1 if the vendor's batched product never copies a strided batch
 
@@ -50,6 +53,9 @@ constexpr std::pair<const char*, int64_t Limits::*> kLimitNames[] = {
     {"shortest_dot", &Limits::shortest_dot},
     {"vendor_side", &Limits::vendor_side},
     {"vendor_side_16_bit", &Limits::vendor_side_16_bit},
+    {"vendor_has_bfloat16", &Limits::vendor_has_bfloat16},
+    {"shortest_panel", &Limits::shortest_panel},
+    {"vendor_is_slow", &Limits::vendor_is_slow},
     {"vendor_vector_size", &Limits::vendor_vector_size},
     {"vendor_call_work", &Limits::vendor_call_work},
     {"repack_side", &Limits::repack_side},
@@ -92,6 +98,7 @@ inline Limits cpu_limits() {
   // float16 product was 25 to 40 times slower than it.
   limits.vendor_side = 256;
   limits.vendor_side_16_bit = kNever;
+  limits.shortest_panel = 64;
   limits.vendor_vector_size = kNever;
   limits.vendor_call_work = 1 << 26;
   limits.repack_side = 1024;
@@ -125,6 +132,7 @@ inline Limits cuda_limits() {
   // kernel was faster with a K of 27 or a side of 12. Only cuBLAS uses tensor cores.
   limits.vendor_side = 33;
   limits.vendor_side_16_bit = 8;
+  limits.shortest_panel = kNever;
   limits.vendor_vector_size = 1 << 16;
   limits.vendor_call_work = 1 << 28;
   limits.repack_side = 256;

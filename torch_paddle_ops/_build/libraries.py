@@ -20,7 +20,8 @@ SOURCES = PACKAGE / "csrc" if (PACKAGE / "csrc").is_dir() else PACKAGE.parent / 
 _AVX2 = ("-mavx2", "-mfma", "-mf16c")
 _ISA_FLAGS = {
     "scalar": ("-DPADDLE_OPS_SCALAR",),
-    "neon": (),
+    # GCC's early scheduling spills the GEMM tile. Clang ignores this flag.
+    "neon": ("-fno-schedule-insns",),
     "avx2": _AVX2,
     "avx512": (*_AVX2, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl"),
 }

@@ -1,0 +1,160 @@
+"""Weights that are laid out for the packed kernel once, instead of in every product."""
+
+from __future__ import annotations
+
+from typing import Any, NoReturn
+
+import torch
+from torch import Tensor
+
+from ._arguments import check_tensors
+
+_FORMAT = 1
+_PANEL_BYTES = 256  # a row of a panel: kPanelBytes in csrc/plan/contraction.h
+
+
+class Prepacked:
+    """A snapshot of a weight, which `matmul` accepts on either side. `prepack` makes one."""
+
+    __module__ = "torch_paddle_ops"  # saved files name it
+
+    def __init__(self, weight: Tensor) -> None:
+        check_tensors("prepack", weight=weight)
+        if weight.dim() == 0 or weight.layout != torch.strided:
+            raise ValueError("prepack: weight must be a dense tensor with at least one axis")
+        # An inference tensor could not be saved for the other operand's gradient.
+        with torch.inference_mode(False):
+            self._weight = weight.detach().clone(memory_format=torch.contiguous_format)
+        self._panels: dict[bool, Tensor] = {}
+
+    @property
+    def shape(self) -> torch.Size:
+        return self._weight.shape
+
+    @property
+    def dtype(self) -> torch.dtype:
+        return self._weight.dtype
+
+    @property
+    def device(self) -> torch.device:
+        return self._weight.device
+
+    def unpack(self) -> Tensor:
+        """A copy of the weight, as it was when it was packed."""
+        return self._weight.clone()
+
+    def to(self, *args: Any, **kwargs: Any) -> Prepacked:
+        """Another snapshot, converted as by `Tensor.to`."""
+        return Prepacked(self._weight.to(*args, **kwargs))
+
+    def __repr__(self) -> str:
+        return f"Prepacked(a snapshot of {list(self.shape)}, {self.dtype}, on {self.device})"
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"format": _FORMAT, "weight": self._weight}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if state.get("format") != _FORMAT:
+            raise ValueError(
+                f"this prepacked weight has format {state.get('format')!r}, but this version of "
+                f"torch_paddle_ops reads format {_FORMAT}; upgrade it"
+            )
+        self._weight, self._panels = state["weight"], {}
+
+    @property
+    def requires_grad(self) -> bool:
+        return False
+
+    @requires_grad.setter
+    def requires_grad(self, wanted: bool) -> None:
+        self.requires_grad_(wanted)
+
+    def requires_grad_(self, requires_grad: bool = True) -> Prepacked:
+        return _refuse_gradient() if requires_grad else self
+
+    @property
+    def grad(self) -> NoReturn:
+        _refuse_gradient()
+
+    @classmethod
+    def __torch_function__(cls, function: Any, *_: Any, **__: Any) -> NoReturn:
+        if function in (torch.autograd.grad, torch.autograd.backward, Tensor.backward):
+            _refuse_gradient()
+        raise TypeError("only torch_paddle_ops.matmul takes a prepacked weight; use its unpack()")
+
+    def _panels_along(self, rows: bool) -> Tensor:
+        """[panels, K, width], with the weight's rows or its columns along the last axis."""
+        if rows not in self._panels:
+            with torch.inference_mode(False):
+                matrix, width = (
+                    self._weight.T if rows else self._weight,
+                    _PANEL_BYTES // self.dtype.itemsize,
+                )
+                padded = torch.nn.functional.pad(matrix, (0, -matrix.shape[1] % width))
+                self._panels[rows] = padded.unflatten(1, (-1, width)).transpose(0, 1).contiguous()
+        return self._panels[rows]
+
+
+def _refuse_gradient() -> NoReturn:
+    raise RuntimeError(
+        "a prepacked weight is a snapshot for inference, and has no gradient; "
+        "to train it, pass the tensor itself to matmul"
+    )
+
+
+def prepack(weight: Tensor) -> Prepacked:
+    """A snapshot of a weight, for faster `matmul` on the CPU when the other operand has few rows.
+
+    Later changes to `weight` do not reach it, and it has no gradient. It can be copied and saved.
+
+    >>> import torch_paddle_ops as P
+    >>> P.matmul(torch.ones(1, 3), prepack(torch.ones(3, 2)))
+    tensor([[3., 3.]])
+    """
+    return Prepacked(weight)
+
+
+def plain(operand: Any) -> Any:
+    return operand._weight if isinstance(operand, Prepacked) else operand
+
+
+def _is_plain_cpu_call(other: Any, weight: Tensor) -> bool:
+    """Tracing and transforms would wrap the panels, and must not leave them behind."""
+    return (
+        not torch.compiler.is_compiling()
+        and type(other) in (Tensor, torch.nn.Parameter)
+        and other.is_cpu
+        and weight.is_cpu
+        and other.layout == torch.strided
+        and not (torch.is_autocast_enabled("cpu") or torch.jit.is_tracing())
+        and not (
+            torch._C._len_torch_dispatch_stack() or torch._C._are_functorch_transforms_active()
+        )
+    )
+
+
+def multiply_panels(
+    x: Any, y: Any, transpose_x: bool, transpose_y: bool, alpha: float
+) -> Tensor | None:
+    """The product through a prepacked operand's panels; None leaves it to the plain operator."""
+    on_left = not isinstance(y, Prepacked)
+    packed, other, turned = (x, y, transpose_y) if on_left else (y, plain(x), transpose_x)
+    weight = packed._weight
+    if not _is_plain_cpu_call(other, weight) or other.dtype != weight.dtype or not other.dim():
+        return None
+    if weight.dtype not in (torch.float32, torch.float64) or weight.dim() != 2:
+        return None
+    rows = not transpose_x if on_left else bool(transpose_y)
+    length, depth = weight.shape if rows else weight.shape[::-1]
+    if other.dim() > 1 and bool(turned) != on_left:
+        other = other.mT
+    if min(length, depth) < 64 or other.shape[-1] != depth:
+        return None
+    panels = packed._panels_along(rows)
+    size = [*other.shape[:-1], panels.shape[0], panels.shape[2]]
+    out = torch.ops.paddle_ops._contract.default(other, panels, "k,pkw->pw", size, alpha)
+    out = out.flatten(-2)[..., :length]
+    return (out.mT if on_left and out.dim() > 1 else out).contiguous()
+
+
+torch.serialization.add_safe_globals([Prepacked])
