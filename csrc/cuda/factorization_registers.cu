@@ -22,9 +22,12 @@ struct Layout {
     return fits || lanes == kWarp ? lanes : lanes_from(2 * lanes);
   }
   static constexpr int kLanes = lanes_from(1), kOwn = ceil_div(Side, kLanes);
-  [[maybe_unused]] static constexpr int kMatrices = kWarp / kLanes;  // in a warp
-  static constexpr bool kFits = kOwn * Side * kWords <= 160;
+  static constexpr int kMatrices = kWarp / kLanes;  // in a warp
 };
+
+// Whether a thread's columns fit its registers even when a whole warp shares a matrix.
+template <class A, int Side>
+constexpr bool kFits = ceil_div(Side, kWarp) * Side * sizeof(A) / 4 <= 160;
 
 template <class A>
 struct RegisterJob {
@@ -185,11 +188,11 @@ __global__ void __launch_bounds__(kWarps* kWarp)
 }
 
 template <class A, int Side>
-bool launch_if_enough(const Job& job, const Runtime& runtime) {
-  using Shape = Layout<A, Side>;
-  const Plan& plan = job.plan;
-  const int64_t n = plan.n, count = plan.batch.count();
-  if constexpr (Shape::kFits) {
+bool launch_if_enough([[maybe_unused]] const Job& job, [[maybe_unused]] const Runtime& runtime) {
+  if constexpr (kFits<A, Side>) {
+    using Shape = Layout<A, Side>;
+    const Plan& plan = job.plan;
+    const int64_t n = plan.n, count = plan.batch.count();
     if (n > Side) return false;
     const bool packed = count == 1 || (plan.batch.rank() == 1 && plan.batch[0].stride[0] == n * n);
     const bool by_rows = packed && (n == 1 || (plan.row_stride == n && plan.column_stride == 1));
@@ -202,7 +205,7 @@ bool launch_if_enough(const Job& job, const Runtime& runtime) {
         RegisterJob<A>{Matrices<A>(job), Indexer<int64_t, 1>(plan.batch), Divisor<int32_t>(n),
                        count, tile, by_rows || by_columns, by_columns});
   }
-  return Shape::kFits;
+  return kFits<A, Side>;
 }
 
 template <class A, int... Sides>
