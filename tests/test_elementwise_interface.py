@@ -99,15 +99,15 @@ cpu (64, 256, 49) * (256, 1): map+sum float32 tile=128x49 steps=32 tasks=4 parts
 cpu (500, 1, 3) * (500, 3): map float32 tile=5x500x3 steps=4 tasks=25
 cpu (500, 1, 3) * (500, 3): map+sum float32 tile=5x500x3 steps=1 tasks=100 gradient
 cpu (500, 1, 3) * (500, 3): map+sum float32 tile=5x500x3 steps=25 tasks=4 parts=4 gradient
-cuda (100000, 3) * (3,): map float32 tile=320x3 steps=4 tasks=79
-cuda (100000, 3) * (3,): map+sum float32 tile=320x3 steps=32 tasks=10 parts=10 gradient
+cuda (100000, 3) * (3,): map float32 tile=160x3 steps=4 tasks=157
+cuda (100000, 3) * (3,): map+sum float32 tile=160x3 steps=32 tasks=20 parts=20 gradient
 cuda (8, 16, 3136) * (8, 16, 1): map float32 tile=256 steps=4 tasks=512
-cuda (8, 16, 3136) * (8, 16, 1): map+sum float32 tile=256 steps=13 tasks=128 gradient
-cuda (64, 256, 49) * (256, 1): map float32 tile=20x49 steps=4 tasks=208
-cuda (64, 256, 49) * (256, 1): map+sum float32 tile=20x49 steps=32 tasks=26 parts=2 gradient
-cuda (500, 1, 3) * (500, 3): map float32 tile=256x3 steps=4 tasks=250
+cuda (8, 16, 3136) * (8, 16, 1): map+sum float32 tile=128 steps=25 tasks=128 gradient
+cuda (64, 256, 49) * (256, 1): map float32 tile=8x49 steps=4 tasks=512
+cuda (64, 256, 49) * (256, 1): map+sum float32 tile=8x49 steps=32 tasks=64 parts=2 gradient
+cuda (500, 1, 3) * (500, 3): map float32 tile=40x3 steps=4 tasks=2000
 cuda (500, 1, 3) * (500, 3): map+sum float32 tile=40x3 steps=13 tasks=500 gradient
-cuda (500, 1, 3) * (500, 3): map+sum float32 tile=256x3 steps=32 tasks=32 parts=16 gradient""",
+cuda (500, 1, 3) * (500, 3): map+sum float32 tile=128x3 steps=32 tasks=64 parts=16 gradient""",
     )
 
 

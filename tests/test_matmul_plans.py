@@ -1,5 +1,6 @@
 """The planner: which kernel each kind of shape gets, and both sides of every threshold."""
 
+import itertools
 import re
 
 import pytest
@@ -9,7 +10,7 @@ from expecttest import assert_expected_inline
 import torch_paddle_ops as P
 from torch_paddle_ops import _native
 
-from .helpers import ops
+from .helpers import kernels, ops
 from .matmul_samples import SAMPLES, Sample
 
 TYPICAL = {
@@ -193,6 +194,18 @@ def test_both_sides_of_a_threshold(limit, device):
     assert len({(plan.split()[0], "parts=" in plan) for plan in choices}) == 2, choices
 
 
+@pytest.mark.parametrize("k", [1, 14])
+def test_the_map_class_in_every_order_of_axes(k, device):
+    sample = Sample((5, 6, 1, k), (5, 6, k, 20))
+    with _native.limits(device, scaled_rows_size=1):
+        x, y = sample.operands(torch.float32, device)
+        for order in itertools.permutations(range(3)):
+            turned = y.permute(*order, 3).contiguous().movedim([0, 1, 2], order)
+            assert kernels(P.matmul, x, turned) == ["map"]
+            for pair in itertools.product(*((t, t[:1].expand_as(t)) for t in (x, turned))):
+                sample.check(*pair)
+
+
 def test_a_slow_vendor_keeps_only_complex_products(device):
     sample = TYPICAL["dense"]
     with _native.limits(device, vendor_is_slow=1):
@@ -205,6 +218,7 @@ EXTREMES = {
     "vendor": {"vendor_side": 2, "vendor_vector_size": 1, "vendor_call_work": 1, "repack_side": 1},
     "batched vendor": {"vendor_side": 2, "repack_side": 1, "any_batch_stride": 1},
     "packed": {"tiny_side": 0, "small_side": 0, "thin_side": 0, "vendor_side": 1 << 30},
+    "map": {"scaled_rows_size": 1},
     "uncached": {"uncached_bytes": 0},
     "split": {"stream_part": 8, "reduce_part": 8, "packed_part": 8, "vendor_side": 1 << 30},
 }

@@ -45,12 +45,14 @@ def assembly(stem: str) -> str:
 
 
 def busiest_loop(stem: str, function: str) -> str:
-    """Of the loops without an inner label, the one with the most vector arithmetic."""
+    """Of the innermost loops, the one with the most vector arithmetic."""
     bodies = re.findall(rf"^_Z\S*{function}\S*:\n(.*?)\.cfi_endproc", assembly(stem), re.S | re.M)
-    loops = re.finditer(
-        r"^(\.L\d+):\n(?:\t.*\n)*?\t(?:b|cb)\S*\t(?:\w+, )?\1\n", "".join(bodies), re.M
-    )
-    return max((loop[0] for loop in loops), key=lambda loop: len(_ARITHMETIC.findall(loop)))
+    text = "".join(bodies)
+    labels = {label[1]: label.start() for label in re.finditer(r"^(\.L\d+):", text, re.M)}
+    jumps = re.finditer(r"^\t[bct]\S*\t.*?(\.L\d+)\n", text, re.M)
+    spans = [(labels[jump[1]], jump.end()) for jump in jumps if labels[jump[1]] < jump.start()]
+    innermost = [text[a:b] for a, b in spans if not any(a <= c and d < b for c, d in spans)]
+    return max(innermost, key=lambda loop: len(_ARITHMETIC.findall(loop)))
 
 
 def cycles(loop: str, core: str) -> float:

@@ -106,16 +106,25 @@ void run_map(const Job& product, const Backend& backend, c10::Device device) {
   namespace map = broadcast_map;
   const Plan& plan = product.plan;
   const bool sums = plan.k.rank();
-  const int y_slot = sums ? 2 : 1, largest = !sums ? map::kOutput : plan.m.rank() ? 0 : y_slot;
+  const int y_slot = sums ? 2 : 1, larger = plan.m.rank() ? kX : kY;
+  // The map needs the result's axes in its own order. A summed one goes where its operand has it.
+  AxisList ordered;
+  for (const Axes* role : {&plan.batch, &plan.m, &plan.n})
+    ordered.append(role->begin(), role->end());
+  std::sort(ordered.begin(), ordered.end(),
+            [](const Axis& a, const Axis& b) { return a.stride[kOut] > b.stride[kOut]; });
+  for (const Axis& summed : plan.k) {
+    const auto is_inside = [&](const Axis& axis) {
+      return axis.stride[larger] && axis.stride[larger] < summed.stride[larger];
+    };
+    ordered.insert(std::find_if(ordered.begin(), ordered.end(), is_inside), summed);
+  }
   map::Axes axes;
-  for (const Axes* role : {&plan.batch, &plan.m, &plan.n, &plan.k})
-    for (const Axis& axis : *role) {
-      map::Axis merged{axis.size, {axis.stride[kX]}};
-      merged.stride[y_slot] = axis.stride[kY];
-      merged.stride[map::kOutput] = axis.stride[kOut];
-      axes.push(merged);
-    }
-  axes.order_by(largest);
+  for (const Axis& axis : ordered) {
+    map::Axis merged{axis.size, {axis.stride[kX]}};
+    merged.stride[y_slot] = axis.stride[kY], merged.stride[map::kOutput] = axis.stride[kOut];
+    axes.append(merged);
+  }
   map::Job job{};
   job.plan =
       map::plan(plan.dtype, axes, y_slot + 1, sums ? map::kOutput : -1, limits_for(device.type()));
