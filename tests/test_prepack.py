@@ -59,7 +59,8 @@ def test_only_the_other_operand_has_a_gradient():
         packed.requires_grad_,
         lambda: packed.grad,
     ):
-        with pytest.raises(RuntimeError, match="snapshot for inference"):
+        # Older versions of torch refuse it themselves, before they ask the object.
+        with pytest.raises(RuntimeError, match=r"snapshot for inference|but got Prepacked"):
             request()
     assert_close(torch.autograd.grad(out, x)[0], weight.sum(1).expand_as(x))
 
