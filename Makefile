@@ -12,7 +12,7 @@ RUN := PYTHONPATH="$(CURDIR)$${PYTHONPATH:+:$$PYTHONPATH}" "$(PYTHON)"
 CLANG_FORMAT := $(RUN) -c "import clang_format; clang_format.clang_format()"
 NATIVE := $(wildcard $(foreach suffix,h cpp cuh cu,csrc/*/*.$(suffix) examples/*/*.$(suffix) tests/*/*.$(suffix)))
 
-.PHONY: demo test test-arm bench lint format warnings
+.PHONY: demo test test-arm test-install bench lint format warnings
 .PRECIOUS: .venv/.has-%
 
 demo: $(call needs,demo)
@@ -24,6 +24,9 @@ test: $(call needs,test)
 test-arm: $(call needs,test)
 	$(RUN) -m tools.arm $(ARGS)
 	$(RUN) -m tools.arm_loops
+
+test-install: $(call needs,test)
+	$(RUN) -m tools.install_check
 
 bench: $(call needs,bench)
 	$(RUN) -m benchmarks --json build/benchmark.json --chart build/benchmark.png $(ARGS)

@@ -7,6 +7,8 @@ from hypothesis import HealthCheck, settings
 from torch_paddle_ops import _native
 from torch_paddle_ops._build import libraries
 
+from .programs import PROGRAMS
+
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -59,3 +61,8 @@ def fresh_compiler():
     torch.compiler.reset()
     torch._dynamo.utils.counters.clear()
     return torch._dynamo.utils.counters
+
+
+@pytest.fixture(params=PROGRAMS)
+def program(request):
+    return PROGRAMS[request.param]

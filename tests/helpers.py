@@ -3,12 +3,17 @@
 import ctypes
 import math
 import mmap
+import os
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 import torch
 
 import torch_paddle_ops as P
 
+ROOT = Path(__file__).parent.parent
 FLOATS = [torch.float32, torch.float64, torch.float16, torch.bfloat16]
 COMPLEXES = [torch.complex64, torch.complex128]
 PRODUCT_DTYPES = [*FLOATS, *COMPLEXES, torch.int32, torch.int64]
@@ -86,3 +91,10 @@ def complaint(fn, *args, **kwargs):
     with pytest.raises(Exception) as caught:
         fn(*args, **kwargs)
     return f"{caught.type.__name__}: {str(caught.value).splitlines()[0]}"
+
+
+def run_python(*arguments, cwd=ROOT, **environment):
+    command = [sys.executable, *arguments]
+    return subprocess.run(
+        command, cwd=cwd, env=os.environ | environment, capture_output=True, text=True
+    )

@@ -3,13 +3,11 @@
 import dataclasses
 import multiprocessing
 import os
+import re
 import shutil
 import signal
-import subprocess
-import sys
 import time
 import zipfile
-from pathlib import Path
 
 import pytest
 import torch
@@ -17,7 +15,8 @@ import torch
 from torch_paddle_ops import _native
 from torch_paddle_ops._build import cache, compiler, libraries
 
-ROOT = Path(__file__).parent.parent
+from .helpers import ROOT, run_python
+
 forked = multiprocessing.get_context("fork")
 
 
@@ -38,13 +37,6 @@ def wrap_compiler(folder, monkeypatch, first):
     script.write_text(f'#!/bin/sh\n{first}\nexec c++ "$@"\n')
     script.chmod(0o755)
     monkeypatch.setenv("CXX", str(script))
-
-
-def run_python(*arguments, cwd=ROOT, **environment):
-    command = [sys.executable, *arguments]
-    return subprocess.run(
-        command, cwd=cwd, env=os.environ | environment, capture_output=True, text=True
-    )
 
 
 def test_builds_once_and_says_so(library, capfd):
@@ -124,8 +116,46 @@ def test_without_nvcc_a_gpu_warns_once_and_uses_aten(monkeypatch):
     assert len(caught) == 1
 
 
-def test_the_compile_cache_knows_our_version():
-    assert "paddle_ops-" in torch.compiler.config.cache_key_tag
+def test_an_upgrade_of_torch_rebuilds_and_ignores_a_prebuilt_library(
+    library, tmp_path, monkeypatch
+):
+    old = dataclasses.replace(library, environment=libraries.operators().environment)
+    monkeypatch.setattr(cache, "PREBUILT", tmp_path)
+    prebuilt = cache.build(old).rename(tmp_path / cache.file_name(old))
+    assert cache.find(old) == prebuilt
+    monkeypatch.setattr(torch, "__version__", torch.torch_version.TorchVersion("3.0.0"))
+    new = dataclasses.replace(library, environment=libraries.operators().environment)
+    assert cache.find(new) is None and cache.build(new).parent != tmp_path
+
+
+def test_an_upgrade_of_ours_does_not_replay_compiled_derivatives(tmp_path):
+    """Two releases share torch.compile's disk cache. The second doubles a gradient formula."""
+    shutil.copytree(libraries.PACKAGE, tmp_path / "torch_paddle_ops")
+    shutil.copytree(libraries.SOURCES, tmp_path / "csrc")
+    program = """
+import torch, torch_paddle_ops as P
+x = torch.ones(3, requires_grad=True)
+torch.compile(lambda x: P.multiply(x, x.detach()).sum())(x).backward()
+print(x.grad[0].item(), torch._dynamo.utils.counters["aot_autograd"]["autograd_cache_hit"])
+"""
+    shared = {"TORCHINDUCTOR_CACHE_DIR": str(tmp_path / "inductor"), "PYTHONPATH": str(tmp_path)}
+
+    def gradient_and_cache_hits():
+        run = run_python("-c", program, cwd=tmp_path, **shared)
+        assert run.returncode == 0, run.stderr
+        return run.stdout.split()
+
+    assert [gradient_and_cache_hits() for _ in range(2)] == [["1.0", "0"], ["1.0", "1"]]
+    with (tmp_path / "torch_paddle_ops/_decompositions.py").open("a") as rules:
+        rules.write(
+            "PRIMITIVES[_ops._map_gradient.default] = lambda g, *a: _map_gradient(2 * g, *a)\n"
+        )
+    assert gradient_and_cache_hits() == ["2.0", "0"]
+
+
+def test_an_isolated_build_does_not_ask_for_torch():
+    requirements = re.search(r"^requires = (.*)", (ROOT / "pyproject.toml").read_text(), re.M)
+    assert "setuptools" in requirements[1] and "torch" not in requirements[1]
 
 
 def test_info_and_the_choice_of_instruction_set():

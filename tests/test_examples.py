@@ -5,7 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
-from pathlib import Path
+from importlib.util import find_spec
 
 import pytest
 import torch
@@ -13,7 +13,7 @@ import torch
 from benchmarks.measure import check
 from examples import calibrate_cameras, gaussian_mixture, trapped_fermions
 
-ROOT = Path(__file__).parent.parent
+from .helpers import ROOT, run_python
 
 
 def test_calibrate_cameras(device_type, capsys):
@@ -42,6 +42,12 @@ def test_custom_functor(device_type, tmp_path):
     command = [sys.executable, folder / "main.py", "--device", device_type]
     run = subprocess.run(command, env=environment, capture_output=True, text=True)
     assert "agree with torch.distributions" in run.stdout, run.stderr
+
+
+@pytest.mark.skipif(not find_spec("paddle"), reason="needs the paddle extra")
+def test_port_from_paddle():
+    run = run_python("-m", "examples.port_from_paddle")
+    assert "The port agrees with Paddle." in run.stdout, run.stdout + run.stderr
 
 
 def test_benchmark_writes_a_table_json_and_a_chart(tmp_path):

@@ -1,11 +1,7 @@
-"""Our operators under autograd, torch.func, torch.compile, autocast and CUDA graphs.
-
-Each program is written twice, with our operators and with torch's, and must behave the same.
-"""
+"""Our operators under autograd, torch.func, torch.compile, autocast and CUDA graphs."""
 
 import itertools
 from contextlib import nullcontext
-from dataclasses import dataclass
 from functools import partial
 
 import pytest
@@ -20,85 +16,7 @@ import torch_paddle_ops as P
 from torch_paddle_ops import _native
 
 from .helpers import PRECISE, name_of, random
-from .slogdet_samples import eliminate
-
-
-@dataclass(frozen=True)
-class Program:
-    """A real scalar function of x, [batch, n, n], and w, [n, k]."""
-
-    ours: object
-    torchs: object
-
-
-def _products(matmul, x, w):
-    y = matmul(matmul(x.sin(), w, True, False), w, False, True)
-    v = matmul(matmul(y.unsqueeze(1), x, True, True), w[:, 0], False, True)
-    return 1e-2 * (v * v.conj()).real.sum() + matmul(w[0], w[1], True, False).real
-
-
-def _torch_matmul(x, y, flip_x, flip_y):
-    return (x.mT if flip_x and x.dim() > 1 else x) @ (y.mT if flip_y and y.dim() > 1 else y)
-
-
-def _determinants(factorize, x, w):
-    sign, logarithm, inverse, determinant = factorize(x + 0.05 * w[:, :1] * w[:, 1].sin())
-    total = (sign * w[0, 0]).sum() + logarithm.sin().sum() + (inverse * w[:, 0]).sum()
-    return (total + (determinant * w[1, 1]).sum()).real
-
-
-def _factorize(x):
-    return P.compat.slogdet(x).sign, P.slogdet(x)[1].real, P.linalg.inv(x), P.linalg.det(x)
-
-
-def _eliminate(x):
-    """Torch's own slogdet has wrong higher and batched derivatives."""
-    sign, logarithm, inverse = eliminate(x)
-    return sign, logarithm, inverse, sign * logarithm.exp()
-
-
-def _broadcasts(x, w):
-    column = w[:, 0]
-    y = P.divide(P.multiply(x, column, axis=1), P.add(P.pow(P.add(x, 3), column), 2))
-    y = P.where(P.less_than(column.real, 0), P.subtract(1, y), P.maximum(y.real, x.real), axis=1)
-    return (
-        P.vecdot(y, x, axis=1).sum()
-        + P.dot(w, w.sin()).sum()
-        + P.lerp(x.real, y.real, column.real).sum()
-    ).real
-
-
-def _torch_broadcasts(x, w):
-    column = w[:, 0]
-    y = x * column[:, None] / ((x + 3) ** column + 2)
-    y = torch.where(column.real[:, None] < 0, 1 - y, torch.maximum(y.real, x.real).to(y.dtype))
-    return (
-        (y.conj() * x).sum()
-        + (w * w.sin()).sum()
-        + (x.real + column.real * (y.real - x.real)).sum()
-    ).real
-
-
-PROGRAMS = {
-    "broadcast": Program(_broadcasts, _torch_broadcasts),
-    "matmul": Program(partial(_products, P.matmul), partial(_products, _torch_matmul)),
-    "slogdet": Program(partial(_determinants, _factorize), partial(_determinants, _eliminate)),
-}
-
-
-@pytest.fixture(params=PROGRAMS)
-def program(request):
-    return PROGRAMS[request.param]
-
-
-def inputs(device, batch=2, n=3, k=4, dtype=torch.float64):
-    x = 0.15 * random((batch, n, n), dtype, device) + torch.eye(n, device=device)
-    return x.requires_grad_(), random((n, k), dtype, device, requires_grad=True)
-
-
-def value_and_grads(f, x, w):
-    value = f(x, w)
-    return value, grad(value, (x, w))
+from .programs import inputs, torch_matmul, value_and_grads
 
 
 def four_orders(f, x, w):
@@ -213,16 +131,14 @@ def test_compiled_autograd(program, fresh_compiler):
     assert 1 <= fresh_compiler["compiled_autograd"]["captures"] <= 2
 
 
-def test_export(program):
-    class Model(torch.nn.Module):
-        def forward(self, x, w):
-            return program.ours(x, w)
-
-    dynamic = ({0: torch.export.Dim("batch", min=2)}, None)
-    exported = torch.export.export(Model(), inputs("cpu"), dynamic_shapes=dynamic)
-    assert "paddle_ops" in str(exported.run_decompositions().graph)
-    args = inputs("cpu", batch=5)
-    assert_close(value_and_grads(exported.module(), *args), value_and_grads(program.torchs, *args))
+def test_compile_with_cuda_graphs(program, cuda, fresh_compiler):
+    compiled = torch.compile(program.ours, fullgraph=True, dynamic=True, mode="reduce-overhead")
+    for batch in (300, 300, 300, 500, 500, 300):
+        args = inputs(cuda, batch)
+        torch.compiler.cudagraph_mark_step_begin()
+        assert_close(value_and_grads(compiled, *args), value_and_grads(program.torchs, *args))
+    assert fresh_compiler["stats"]["unique_graphs"] == 1
+    assert not fresh_compiler["inductor"]["cudagraph_skips"]
 
 
 def test_cuda_graph_on_a_side_stream(program, cuda):
@@ -269,7 +185,7 @@ def test_vmap_of_matmul_at_every_rank(dims):
             random(shape) if dim is None else random((5, *shape)).movedim(0, dim)
             for shape, dim in zip((x_shape, y_shape), dims, strict=True)
         ]
-        ours, torchs = (func.vmap(f, (*dims, None, None)) for f in (P.matmul, _torch_matmul))
+        ours, torchs = (func.vmap(f, (*dims, None, None)) for f in (P.matmul, torch_matmul))
         assert_close(ours(*args, *flags), torchs(*args, *flags))
 
 
@@ -291,3 +207,26 @@ def test_autocast_under_compile(fresh_compiler):
     with torch.autocast("cpu", torch.bfloat16):
         compiled = torch.compile(P.matmul, backend="aot_eager", fullgraph=True)
         assert_close(compiled(x, w), P.matmul(x, w))
+
+
+def test_flops_are_counted_as_torchs_are():
+    x, y = random((5, 1, 3, 4), requires_grad=True), random((6, 7, 4), requires_grad=True)
+
+    def flops(step):
+        with FlopCounterMode(display=False) as counter:
+            step()
+        return counter.get_total_flops()
+
+    theirs = flops(lambda: (x @ y.mT).sum().backward())
+    assert flops(lambda: P.matmul(x, y, transpose_y=True).sum().backward()) == theirs == 15120
+    assert flops(lambda: P.dot(y[0], y[1])) == 2 * 7 * 4
+    assert flops(lambda: P.vecdot(x[:, :, :1], y)) == 2 * 5 * 6 * 7 * 4
+    assert flops(lambda: P.matmul(x[..., :0], y[0, 0, :0], alpha=2)) == 0
+
+
+def test_the_profiler_names_our_operators():
+    x, w = inputs("cpu")
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profile:
+        (P.add(P.matmul(x, w), 1).sum() + P.slogdet(x).sum() + P.dot(w, w).sum()).backward()
+    names = {event.name.removeprefix("paddle_ops::") for event in profile.events()}
+    assert {"matmul_v2", "elementwise_add", "slogdet", "dot", "MatmulV2Backward"} <= names

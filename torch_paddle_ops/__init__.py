@@ -6,8 +6,9 @@ Importing this package registers `torch.ops.paddle_ops`; the first import compil
 from . import _native  # noqa: F401  (first: the rest needs the operators)
 
 # isort: split
-from . import _autocast, _lowering, _vmap, autograd, compat, legacy, linalg  # noqa: F401
+from . import _autocast, _flops, _lowering, _vmap, autograd, compat, legacy, linalg  # noqa: F401
 from ._build.libraries import get_include
+from ._decompositions import decompositions
 from ._elementwise import (
     add,
     divide,
@@ -35,17 +36,22 @@ from ._elementwise import (
 from ._explain import explain
 from ._prepack import Prepacked, prepack
 from ._products import dot, matmul, vecdot
+from ._reroute import accelerate, disable, enable
 from .linalg import slogdet
 
 __version__ = "0.1.0"
 __all__ = [
     "Prepacked",
+    "accelerate",
     "add",
     "autograd",
     "compat",
+    "decompositions",
+    "disable",
     "divide",
     "divmod",
     "dot",
+    "enable",
     "equal",
     "explain",
     "floor_divide",

@@ -1,16 +1,17 @@
-"""`python -m torch_paddle_ops info` and `build`."""
+"""`python -m torch_paddle_ops info`, `build` and `run`."""
 
 from __future__ import annotations
 
 import argparse
 import re
+import runpy
 import shutil
 import sys
 from pathlib import Path
 
 import torch
 
-from . import __version__
+from . import __version__, enable
 from ._build import cache, compiler, libraries
 
 
@@ -58,6 +59,23 @@ def _build(isas: list[str] | None, architectures: list[str] | None, into: Path |
         print(path)
 
 
+def _run(script: Path, arguments: list[str], wants_report: bool) -> None:
+    """As `python script` would, with its folder first on the path."""
+    sys.argv, sys.path[0] = [str(script), *arguments], str(script.resolve().parent)
+    report = enable()
+    try:
+        runpy.run_path(str(script), run_name="__main__")
+    finally:
+        if wants_report:
+            print(report, file=sys.stderr)
+
+
+def _script(text: str) -> Path:
+    if not Path(text).exists():
+        raise argparse.ArgumentTypeError(f"there is no file {text!r}")
+    return Path(text)
+
+
 def _architecture(text: str) -> str:
     if not re.fullmatch(r"sm_\d+", text):
         raise argparse.ArgumentTypeError(f"{text!r} is not a GPU architecture such as sm_90")
@@ -72,7 +90,13 @@ def main() -> None:
     build.add_argument("--isa", nargs="+", choices=[*libraries.all_isas(), "all"])
     build.add_argument("--cuda", nargs="+", type=_architecture, metavar="sm_XY")
     build.add_argument("--into", type=Path, metavar="FOLDER", help="also copy the libraries there")
+    run = commands.add_parser("run", help="run a script with torch's calls rerouted to us")
+    run.add_argument("--report", action="store_true", help="list the calls at the end")
+    run.add_argument("script", type=_script)
+    run.add_argument("arguments", nargs=argparse.REMAINDER, help="for the script")
     args = parser.parse_args()
+    if args.command == "run":
+        return _run(args.script, args.arguments, args.report)
     if args.command == "info":
         return _info()
     try:

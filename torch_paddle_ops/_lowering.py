@@ -1,50 +1,51 @@
-"""Under `torch.compile`, floating-point elementwise operators become ATen's, which Inductor fuses.
+"""Where tracing replaces our operators with ATen's by itself. `torch.export` never does.
 
-This happens below autograd, so our gradient rules still hold. Export keeps our operators.
+An ONNX export replaces them all. `torch.compile` replaces floating-point elementwise operators,
+which Inductor then fuses; that happens below autograd, so our gradient rules still hold.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+import sys
+from collections.abc import Sequence
 from typing import Any
 
 import torch
-from torch import Tensor
 from torch._subclasses.functional_tensor import FunctionalTensorMode
 
+from ._decompositions import PRIMITIVES, split_axis
 from ._native import module
+from ._onnx import LOWERINGS
 
-Lowering = Callable[..., Sequence[Tensor | None] | None]
+_ELEMENTWISE = set(module.elementwise_names())
 
 
 def _is_compiling() -> bool:
     return torch._guards.CompileContext.try_get() is not None and not torch.compiler.is_exporting()
 
 
-def _register(name: str, lower: Lowering) -> None:
-    def rule(mode: Any, op: Any, types: Any, args: Any, kwargs: Any) -> Any:
-        if _is_compiling():
-            with mode:
-                results = lower(*args, **kwargs)
-            if results is not None:
-                return results[0] if len(results) == 1 else tuple(results)
+def _is_exporting_to_onnx() -> bool:
+    return "torch.onnx" in sys.modules and torch.onnx.is_in_onnx_export()
+
+
+def _fuses(name: str, arguments: Sequence[Any]) -> bool:
+    """Inductor cannot fuse complex arithmetic, and its integer division traps on overflow."""
+    if name in _ELEMENTWISE:
+        _, dtype = module.prepare_elementwise(name, *split_axis(arguments))[-1]
+        return dtype.is_floating_point
+    return name == "_map_gradient" and arguments[0].is_floating_point()
+
+
+def _rule(mode: Any, op: Any, types: Any, args: Any, kwargs: Any) -> Any:
+    if _is_exporting_to_onnx():
+        lowering = LOWERINGS[op]
+    elif _is_compiling() and _fuses(op.overloadpacket.__name__, args):
+        lowering = PRIMITIVES[op]
+    else:
         return mode.__torch_dispatch__(op, types, args, kwargs)
-
-    torch.library.register_torch_dispatch(f"paddle_ops::{name}", FunctionalTensorMode, rule)
-
-
-def _lowering_of(name: str) -> Lowering:
-    def lower(*args: Any) -> Sequence[Tensor] | None:
-        inputs, axis = (args, -1) if isinstance(args[-1], Tensor) else (args[:-1], args[-1])
-        return module.lower_elementwise(name, inputs, axis)
-
-    return lower
+    with mode:
+        return lowering(*args, **kwargs)
 
 
-def _lower_gradient(*args: Any) -> Sequence[Tensor | None] | None:
-    return module.lower_elementwise_gradient(args[:4], args[4], args[5:8], args[8])
-
-
-for _name in module.elementwise_names():
-    _register(_name, _lowering_of(_name))
-_register("_map_gradient", _lower_gradient)
+for _op in PRIMITIVES:
+    torch.library.register_torch_dispatch(_op, FunctionalTensorMode, _rule)

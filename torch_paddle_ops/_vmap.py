@@ -12,6 +12,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ._decompositions import split_axis
 from ._native import module
 
 _ops = torch.ops.paddle_ops
@@ -106,7 +107,7 @@ def _register_elementwise(name: str) -> None:
     op = getattr(_ops, name).default
 
     def rule(info: Any, dims: Dims, *args: Any) -> tuple[Any, Any]:
-        inputs, axis = (args, -1) if isinstance(args[-1], Tensor) else (args[:-1], args[-1])
+        inputs, axis = split_axis(args)
         # Alignment and promotion go by the samples, which may be 0-D.
         samples = [
             tensor if dim is None else tensor.new_empty(()).expand(_sample_shape(tensor, dim))

@@ -29,6 +29,10 @@ at::Tensor compute_contraction(const char* op, const at::Tensor& x, const at::Te
                                const Equation& equation, at::IntArrayRef shape, at::ScalarType type,
                                double alpha = 1);
 
+// Whether that would be faster than torch, for operands of one dtype and a result with elements.
+bool contraction_beats_aten(const at::Tensor& x, const at::Tensor& y, const Equation& equation,
+                            at::IntArrayRef shape, bool aten_expands);
+
 // Calls the primitive through the dispatcher. An undefined operand gives an undefined result.
 at::Tensor contract(const at::Tensor& x, const at::Tensor& y, const Equation& equation,
                     c10::SymIntArrayRef shape, double alpha = 1);

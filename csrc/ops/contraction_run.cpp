@@ -17,19 +17,30 @@ using namespace contraction;
 using AxisList = c10::SmallVector<Axis, 8>;
 
 // Every axis longer than 1, with a stride of 0 in each tensor that does not have it.
-AxisList list_axes(const Equation& equation, const std::array<const Tensor*, 3>& tensors) {
+AxisList list_axes(const Equation& equation, const Tensor& x, const Tensor& y,
+                   at::IntArrayRef shape) {
+  Shape<int64_t> dense(shape.size(), 1);
+  for (size_t d = shape.size(); d-- > 1;) dense[d - 1] = dense[d] * shape[d];
+  const at::IntArrayRef sizes[] = {x.sizes(), y.sizes(), shape},
+                        strides[] = {x.strides(), y.strides(), dense};
   AxisList axes;
-  const Dims ranks{tensors[0]->dim(), tensors[1]->dim(), tensors[2]->dim()};
-  for_each_axis(equation, ranks, [&](const Dims& dims) {
+  for_each_axis(equation, {x.dim(), y.dim(), int64_t(shape.size())}, [&](const Dims& dims) {
     Axis axis{1, {}};
     for (int t = 0; t < 3; ++t) {
-      if (dims[t] < 0 || tensors[t]->sizes()[dims[t]] == 1) continue;
-      axis.size = tensors[t]->sizes()[dims[t]];
-      axis.stride[t] = tensors[t]->strides()[dims[t]];
+      if (dims[t] < 0 || sizes[t][dims[t]] == 1) continue;
+      axis.size = sizes[t][dims[t]], axis.stride[t] = strides[t][dims[t]];
     }
     if (axis.size != 1) axes.push_back(axis);
   });
   return axes;
+}
+
+// False if there are more axes than a plan holds.
+bool pose(Problem& problem, const AxisList& axes, const Tensor& x, const Tensor& y, double alpha) {
+  problem.dtype = *kernel_dtype(x.scalar_type());
+  problem.alpha = x.is_neg() == y.is_neg() ? alpha : -alpha;
+  problem.conjugate[kX] = x.is_conj(), problem.conjugate[kY] = y.is_conj();
+  return std::all_of(axes.begin(), axes.end(), [&](const Axis& axis) { return problem.add(axis); });
 }
 
 Tensor view_along(const Tensor& tensor, c10::ArrayRef<Axis> axes, int which, int64_t offset = 0) {
@@ -208,6 +219,14 @@ void run_without_repeats(const char* op, const AxisList& axes, const Tensor& x, 
 
 }  // namespace
 
+bool contraction_beats_aten(const Tensor& x, const Tensor& y, const Equation& equation,
+                            at::IntArrayRef shape, bool aten_expands) {
+  const Limits& limits = limits_for(x.device().type());
+  Problem problem;
+  return backend_for(x.device()) && pose(problem, list_axes(equation, x, y, shape), x, y, 1) &&
+         beats_aten(problem, aten_expands, limits);
+}
+
 Tensor compute_contraction(const char* op, const Tensor& x, const Tensor& y,
                            const Equation& equation, at::IntArrayRef shape, at::ScalarType type,
                            double alpha) {
@@ -223,14 +242,10 @@ Tensor compute_contraction(const char* op, const Tensor& x, const Tensor& y,
   if (out.numel() == 0) return out;
   if (x.numel() == 0 || y.numel() == 0) return out.zero_();
 
-  const AxisList axes = list_axes(equation, {&x, &y, &out});
+  const AxisList axes = list_axes(equation, x, y, shape);
   Problem problem;
-  problem.dtype = *kernel_dtype(type);
-  problem.alpha = x.is_neg() == y.is_neg() ? alpha : -alpha;
-  problem.conjugate[kX] = x.is_conj(), problem.conjugate[kY] = y.is_conj();
   const Backend* backend = backend_for(x.device());
-  const auto add = [&](const Axis& axis) { return problem.add(axis); };
-  if (!backend || !std::all_of(axes.begin(), axes.end(), add)) {
+  if (!backend || !pose(problem, axes, x, y, alpha)) {
     PlanLog::instance().note(op, "aten", [] { return "copied into one batch of matrices"; });
     run_flattened(op, axes, x, y, out, alpha);
   } else if (repeats_itself(problem)) {

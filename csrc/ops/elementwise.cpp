@@ -117,13 +117,10 @@ std::vector<std::pair<int64_t, at::ScalarType>> prepare(const std::string& name,
   return prepared;
 }
 
-// Inductor cannot fuse complex arithmetic, and its integer division traps on overflow.
-std::optional<Tensors> lower(const std::string& name, const Tensors& inputs, int64_t axis) {
+Tensors lower(const std::string& name, const Tensors& inputs, int64_t axis) {
   const Operator& op = operator_named(name);
   const Alignment alignment(op.name, op.inputs, inputs, axis);
-  const at::ScalarType type = common_type(op, inputs);
-  if (!at::isFloatingType(type)) return std::nullopt;
-  return evaluate(op, alignment.views(), alignment.shape(), type);
+  return evaluate(op, alignment.views(), alignment.shape(), common_type(op, inputs));
 }
 
 TORCH_LIBRARY_FRAGMENT(paddle_ops, library) {

@@ -69,11 +69,11 @@ derivative::Rule rule_of(const Operator& op);
 std::vector<std::pair<int64_t, at::ScalarType>> prepare(const std::string& name,
                                                         const Tensors& inputs, int64_t axis);
 
-// For torch.compile: a call as ATen operators, or nothing if it is better left to our kernels.
-std::optional<Tensors> lower(const std::string& name, const Tensors& inputs, int64_t axis);
-std::optional<Tensors> lower_gradient(const Tensors& tensors, const std::string& name,
-                                      const std::vector<std::vector<c10::SymInt>>& shapes,
-                                      std::array<bool, 3> mask);
+// For torch.compile and export: a call as ATen operators.
+Tensors lower(const std::string& name, const Tensors& inputs, int64_t axis);
+Tensors lower_gradient(const Tensors& tensors, const std::string& name,
+                       const std::vector<std::vector<c10::SymInt>>& shapes,
+                       std::array<bool, 3> mask);
 
 }  // namespace elementwise
 }  // namespace paddle_ops

@@ -257,11 +257,10 @@ Rule rule_of(const Operator& op) {
       [&op](const Call& call, const Tensors& tangents) { return tangents_of(op, call, tangents); }};
 }
 
-std::optional<Tensors> lower_gradient(const Tensors& tensors, const std::string& name,
-                                      const std::vector<std::vector<c10::SymInt>>& shapes,
-                                      std::array<bool, 3> mask) {
+Tensors lower_gradient(const Tensors& tensors, const std::string& name,
+                       const std::vector<std::vector<c10::SymInt>>& shapes,
+                       std::array<bool, 3> mask) {
   const GradientCall checked(tensors, name);
-  if (!at::isFloatingType(checked.type)) return std::nullopt;
   Tensors outputs(3);
   for (int i = 0; i < 3; ++i)
     if (mask[i]) outputs[i] = checked.by_formula(i, shapes[i]);

@@ -20,14 +20,15 @@ inline void run_functor(const char* op, int place, bool gradient, const Broadcas
            });
 }
 
-// A formula's result, with the strides that our kernel's would have.
+// A formula's result, in the memory order that our kernel's would have. Nothing is written in
+// place, since this is also traced after mutations have been removed.
 inline at::Tensor in_order(const at::Tensor& result, at::IntArrayRef order) {
-  const auto strides = strides_in_order(result.sym_sizes(), order);
-  for (int64_t d = 0; d < result.dim(); ++d)
-    if (!is_one(result.sym_size(d)) &&
-        !TORCH_GUARD_OR_FALSE(result.sym_stride(d).sym_eq(strides[d])))
-      return result.new_empty_strided_symint(result.sym_sizes(), strides).copy_(result);
-  return result;
+  const int64_t missing = order.size() - result.dim();
+  Shape<int64_t> there, back(result.dim());
+  for (const int64_t axis : order)
+    if (axis >= missing) back[axis - missing] = there.size(), there.push_back(axis - missing);
+  if (std::is_sorted(there.begin(), there.end())) return result.contiguous();
+  return result.permute(there).contiguous().permute(back);
 }
 
 }  // namespace paddle_ops

@@ -31,6 +31,14 @@ Factors new_factors(const Tensor& x, Value value, Gradient gradient) {
   return results;
 }
 
+Kernel kernel_for(const Tensor& x) {
+  const Backend* backend = backend_for(x.device());
+  if (!backend) return Kernel::vendor;
+  const DType dtype = *kernel_dtype(x.scalar_type());
+  return choose_kernel(dtype, x.size(-1), limits_for(x.device().type()),
+                       backend->largest_matrix(dtype, TorchRuntime(x.device())));
+}
+
 void compute_factorization(const char* op, const Tensor& x, Gradient gradient, Factors& results) {
   const auto& [value, logarithm, matrices] = results;
   if (x.numel() == 0) {
@@ -47,7 +55,7 @@ void compute_factorization(const char* op, const Tensor& x, Gradient gradient, F
             x.stride(-1),
             x.is_conj(),
             {},
-            Kernel::vendor};
+            kernel_for(x)};
   bool fits = !x.is_neg();
   for (int64_t d = 0; d < x.dim() - 2; ++d) fits &= plan.batch.append({x.size(d), {x.stride(d)}});
   if (!fits)
@@ -55,9 +63,6 @@ void compute_factorization(const char* op, const Tensor& x, Gradient gradient, F
 
   const Backend* backend = backend_for(x.device());
   const TorchRuntime runtime(x.device());
-  if (backend)
-    plan.kernel = choose_kernel(plan.dtype, plan.n, limits_for(x.device().type()),
-                                backend->largest_matrix(plan.dtype, runtime));
   PlanLog::instance().note(op, backend ? backend->name : "aten", [&] { return describe(plan); });
   const auto data = [](const Tensor& t) { return t.defined() ? t.mutable_data_ptr() : nullptr; };
   const Job job{plan,

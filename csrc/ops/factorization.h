@@ -23,7 +23,10 @@ Factors new_factors(const at::Tensor& x, factorization::Value value,
 void compute_factorization(const char* op, const at::Tensor& x, factorization::Gradient gradient,
                            Factors& results);
 
-// The same through ATen's LU, for large matrices and for devices without our kernels. It
+// The kernel that it would choose.
+factorization::Kernel kernel_for(const at::Tensor& x);
+
+// The results through ATen's LU, for large matrices and for devices without our kernels. It
 // replaces the gradient instead of filling it.
 void factorize_with_aten(const at::Tensor& x, factorization::Gradient gradient, Factors& results);
 

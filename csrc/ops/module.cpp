@@ -13,6 +13,7 @@
 #include "ops/checks.h"
 #include "ops/elementwise.h"
 #include "ops/explain.h"
+#include "ops/reroute.h"
 
 namespace paddle_ops {
 
@@ -119,6 +120,8 @@ PYBIND11_MODULE(paddle_ops, module) {
              torch::wrap_pybind_function(elementwise::lower_gradient));
   module.def("start_plan_log", [] { return PlanLog::instance().start(); });
   module.def("stop_plan_log", [](size_t mark) { return PlanLog::instance().stop(mark); });
+  module.def("set_rerouting", set_rerouting);
+  module.def("rerouting_counts", [] { return RouteLog::instance().counts(); });
   module.def("limits", [](const std::string& device) {
     std::map<std::string, int64_t> values;
     for (const auto& [name, member] : kLimitNames) values[name] = limits_named(device).*member;

@@ -192,6 +192,13 @@ Plan plan(const Problem& problem, const Limits& limits) {
   return plan;
 }
 
+bool beats_aten(const Problem& problem, bool aten_expands, const Limits& limits) {
+  if (aten_expands) return true;
+  const double work = static_cast<double>(problem.outputs()) * problem.k.count();
+  const int64_t least = problem.batch.rank() ? limits.rerouted_batch : limits.rerouted_matrix;
+  return work >= least && plan(problem, limits).kernel != Kernel::vendor;
+}
+
 std::string describe(const Plan& plan) {
   static constexpr const char* kNames[] = {"tiny", "skinny", "reduce", "packed", "vendor", "map"};
   std::ostringstream text;

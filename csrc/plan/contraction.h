@@ -60,6 +60,9 @@ Plan plan(const Problem& problem, const Limits& limits);
 
 std::string describe(const Plan& plan);
 
+// Whether our plan is faster than ATen's product, which may have to expand an operand first.
+bool beats_aten(const Problem& problem, bool aten_expands, const Limits& limits);
+
 struct Job {
   Plan plan;
   const void* x;

@@ -26,6 +26,9 @@ struct Limits {
 
   int64_t scaled_rows_size;  // outputs from which scaled rows go to the broadcast map
 
+  // Multiply-adds from which torch's own call is rerouted to us: for a batch, and for one matrix.
+  int64_t rerouted_batch, rerouted_matrix;
+
   // K is split until there are this many tasks, into parts no shorter than that.
   int64_t stream_tasks, stream_part;
   int64_t reduce_tasks, reduce_part;
@@ -62,6 +65,8 @@ constexpr std::pair<const char*, int64_t Limits::*> kLimitNames[] = {
     {"repack_side_16_bit", &Limits::repack_side_16_bit},
     {"any_batch_stride", &Limits::any_batch_stride},
     {"scaled_rows_size", &Limits::scaled_rows_size},
+    {"rerouted_batch", &Limits::rerouted_batch},
+    {"rerouted_matrix", &Limits::rerouted_matrix},
     {"stream_tasks", &Limits::stream_tasks},
     {"stream_part", &Limits::stream_part},
     {"reduce_tasks", &Limits::reduce_tasks},
@@ -105,6 +110,7 @@ inline Limits cpu_limits() {
   limits.repack_side_16_bit = 1024;
   limits.any_batch_stride = 0;
   limits.scaled_rows_size = 4096;  // vecdot's backward with rows of 12: half the time
+  limits.rerouted_batch = 1 << 10, limits.rerouted_matrix = 1 << 16;  // below: the call's own cost
   limits.stream_tasks = 32, limits.stream_part = 256;
   limits.reduce_tasks = 64, limits.reduce_part = 8192;
   limits.packed_tasks = 32, limits.packed_part = 1024;
@@ -139,6 +145,7 @@ inline Limits cuda_limits() {
   limits.repack_side_16_bit = 32;
   limits.any_batch_stride = 1;
   limits.scaled_rows_size = kNever;  // the tiny kernel is as fast
+  limits.rerouted_batch = 1, limits.rerouted_matrix = 1 << 22;
   limits.stream_tasks = 1024, limits.stream_part = 32;
   limits.reduce_tasks = 8192, limits.reduce_part = 512;  // within 5% from 4096 to 16384
   limits.packed_tasks = 2048, limits.packed_part = 128;
