@@ -10,7 +10,7 @@ needs = .venv/.has-$(1)
 endif
 RUN := PYTHONPATH="$(CURDIR)$${PYTHONPATH:+:$$PYTHONPATH}" "$(PYTHON)"
 CLANG_FORMAT := $(RUN) -c "import clang_format; clang_format.clang_format()"
-NATIVE := $(wildcard $(foreach suffix,h cpp cuh cu,csrc/*/*.$(suffix) examples/*/*.$(suffix) tests/*/*.$(suffix)))
+NATIVE := $(wildcard $(foreach suffix,h cpp cuh cu,csrc/*/*.$(suffix) examples/*/*.$(suffix) tests/*/*.$(suffix) benchmarks/*.$(suffix)))
 
 .PHONY: demo test test-arm test-install bench lint format warnings
 .PRECIOUS: .venv/.has-%

@@ -42,6 +42,7 @@ def _parser() -> argparse.ArgumentParser:
     add = parser.add_argument
     add("names", nargs="*", help="groups or cases to run (default: all)")
     add("--device", choices=["cpu", "cuda"], default="cuda" if torch.cuda.is_available() else "cpu")
+    add("--compilers", action="store_true", help="add torch.compile, JAX and LIBXSMM as peers")
     add("--threads", type=int, help="CPU threads (default: torch's)")
     add("--seconds", type=float, default=1.0, help="time to spend on each case and mode")
     add("--suite", type=Path, default=cases.SUITE, help="another file in the format of suite.json")
@@ -78,7 +79,7 @@ def _run(args: argparse.Namespace, parser: argparse.ArgumentParser) -> dict:
     with _native.limits(args.device, **dict(args.limit)), tqdm(work, leave=False) as progress:
         for case, mode in progress:
             progress.set_description(f"{case.name} {mode}")
-            results.append(dataclasses.asdict(measure(case, mode, args.seconds)))
+            results.append(dataclasses.asdict(measure(case, mode, args.seconds, args.compilers)))
     calls = "calls" in args.names or (not args.names and args.device == "cpu")
     return {
         "machine": _machine(args.device),

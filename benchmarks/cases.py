@@ -35,20 +35,24 @@ class Case:
         return torch.randint(-9, 10, shape, dtype=dtype, device=self.device)
 
 
-def load(path: Path, device: str) -> list[Case]:
-    return [
-        Case(
+def load(path: Path, device: str, scale: float = 1) -> list[Case]:
+    """`scale` multiplies the size of each case's data."""
+
+    def case(entry: dict[str, Any]) -> Case:
+        power = len({d - len(s) for s in entry["shapes"] for d, n in enumerate(s) if n == "B"})
+        size = round(entry["B"][device] * scale ** (1 / power))
+        return Case(
             entry["name"],
             entry["group"],
             entry["op"],
-            [[entry["B"][device] if n == "B" else n for n in shape] for shape in entry["shapes"]],
+            [[size if n == "B" else n for n in shape] for shape in entry["shapes"]],
             getattr(torch, entry["dtype"][device]),
             entry["modes"],
             entry.get("attrs", {}),
             device,
         )
-        for entry in json.loads(path.read_text())
-    ]
+
+    return list(map(case, json.loads(path.read_text())))
 
 
 class Workload:

@@ -6,7 +6,7 @@ import math
 import random
 import statistics
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache, partial
 from itertools import accumulate
@@ -17,10 +17,10 @@ from torch import Tensor
 import torch_paddle_ops as P
 
 from .cases import Case, Function, Workload
+from .compilers import COMPILERS, Task
 from .peers import OPERATORS
 
-Task = Callable[[], object]
-_GPU_TURN = 0.01  # seconds
+_GPU_TURN, _REST = 0.01, 0.01  # seconds
 _TOLERANCE = {
     torch.float16: 5e-3,
     torch.bfloat16: 3e-2,
@@ -41,35 +41,53 @@ class Result:
     kernels: list[str]
 
     def speed_up(self, peer: str) -> float | None:
-        """Over one peer, or over the "best" of them; None if it cannot run the case."""
-        peers = {name: value for name, value in self.seconds.items() if name != "ours"}
-        theirs = min(peers.values(), default=None) if peer == "best" else peers.get(peer)
+        """Over one peer, or the best "eager" one, or the "best" of all; None if there is none."""
+        left_out = {"ours", *(COMPILERS if peer == "eager" else ())}
+        peers = {name: value for name, value in self.seconds.items() if name not in left_out}
+        theirs = min(peers.values(), default=None) if peer in ("best", "eager") else peers.get(peer)
         return theirs and theirs / self.seconds["ours"]
 
 
-def interleaved(tasks: Mapping[str, Task], device: str, budget: float) -> dict[str, float]:
-    """Each task's median time, over rounds in which all take a turn."""
+def _timed(name: str, task: Task, device: str, calls: int) -> float:
     wait = torch.cuda.synchronize if device == "cuda" else lambda: None
+    # JAX has threads of its own, and idle ones spin for a while on the others' cores.
+    rest = _REST if name == "jax" and device == "cpu" else 0
+    wait()
+    if rest:
+        time.sleep(rest)
+    start = time.perf_counter()
+    for _ in range(calls - 1):
+        task()
+    results = task()
+    for result in results if name == "jax" else ():
+        result.block_until_ready()
+    del results
+    wait()
+    seconds = time.perf_counter() - start
+    if rest:
+        time.sleep(rest)
+    return seconds / calls
 
-    def turn(task: Task, calls: int) -> float:
-        wait()
-        start = time.perf_counter()
-        for _ in range(calls):
-            task()
-        wait()
-        return (time.perf_counter() - start) / calls
 
+def interleaved(
+    tasks: Mapping[str, Task], device: str, budget: float, turn: float | None = None
+) -> dict[str, float]:
+    """Each task's median time, over rounds in which all take a turn of at least `turn` seconds."""
     # A turn on the GPU is a run of calls, as in a training loop. A lone call would mostly time
     # the host waking up from the wait before it.
-    warm = {name: min(turn(task, 1) for _ in range(2)) for name, task in tasks.items()}
-    calls = {name: math.ceil(_GPU_TURN / t) if device == "cuda" else 1 for name, t in warm.items()}
-    samples: dict[str, list[float]] = {name: [] for name in tasks}
-    order, rounds, deadline = list(tasks), 0, time.perf_counter() + budget
+    turn = turn or (_GPU_TURN if device == "cuda" else 1e-9)
+    warm = {
+        name: min(_timed(name, task, device, 1) for _ in range(2)) for name, task in tasks.items()
+    }
+    # An expert's peer that is far behind torch's own call cannot be the best one.
+    samples = {name: [warm[name]] * (name in COMPILERS) for name in tasks}
+    order = [name for name in tasks if not samples[name] or warm[name] < 5 * warm.get("torch", 1)]
+    rounds, deadline = 0, time.perf_counter() + budget
     while rounds < 5 or (time.perf_counter() < deadline and rounds < 200):
         # Otherwise one task would always inherit the same neighbour's caches and heap.
         random.Random(rounds).shuffle(order)
         for name in order:
-            samples[name].append(turn(tasks[name], calls[name]))
+            samples[name].append(_timed(name, tasks[name], device, math.ceil(turn / warm[name])))
         rounds += 1
     return {name: statistics.median(times) for name, times in samples.items()}
 
@@ -113,7 +131,7 @@ def check(
         error = (norm(actual - expected) / norm(expected)).quantile(0.9).item()
         tolerance = _TOLERANCE.get(ours[index].dtype, 1e-4) * (20 if axes else 1)
         if actual.shape != expected.shape or not error <= tolerance:
-            raise AssertionError(f"{label}: output {index} differs from torch's by {error:.2g}")
+            raise AssertionError(f"{label}: output {index} differs from its peer's by {error:.2g}")
 
 
 def _checked_contenders(case: Case, work: Workload) -> dict[str, Function]:
@@ -127,7 +145,15 @@ def _checked_contenders(case: Case, work: Workload) -> dict[str, Function]:
     return contenders
 
 
-def measure(case: Case, mode: str, budget: float) -> Result:
+def _checked_compilers(case: Case, work: Workload, ours: Task) -> dict[str, Task]:
+    tasks = {name: task for name, make in COMPILERS.items() if (task := make(case, work))}
+    for name, task in tasks.items():
+        theirs = tuple(torch.from_dlpack(t) if name == "jax" else t for t in task())
+        check(f"{case.name} {work.mode} {name}", ours(), theirs, by_matrix=case.op == "slogdet")
+    return tasks
+
+
+def measure(case: Case, mode: str, budget: float, compilers: bool = False) -> Result:
     torch.manual_seed(0)
     operator = OPERATORS[case.op]
     work = Workload(case, mode, operator.contenders(case)["ours"])
@@ -137,7 +163,8 @@ def measure(case: Case, mode: str, budget: float) -> Result:
     }
     source = torch.ones(work.bytes_moved() // 8, dtype=torch.int32, device=case.device)
     copy = partial(torch.empty_like(source).copy_, source)
-    seconds = interleaved(tasks | {"copy": copy}, case.device, budget)
+    experts = _checked_compilers(case, work, tasks["ours"]) if compilers else {}
+    seconds = interleaved(tasks | experts | {"copy": copy}, case.device, budget)
     floor = max(
         seconds.pop("copy"), operator.flops(case, work) / flop_rate(case.device, case.dtype)
     )

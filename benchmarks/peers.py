@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -18,6 +19,7 @@ from .cases import Case, Function, Workload
 @dataclass(frozen=True)
 class Operator:
     contenders: Callable[[Case], dict[str, Function]]  # "ours" and "torch" first
+    formula: Callable[[Case, Any], Function | None]  # for a compiler, given torch or jax.numpy
     flops: Callable[[Case, Workload], float]
 
 
@@ -36,16 +38,24 @@ def _multiply_and_sum(x: Tensor, y: Tensor) -> Tensor:
     return (x.unsqueeze(-1) * y.unsqueeze(-3)).sum(-2, dtype=x.dtype)
 
 
+def _on_views(case: Case, peer: Function) -> Function:
+    flip_x, flip_y = case.attrs.get("transpose_x"), case.attrs.get("transpose_y")
+    return lambda x, y: peer(x.mT if flip_x else x, y.mT if flip_y else y)
+
+
 def _matmul_contenders(case: Case) -> dict[str, Function]:
     peers: dict[str, Function] = {"torch": torch.matmul, "einsum": _einsum}
     if _summed_length(case) <= 8 and min(map(len, case.shapes)) > 1:
         peers["mul+sum"] = _multiply_and_sum
-    flip_x, flip_y = case.attrs.get("transpose_x"), case.attrs.get("transpose_y")
+    ours = {"ours": partial(P.matmul, **case.attrs)}
+    return ours | {name: _on_views(case, peer) for name, peer in peers.items()}
 
-    def on_views(peer: Function) -> Function:
-        return lambda x, y: peer(x.mT if flip_x else x, y.mT if flip_y else y)
 
-    return {"ours": partial(P.matmul, **case.attrs)} | {k: on_views(v) for k, v in peers.items()}
+def _matmul_formula(case: Case, library: Any) -> Function | None:
+    """Inductor hands a matmul to the kernels that eager torch uses."""
+    if library is torch:
+        return _matmul_contenders(case).get("mul+sum")
+    return _on_views(case, library.matmul)
 
 
 def _product_flops(case: Case, work: Workload) -> float:
@@ -56,6 +66,10 @@ def _product_flops(case: Case, work: Workload) -> float:
 
 def _slogdet_contenders(case: Case) -> dict[str, Function]:
     return {"ours": lambda x: P.compat.slogdet(x)[1], "torch": lambda x: torch.linalg.slogdet(x)[1]}
+
+
+def _slogdet_formula(case: Case, library: Any) -> Function | None:
+    return None if library is torch else lambda x: library.linalg.slogdet(x)[1]
 
 
 def _slogdet_flops(case: Case, work: Workload) -> float:
@@ -72,14 +86,20 @@ def _dot_contenders(case: Case) -> dict[str, Function]:
     }
 
 
-def _elementwise_contenders(case: Case) -> dict[str, Function]:
-    theirs, axis = getattr(torch, case.op), case.attrs.get("axis", -1)
+def _dot_formula(case: Case, library: Any) -> Function:
+    return lambda x, y: (x * y).sum(-1)
+
+
+def _elementwise_formula(case: Case, library: Any) -> Function:
+    theirs, axis = getattr(library, case.op), case.attrs.get("axis", -1)
     behind = 0 if axis == -1 else len(case.shapes[0]) - len(case.shapes[1]) - axis
     index = (..., *[None] * behind)
-    return {
-        "ours": partial(getattr(P, case.op), **case.attrs),
-        "torch": (lambda x, y: theirs(x, y[index])) if behind else theirs,
-    }
+    return (lambda x, y: theirs(x, y[index])) if behind else theirs
+
+
+def _elementwise_contenders(case: Case) -> dict[str, Function]:
+    ours = partial(getattr(P, case.op), **case.attrs)
+    return {"ours": ours, "torch": _elementwise_formula(case, torch)}
 
 
 def _bound_by_memory(case: Case, work: Workload) -> float:
@@ -87,11 +107,11 @@ def _bound_by_memory(case: Case, work: Workload) -> float:
 
 
 OPERATORS = {
-    **dict.fromkeys(("dot", "vecdot"), Operator(_dot_contenders, _bound_by_memory)),
+    **dict.fromkeys(("dot", "vecdot"), Operator(_dot_contenders, _dot_formula, _bound_by_memory)),
     **dict.fromkeys(
         ("add", "subtract", "multiply", "divide", "maximum"),
-        Operator(_elementwise_contenders, _bound_by_memory),
+        Operator(_elementwise_contenders, _elementwise_formula, _bound_by_memory),
     ),
-    "matmul": Operator(_matmul_contenders, _product_flops),
-    "slogdet": Operator(_slogdet_contenders, _slogdet_flops),
+    "matmul": Operator(_matmul_contenders, _matmul_formula, _product_flops),
+    "slogdet": Operator(_slogdet_contenders, _slogdet_formula, _slogdet_flops),
 }

@@ -120,6 +120,26 @@ def draw_chart(runs: dict[str, list[Result]], path: Path) -> None:
     )
     panels[0].set_ylim(len(cases) - 0.4, -0.6)
     if cases:
-        labels = ["than torch's own call", "than the best eager spelling"]
+        labels = ["than torch's own call", "than the best peer"]
         figure.legend([bar, mark], labels, loc="outside lower center", ncols=2, frameon=False)
+    figure.savefig(path, dpi=110)
+
+
+def draw_sweep(runs: dict[str, list[tuple[str, int, float]]], path: Path) -> None:
+    """One panel for each device, from each problem's dtype, multiply-adds and speed-up."""
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(5.8 * len(runs), 4.2), layout="constrained")
+    panels = figure.subplots(1, len(runs), sharey=True, squeeze=False)[0]
+    dtypes = sorted({dtype for points in runs.values() for dtype, _, _ in points})
+    for panel, (device, points) in zip(panels, runs.items(), strict=True):
+        for dtype in dtypes:
+            own = [point for point in points if point[0] == dtype]
+            panel.scatter([p[1] for p in own], [p[2] for p in own], s=9, alpha=0.75, label=dtype)
+        panel.set(xscale="log", yscale="log", title=device.upper(), xlabel="multiply-adds")
+        panel.yaxis.set_major_formatter("{x:g}x")
+        panel.axhline(1, color="black", linewidth=0.8)
+        panel.spines[["top", "right"]].set_visible(False)
+    panels[0].set_ylabel("times faster than torch.matmul")
+    panels[0].legend(fontsize=8, frameon=False, loc="upper left")
     figure.savefig(path, dpi=110)
