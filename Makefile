@@ -10,9 +10,9 @@ needs = .venv/.has-$(1)
 endif
 RUN := PYTHONPATH="$(CURDIR)$${PYTHONPATH:+:$$PYTHONPATH}" "$(PYTHON)"
 CLANG_FORMAT := $(RUN) -c "import clang_format; clang_format.clang_format()"
-NATIVE := $(wildcard $(foreach suffix,h cpp cuh cu,csrc/*/*.$(suffix) examples/*/*.$(suffix) tests/*/*.$(suffix) benchmarks/*.$(suffix)))
+NATIVE := $(wildcard $(foreach suffix,h cpp cuh cu,csrc/*/*.$(suffix) examples/*/*.$(suffix) tests/*/*.$(suffix) benchmarks/*.$(suffix) tools/*.$(suffix)))
 
-.PHONY: demo test test-arm test-install bench lint format warnings
+.PHONY: demo test test-arm test-install test-large soak sanitize bench lint format warnings
 .PRECIOUS: .venv/.has-%
 
 demo: $(call needs,demo)
@@ -27,6 +27,15 @@ test-arm: $(call needs,test)
 
 test-install: $(call needs,test)
 	$(RUN) -m tools.install_check
+
+test-large: $(call needs,test)
+	LARGE=1 $(RUN) -m pytest tests/test_large.py $(ARGS)
+
+soak: $(call needs,test)
+	$(RUN) -m tools.soak $(ARGS)
+
+sanitize: $(call needs,test)
+	$(RUN) -m tools.sanitize $(ARGS)
 
 bench: $(call needs,bench)
 	$(RUN) -m benchmarks --json build/benchmark.json --chart build/benchmark.png $(ARGS)
@@ -44,7 +53,7 @@ format: $(call needs,lint)
 
 # Compiles every instruction set and the CUDA kernels, with warnings as errors. Needs nvcc, but no GPU.
 warnings: $(call needs,lint)
-	$(RUN) -m tools.strict_build
+	$(RUN) -m tools.strict_build $(ARGS)
 
 .venv/bin/python:
 	python3 -m venv .venv

@@ -9,25 +9,19 @@ import argparse
 import os
 import platform
 import shutil
-import subprocess
 import sys
 import sysconfig
 from pathlib import Path
 
 from torch_paddle_ops._build import cache, libraries
 
-ROOT = Path(__file__).resolve().parent.parent
+from .programs import ROOT, kernel_tests, run
+
 WORK = ROOT / "build/arm"
 NATIVE = platform.machine() == "aarch64"
 COMPILER = "c++" if NATIVE else "aarch64-linux-gnu-g++"
 QUICK = ["tests/test_paddle_cases.py", "tests/test_slogdet.py", "tests/test_dot.py"]
 QUICK_NAMES = "neon and (agrees_with_paddle or closed_form or gradcheck)"
-
-
-def run(*command: object, **environment: str) -> None:
-    subprocess.run(
-        [str(word) for word in command], cwd=ROOT, env=os.environ | environment, check=True
-    )
 
 
 def install_tools() -> None:
@@ -47,10 +41,7 @@ def emulated(root: Path) -> list[object]:
 def test_kernels() -> None:
     os.environ["CXX"] = COMPILER
     kernels = cache.build(libraries.cpu_kernels("neon"))
-    sources = [*ROOT.glob("tests/kernels/*.cpp"), *libraries.SOURCES.glob("plan/*.cpp")]
-    flags = ["-std=c++17", "-O1", "-Wall", "-Wextra", "-Werror", f"-I{libraries.SOURCES}"]
-    run(COMPILER, *flags, *sources, kernels, "-o", WORK / "kernel_tests")
-    run(*emulated(Path("/usr/aarch64-linux-gnu")), WORK / "kernel_tests", "neon")
+    run(*emulated(Path("/usr/aarch64-linux-gnu")), kernel_tests(COMPILER, kernels, WORK), "neon")
 
 
 def make_arm_python() -> Path:

@@ -1,26 +1,47 @@
 """Compiles every library, for every instruction set and for CUDA, with warnings as errors."""
 
+from __future__ import annotations
+
+import argparse
+import os
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
-from torch_paddle_ops._build import compiler, libraries
+from torch_paddle_ops._build import cache, compiler, libraries
 
-WARNINGS = ("-Wall", "-Wextra", "-Werror")
+from .programs import WARNINGS
+
 NVCC_WARNINGS = ("-Werror=all-warnings", f"-Xcompiler={','.join(WARNINGS)}")
+OLDEST_GPU = 75
+
+
+def every_gpu(nvcc: str) -> list[str]:
+    known = subprocess.run([nvcc, "--list-gpu-code"], capture_output=True, text=True, check=True)
+    return [name for name in known.stdout.split() if int(name.removeprefix("sm_")) >= OLDEST_GPU]
+
+
+def build(library: libraries.Library) -> None:
+    """Warnings do not change the code, so the result goes into the cache for later imports."""
+    folder = cache.writable_folder()
+    with tempfile.TemporaryDirectory(dir=folder) as work:
+        built = Path(work, cache.file_name(library))
+        compiler.compile_library(library, built, NVCC_WARNINGS if library.uses_nvcc else WARNINGS)
+        os.replace(built, folder / built.name)
 
 
 def main() -> None:
-    if not compiler.find_nvcc():
+    parser = argparse.ArgumentParser(prog="python -m tools.strict_build", description=__doc__)
+    parser.add_argument("--cuda", nargs="+", metavar="sm_XY", help="only these GPUs, or all")
+    gpus = parser.parse_args().cuda
+    if not (nvcc := compiler.find_nvcc()):
         sys.exit("found no nvcc, so the CUDA kernels cannot be checked: set CUDA_HOME")
-    for library in (
-        libraries.operators(),
-        *map(libraries.cpu_kernels, libraries.all_isas()),
-        libraries.cuda_kernels("sm_90"),
-    ):
-        with tempfile.TemporaryDirectory() as folder:
-            flags = NVCC_WARNINGS if library.uses_nvcc else WARNINGS
-            compiler.compile_library(library, Path(folder, "library.so"), flags)
+    for gpu in every_gpu(nvcc) if gpus == ["all"] else gpus or ["sm_90"]:
+        build(libraries.cuda_kernels(gpu))
+    if not gpus:
+        for library in (libraries.operators(), *map(libraries.cpu_kernels, libraries.all_isas())):
+            build(library)
 
 
 if __name__ == "__main__":

@@ -31,8 +31,10 @@ def _is_exporting_to_onnx() -> bool:
 def _fuses(name: str, arguments: Sequence[Any]) -> bool:
     """Inductor cannot fuse complex arithmetic, and its integer division traps on overflow."""
     if name in _ELEMENTWISE:
-        _, dtype = module.prepare_elementwise(name, *split_axis(arguments))[-1]
-        return dtype.is_floating_point
+        inputs, _ = split_axis(arguments)
+        return any(t.is_floating_point() for t in inputs) and not any(
+            t.is_complex() for t in inputs
+        )
     return name == "_map_gradient" and arguments[0].is_floating_point()
 
 

@@ -40,7 +40,10 @@ def find_cuda_kernels(device: int) -> str | None:
     """Called when a GPU is first used, so that importing us never starts CUDA."""
     if torch.version.hip:
         return None
-    library = libraries.cuda_kernels(libraries.gpu_architecture(device))
+    architecture = libraries.gpu_architecture(device)
+    if architecture == "sm_75":  # it lacks the staged kernel's instructions
+        module.set_limits("cuda", {"staged_side": 0})
+    library = libraries.cuda_kernels(architecture)
     if cache.find(library) or compiler.find_nvcc():
         return str(cache.build(library))
     _warn_once(

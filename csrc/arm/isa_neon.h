@@ -22,10 +22,6 @@ struct Simd {
     return vfmaq_f64(c, a, b);
   }
 
-  template <class Address>
-  static PADDLE_OPS_INLINE Bits load_pieces(Address address) {
-    return vreinterpretq_u32_u8(vld1q_u8(reinterpret_cast<const uint8_t*>(address(0))));
-  }
   template <int Piece>
   static PADDLE_OPS_INLINE void store_piece(void* to, Bits bits) {
     std::memcpy(to, &bits, sizeof bits);

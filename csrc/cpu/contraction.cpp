@@ -9,14 +9,17 @@ using namespace contraction;
 
 void run_kernel(const Job& job, void* partials, const Runtime& runtime) {
   switch (job.plan.kernel) {
+    case Kernel::direct:
+      return contract_direct(job, runtime);
     case Kernel::skinny:
       return contract_skinny(job, partials, runtime);
     case Kernel::reduce:
       return contract_reduce(job, partials, runtime);
-    case Kernel::packed:
-      return contract_packed(job, partials, runtime);
-    default:
+    case Kernel::tiny:
       if (!contract_short_rows(job, runtime)) contract_tiny(job, partials, runtime);
+      return;
+    default:
+      return contract_packed(job, partials, runtime);
   }
 }
 

@@ -8,6 +8,7 @@ namespace paddle_ops::cpu {
 
 void contract(const contraction::Job& job, const Runtime& runtime);
 
+void contract_direct(const contraction::Job& job, const Runtime& runtime);
 void contract_tiny(const contraction::Job& job, void* partials, const Runtime& runtime);
 void contract_skinny(const contraction::Job& job, void* partials, const Runtime& runtime);
 void contract_reduce(const contraction::Job& job, void* partials, const Runtime& runtime);

@@ -25,7 +25,8 @@ constexpr int kTileVectors = isa::kRegisters / 8 / kParts<T>;
 constexpr int kDepth = 256;
 template <class T>
 constexpr int kBlockColumns = 768 / sizeof(Acc<T>);
-constexpr int kBlockRows = 768;  // y is packed again for each block of rows
+constexpr int kBlockRows = 768;       // y is packed again for each block of rows
+constexpr int kInterleavedRows = 48;  // where the batch lies inside the rows of x and the result
 
 // The rows of x that a tile reads. Element k of row i is rows[i][k * step]; the imaginary part of
 // a complex one lies `imaginary` further on.
@@ -125,14 +126,16 @@ class PackedWorker {
         pitch_(std::min<int64_t>(kDepth, job.plan.part_length) | 1),
         one_pass_(job.plan.part_length <= kDepth),
         x_in_place_(reads_x_in_place(job.plan)),
-        y_in_place_(holds_panels(job.plan)),
+        y_in_panels_(holds_panels(job.plan)),
+        y_end_(reads_y_in_place(job.plan, rows)
+                   ? static_cast<const T*>(job.y) + job.plan.reach(kY) + 1
+                   : nullptr),
         vectors_(ceil_div(columns, lanes)),
         x_size_(x_in_place_ ? 0 : ceil_div(rows, lanes) * pitch_),
         space_(runtime, x_size_ + vectors_ * (pitch_ + (one_pass_ ? 0 : rows) + kTileRows)),
         x_panels_(space_.data()),
         y_panels_(x_panels_ + x_size_),
-        sums_(reinterpret_cast<A*>(y_panels_ + vectors_ * pitch_)),
-        y_{reinterpret_cast<const A*>(y_panels_), nullptr, pitch_ * lanes, lanes} {}
+        sums_(reinterpret_cast<A*>(y_panels_ + vectors_ * pitch_)) {}
 
   // `next` leads from this block to the one that will follow it, if that is in another matrix.
   void run(const Offsets& at, const Offsets& next, int64_t part, int64_t first_row, int64_t rows,
@@ -148,13 +151,7 @@ class PackedWorker {
       const Offsets k_at = k_.fill(plan.k, k, std::min(depth, end - k));
       const T* x = static_cast<const T*>(job_.x) + at[kX] + m_at[kX] + k_at[kX];
       const T* y = static_cast<const T*>(job_.y) + at[kY] + n_at[kY] + k_at[kY];
-      if (y_in_place_) {
-        y_ = {reinterpret_cast<const A*>(y) + k_.offsets(kY)[0], n_.offsets(kY), lanes,
-              plan.k[0].stride[kY]};
-      } else if (const Packed wanted{y, first_column, k}; y_held_ != wanted) {
-        pack_panels(y_panels_, pitch_, y, kY, n_, k_, plan.conjugate[kY]);
-        y_held_ = wanted;
-      }
+      find_columns(y, first_column, k);
       if (!x_in_place_) pack_panels(x_panels_, pitch_, x, kX, m_, k_, plan.conjugate[kX]);
       with_destination<T>(job_, partials_, part, [&](auto* out, auto alpha) {
         out = k + depth >= end ? out + at[kOut] + m_at[kOut] + n_at[kOut] : nullptr;
@@ -168,6 +165,22 @@ class PackedWorker {
 
  private:
   using Packed = std::tuple<const T*, int64_t, int64_t>;
+
+  void find_columns(const T* y, int64_t first_column, int64_t k) {
+    const A* const first = reinterpret_cast<const A*>(y + k_.offsets(kY)[0]);
+    const int64_t step = job_.plan.k.innermost().stride[kY];
+    // The last vector of a row runs on into the next.
+    if (y_in_panels_ ||
+        (y_end_ && k_.offsets(kY)[k_.count() - 1] + round_up(n_.count(), lanes) <= y_end_ - y)) {
+      y_ = {first, n_.offsets(kY), lanes, step};
+      return;
+    }
+    y_ = {reinterpret_cast<const A*>(y_panels_), nullptr, pitch_ * lanes, lanes};
+    if (const Packed wanted{y, first_column, k}; y_held_ != wanted) {
+      pack_panels(y_panels_, pitch_, y, kY, n_, k_, job_.plan.conjugate[kY]);
+      y_held_ = wanted;
+    }
+  }
 
   // Small products spend as long on memory as on arithmetic, unless the two overlap. Each strip
   // asks for the rows of a later strip, and for its share of the next matrix's panels.
@@ -199,6 +212,13 @@ class PackedWorker {
   static bool reads_x_in_place(const Plan& plan) {
     return std::is_same_v<T, A> && !plan.conjugate[kX] && plan.k.rank() <= 1 &&
            plan.k.innermost().stride[kX] * sizeof(T) <= 32;
+  }
+
+  // Few rows do not pay for packing, as long as y is compact enough to stay in the cache as it is.
+  static bool reads_y_in_place(const Plan& plan, int64_t rows) {
+    return std::is_same_v<T, A> && !kIsComplex<T> && rows <= kInterleavedRows &&
+           plan.n.rank() == 1 && plan.n[0].stride[kY] == 1 && plan.k.rank() == 1 &&
+           plan.k[0].stride[kY] * sizeof(T) < 1024;
   }
 
   // `out` is null until the sum is complete.
@@ -256,7 +276,8 @@ class PackedWorker {
   const Job& job_;
   void* partials_;
   int64_t pitch_;
-  bool one_pass_, x_in_place_, y_in_place_;
+  bool one_pass_, x_in_place_, y_in_panels_;
+  const T* y_end_;  // null unless y is read in place where it can be
   int64_t vectors_, x_size_;
   Workspace<W> space_;
   W *x_panels_, *y_panels_;
@@ -287,7 +308,10 @@ void run_packed(const Job& job, void* partials, double cycles, const Runtime& ru
   const int64_t columns = round_up(ceil_div(n, ceil_div(n, kBlockColumns<T>)), tile_columns);
   const int64_t column_blocks = ceil_div(n, columns);
   // Few blocks are cut further, so that every thread gets the same number.
-  int64_t row_blocks = ceil_div(m, kBlockRows);
+  const bool interleaved = plan.batch.rank() && plan.parts == 1 && column_blocks == 1 &&
+                           plan.batch.innermost().stride[kOut] < plan.m.innermost().stride[kOut] &&
+                           plan.batch.innermost().stride[kX] < plan.m.innermost().stride[kX];
+  int64_t row_blocks = ceil_div(m, interleaved ? kInterleavedRows : kBlockRows);
   const int64_t threads = runtime.threads(), others = matrices * column_blocks;
   while (others * row_blocks < 8 * threads && others * row_blocks % threads &&
          m >= 2 * kTileRows * (row_blocks + 1))
@@ -295,21 +319,26 @@ void run_packed(const Job& job, void* partials, double cycles, const Runtime& ru
   const int64_t rows = round_up(ceil_div(m, row_blocks), kTileRows);
   row_blocks = ceil_div(m, rows);
 
-  const int64_t blocks = row_blocks * column_blocks;
-  share(runtime, matrices * blocks, cycles / (plan.parts * blocks),
+  // A task has its offsets in the three tensors, and then its part, first row and first column.
+  enum { kPart = 3, kRow, kColumn };
+  AxesOf<6, Axes::kCapacity + 3> tasks;
+  const AxisOf<6> down{row_blocks, {0, 0, 0, 0, rows, 0}};
+  tasks.append({plan.parts, {0, 0, 0, 1, 0, 0}});
+  if (interleaved) tasks.append(down);
+  for (const Axis& axis : plan.batch)
+    tasks.append({axis.size, {axis.stride[kX], axis.stride[kY], axis.stride[kOut], 0, 0, 0}});
+  tasks.append({column_blocks, {0, 0, 0, 0, 0, columns}});
+  if (!interleaved) tasks.append(down);
+
+  const auto inner = tasks.innermost().stride;
+  share(runtime, tasks.count(), cycles / (plan.parts * row_blocks * column_blocks),
         [&](int64_t begin, int64_t end) {
           PackedWorker<T> worker(job, partials, rows, columns, runtime);
-          const int64_t batches = plan.batch.count();
-          const Offsets next = blocks == 1 ? plan.batch.innermost().stride : Offsets{};
-          Cursor cursor(plan.batch, begin / blocks);
-          for (int64_t matrix = begin / blocks; matrix * blocks < end; ++matrix, cursor.advance()) {
-            const int64_t last = std::min(blocks, end - matrix * blocks);
-            for (int64_t block = std::max<int64_t>(0, begin - matrix * blocks); block < last;
-                 ++block) {
-              const int64_t row = block % row_blocks * rows, column = block / row_blocks * columns;
-              worker.run(cursor.offsets(), next, matrix / batches, row, std::min(rows, m - row),
-                         column, std::min(columns, n - column));
-            }
+          for (Cursor task(tasks, begin); begin < end; ++begin, task.advance()) {
+            const auto& at = task.offsets();
+            worker.run({at[kX], at[kY], at[kOut]}, {inner[kX], inner[kY], inner[kOut]}, at[kPart],
+                       at[kRow], std::min(rows, m - at[kRow]), at[kColumn],
+                       std::min(columns, n - at[kColumn]));
           }
         });
 }

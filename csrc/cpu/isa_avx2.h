@@ -22,9 +22,15 @@ struct Simd {
   static PADDLE_OPS_INLINE __m256d fused(__m256d a, __m256d b, __m256d c) {
     return _mm256_fmadd_pd(a, b, c);
   }
+  static PADDLE_OPS_INLINE __m128 fused(__m128 a, __m128 b, __m128 c) {
+    return _mm_fmadd_ps(a, b, c);
+  }
+  static PADDLE_OPS_INLINE __m128d fused(__m128d a, __m128d b, __m128d c) {
+    return _mm_fmadd_pd(a, b, c);
+  }
 
-  // A vector is made of 16-byte pieces; piece i is read from address(i).
-  template <class Address>
+  // A vector is made of 16-byte pieces, two or more; piece i is read from address(i).
+  template <int Pieces, class Address>
   static PADDLE_OPS_INLINE Bits load_pieces(Address address) {
     const auto piece = [&](int i) { return _mm_loadu_si128((const __m128i*)address(i)); };
     return _mm256_inserti128_si256(_mm256_castsi128_si256(piece(0)), piece(1), 1);

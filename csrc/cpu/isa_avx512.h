@@ -29,11 +29,28 @@ struct Simd {
     return _mm512_fmadd_pd(a, b, c);
   }
 
-  template <class Address>
-  static PADDLE_OPS_INLINE Bits load_pieces(Address address) {
+  static PADDLE_OPS_INLINE __m256 fused(__m256 a, __m256 b, __m256 c) {
+    return _mm256_fmadd_ps(a, b, c);
+  }
+  static PADDLE_OPS_INLINE __m256d fused(__m256d a, __m256d b, __m256d c) {
+    return _mm256_fmadd_pd(a, b, c);
+  }
+  static PADDLE_OPS_INLINE __m128 fused(__m128 a, __m128 b, __m128 c) {
+    return _mm_fmadd_ps(a, b, c);
+  }
+  static PADDLE_OPS_INLINE __m128d fused(__m128d a, __m128d b, __m128d c) {
+    return _mm_fmadd_pd(a, b, c);
+  }
+
+  template <int Pieces, class Address>
+  static PADDLE_OPS_INLINE auto load_pieces(Address address) {
     const auto piece = [&](int i) { return _mm_loadu_si128((const __m128i*)address(i)); };
-    Bits bits = _mm512_inserti32x4(_mm512_castsi128_si512(piece(0)), piece(1), 1);
-    return _mm512_inserti32x4(_mm512_inserti32x4(bits, piece(2), 2), piece(3), 3);
+    if constexpr (Pieces == 2) {
+      return _mm256_inserti128_si256(_mm256_castsi128_si256(piece(0)), piece(1), 1);
+    } else {
+      const Bits bits = _mm512_inserti32x4(_mm512_castsi128_si512(piece(0)), piece(1), 1);
+      return _mm512_inserti32x4(_mm512_inserti32x4(bits, piece(2), 2), piece(3), 3);
+    }
   }
   template <int Piece>
   static PADDLE_OPS_INLINE void store_piece(void* to, Bits bits) {

@@ -6,7 +6,6 @@
 #include "plan/axes.h"
 
 namespace paddle_ops::cpu {
-namespace planes_detail {
 
 // The real numbers in a 16-byte piece of a vector.
 template <class R>
@@ -27,19 +26,22 @@ PADDLE_OPS_INLINE void transpose_pieces(V (&rows)[Size]) {
 template <class R>
 using HalfPieces = typename VectorOf<uint64_t, kLanes<R> / kSquare<R>>::type;
 
-// Reads kSquare numbers at from + offset(lane) for every lane, and keeps the first Kept planes.
-template <int Kept, class R, class Offset>
-PADDLE_OPS_INLINE void load_square(Wide<R>* planes, const R* from, Offset offset) {
-  constexpr int size = kSquare<R>;
-  Wide<R> rows[size];
+// Reads kSquare numbers at from + offset(lane) for every lane of V, and keeps the first Kept
+// planes.
+template <int Kept, class V, class R, class Offset>
+PADDLE_OPS_INLINE void load_square(V* planes, const R* from, Offset offset) {
+  constexpr int size = kSquare<R>, pieces = kLanesIn<V> / size;
+  V rows[size];
   unroll<size>([&](auto row) {
     const auto address = [&](int piece) { return from + offset(piece * size + row); };
     if constexpr (sizeof(R) == 2) {
-      HalfPieces<R> pieces{};
-      unroll<kLanes<R> / size>([&](auto i) { pieces[int{i}] = load_bytes<uint64_t>(address(i)); });
-      rows[row] = widen_vector<R>(bit_cast<typename Simd<R>::Halves>(pieces));
+      HalfPieces<R> halves{};
+      unroll<pieces>([&](auto i) { halves[int{i}] = load_bytes<uint64_t>(address(i)); });
+      rows[row] = widen_vector<R>(bit_cast<typename Simd<R>::Halves>(halves));
+    } else if constexpr (pieces == 1) {
+      rows[row] = load_bytes<V>(address(0));
     } else {
-      rows[row] = bit_cast<Wide<R>>(Simd<R>::load_pieces(address));
+      rows[row] = bit_cast<V>(Simd<R>::template load_pieces<pieces>(address));
     }
   });
   transpose_pieces(rows);
@@ -73,8 +75,6 @@ PADDLE_OPS_INLINE void for_each_square(int64_t length, Visit visit) {
   visit(length - Size);
 }
 
-}  // namespace planes_detail
-
 // The real numbers in one T.
 template <class T>
 constexpr int kParts = kIsComplex<T> ? 2 : 1;
@@ -84,7 +84,6 @@ constexpr int kParts = kIsComplex<T> ? 2 : 1;
 template <class T, class Offset>
 PADDLE_OPS_INLINE void gather_group(Wide<T>* planes, const T* from, Offset offset, int lanes,
                                     int64_t run) {
-  using namespace planes_detail;
   using R = Real<T>;
   if constexpr (kLanes<T> > 1) {
     if (run * kParts<T> >= kSquare<R>) {
@@ -121,7 +120,6 @@ PADDLE_OPS_INLINE void gather_group(Wide<T>* planes, const T* from, Offset offse
 template <class T>
 PADDLE_OPS_KERNEL void gather(Wide<T>* planes, int64_t pitch, const T* from, int64_t stride,
                               int64_t count, int64_t run) {
-  using namespace planes_detail;
   using R = Real<T>;
   constexpr int lanes = kLanes<T>;
   const int64_t dense = stride == run ? lanes * run : 0;
@@ -160,7 +158,6 @@ PADDLE_OPS_KERNEL void gather(Wide<T>* planes, int64_t pitch, const T* from, int
 template <class T>
 PADDLE_OPS_KERNEL void scatter(T* to, int64_t stride, int64_t count, int64_t run,
                                const Wide<T>* planes, int64_t pitch) {
-  using namespace planes_detail;
   using R = Real<T>;
   constexpr int lanes = kLanes<T>;
   const int64_t dense = stride == run ? lanes * run : 0;

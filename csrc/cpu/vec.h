@@ -39,6 +39,8 @@ using Vec = typename VectorOf<Number, kLanes<Number>>::type;
 
 template <class V>
 using LaneOf = std::decay_t<decltype(std::declval<V>()[0])>;
+template <class V>
+constexpr int kLanesIn = sizeof(V) / sizeof(LaneOf<V>);
 // What comparing two vectors gives: integer lanes of all ones or all zeros.
 template <class V>
 using MaskOf = decltype(std::declval<V>() < std::declval<V>());
@@ -117,7 +119,7 @@ PADDLE_OPS_INLINE V shuffle(V a, V b, std::integer_sequence<int, I...>) {
 }
 template <class Pick, class V>
 PADDLE_OPS_INLINE V shuffle(V a, V b) {
-  return shuffle<Pick>(a, b, std::make_integer_sequence<int, kLanes<LaneOf<V>>>{});
+  return shuffle<Pick>(a, b, std::make_integer_sequence<int, kLanesIn<V>>{});
 }
 
 // Interleaves the first or second halves of a and b, within each span of lanes.

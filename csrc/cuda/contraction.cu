@@ -7,14 +7,14 @@ namespace {
 using namespace contraction;
 
 void run_kernel(const Job& job, void* partials, const Runtime& runtime) {
-  switch (job.plan.kernel) {
-    case Kernel::reduce:
-      return contract_reduce(job, partials, runtime);
-    case Kernel::packed:
-      return contract_packed(job, partials, runtime);
-    default:
-      return contract_tiny(job, partials, runtime);
-  }
+  const Kernel kernel = job.plan.kernel;
+  if (kernel == Kernel::tiny || kernel == Kernel::skinny)
+    return contract_tiny(job, partials, runtime);
+  if (kernel == Kernel::reduce) return contract_reduce(job, partials, runtime);
+  if (kernel == Kernel::staged) return contract_staged(job, runtime);
+  if (kernel == Kernel::batched && contract_batched(job, runtime)) return;
+  if (kernel == Kernel::tall && contract_tall(job, runtime)) return;
+  contract_packed(job, partials, runtime);
 }
 
 }  // namespace

@@ -10,10 +10,16 @@ namespace paddle_ops::cuda {
 void contract(const contraction::Job& job, const Runtime& runtime);
 
 void contract_tiny(const contraction::Job& job, void* partials, const Runtime& runtime);
+void contract_staged(const contraction::Job& job, const Runtime& runtime);
 void contract_reduce(const contraction::Job& job, void* partials, const Runtime& runtime);
 void contract_packed(const contraction::Job& job, void* partials, const Runtime& runtime);
 
-// What every one of those kernels needs to read its operands and write its results.
+// False, with nothing done, if an operand is not aligned, or the device has too little shared
+// memory.
+bool contract_batched(const contraction::Job& job, const Runtime& runtime);
+bool contract_tall(const contraction::Job& job, const Runtime& runtime);
+
+// How the tiny, reduce and packed kernels read their operands and write their results.
 template <class T, class Index>
 struct Tensors {
   const T* operand[2];
@@ -61,11 +67,8 @@ struct Tensors {
 // Calls visit(T{}, Index{}) with the job's element type and the narrowest index that serves it.
 template <class Visit>
 void visit_types(const contraction::Plan& plan, Visit visit) {
-  // A kernel may start more threads than there are outputs, but never twice as many.
-  const int64_t largest = std::max({plan.reach(contraction::kX), plan.reach(contraction::kY),
-                                    plan.k.count(), 2 * plan.outputs()});
   visit_element(plan.dtype, [&](auto element) {
-    largest <= kLargestShortIndex ? visit(element, int32_t{}) : visit(element, int64_t{});
+    plan.has_short_indices ? visit(element, int32_t{}) : visit(element, int64_t{});
   });
 }
 

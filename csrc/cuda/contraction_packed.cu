@@ -9,7 +9,6 @@ using namespace contraction;
 // Rough instructions for the whole product, or for as many blocks as fill a large GPU.
 template <class Shape>
 double estimate(const Plan& plan, const Axes& rows, const Axes& columns) {
-  constexpr double kFullGpuThreads = 1 << 16;
   const double blocks = static_cast<double>(plan.batch.count()) * plan.parts *
                         ceil_div(rows.count(), Shape::kRows) *
                         ceil_div(columns.count(), Shape::kColumns);
@@ -18,7 +17,7 @@ double estimate(const Plan& plan, const Axes& rows, const Axes& columns) {
                               6.0 * (Shape::kRows + Shape::kColumns) / Shape::kThreads +
                               80.0 / Shape::kDepth;
   const double writing = rows.innermost().stride[kOut] == 1 ? 8 : 4;
-  return std::max(blocks * Shape::kThreads, kFullGpuThreads) *
+  return std::max<double>(blocks * Shape::kThreads, plan.busy_threads) *
          (round_up(plan.part_length, 8) * per_term + writing * own + 150);
 }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "cuda/broadcast.cuh"
+#include "cuda/broadcast_flat.cuh"
 #include "math/elementwise.h"
 
 namespace paddle_ops::cuda {
@@ -11,8 +12,13 @@ template <class T>
 void map_elements(int place, bool gradient, const broadcast_map::Job& job, const Runtime& runtime) {
   const auto run = [&](auto functor, auto sums) {
     using Functor = decltype(functor);
-    if constexpr ((kKindsOf<Functor> & kKindOf<T>) != 0)
+    if constexpr ((kKindsOf<Functor> & kKindOf<T>) != 0) {
+      // SmallPower's exponent is always a constant, and the flat kernel takes none.
+      if constexpr (kHasFlatKernel<Functor, T> && !std::is_same_v<Functor, elementwise::SmallPower>)
+        if (job.plan.flat.rank() && job.inputs[0] && job.inputs[1])
+          return launch_flat<Functor, T>(functor, job, runtime);
       broadcast_detail::launch_map<Functor, T, decltype(sums)::value>(functor, job, runtime);
+    }
   };
   elementwise::visit_functor(place, gradient, run);
 }

@@ -8,9 +8,6 @@
 
 namespace paddle_ops::cuda {
 
-// Leaves room for the padding of the last block.
-constexpr int64_t kLargestShortIndex = INT32_MAX - (1 << 20);
-
 template <class Index>
 struct Divisor {
   Index value;

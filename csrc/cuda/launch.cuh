@@ -26,10 +26,16 @@ struct Grid {
   size_t shared_bytes = 0;
 };
 
+inline int attribute(cudaDeviceAttr which, const Runtime& runtime) {
+  int value = 0;
+  check(cudaDeviceGetAttribute(&value, which, runtime.device()));
+  return value;
+}
 inline int largest_shared_bytes(const Runtime& runtime) {
-  int bytes = 0;
-  check(cudaDeviceGetAttribute(&bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin, runtime.device()));
-  return bytes;
+  return attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin, runtime);
+}
+inline int multiprocessors(const Runtime& runtime) {
+  return attribute(cudaDevAttrMultiProcessorCount, runtime);
 }
 
 template <class Arguments>

@@ -11,6 +11,8 @@ struct alignas(Count * sizeof(T) < 16 ? Count * sizeof(T) : 16) Pack {
   T of[Count];
 };
 
+inline bool is_aligned(const void* data) { return reinterpret_cast<uintptr_t>(data) % 16 == 0; }
+
 template <int Count, class T>
 __device__ __forceinline__ Pack<T, Count> load_pack(const T* from) {
   return *reinterpret_cast<const Pack<T, Count>*>(from);

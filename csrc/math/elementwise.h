@@ -243,12 +243,20 @@ struct Lerp : On<kFloats> {
   };
 };
 
+// For ops/spoil.h.
+struct Spoil : On<kFloats> {
+  template <class A>
+  PADDLE_OPS_INLINE A operator()(A value, A sign) const {
+    return (sign == 0) & (value != 0) ? not_a_number<A>() : value;
+  }
+};
+
 // A back end finds a functor by its place here.
 using Functors =
     std::tuple<Add, Subtract, Multiply, Divide, Extreme<true>, Extreme<false>, ExtremeNumber<true>,
                ExtremeNumber<false>, Power, SmallPower, Remainder, FloorDivide, Divmod, Heaviside,
                Equal<true>, Equal<false>, Ordered<std::less<>>, Ordered<std::less_equal<>>,
-               Ordered<std::greater<>>, Ordered<std::greater_equal<>>, Where, Lerp>;
+               Ordered<std::greater<>>, Ordered<std::greater_equal<>>, Where, Lerp, Spoil>;
 
 template <class Functor, int Place = 0>
 constexpr int place_of() {

@@ -29,9 +29,10 @@ class BroadcastCall {
  public:
   // `type` is the operands' promoted dtype. Input `condition` stays a bool. With `exact_constants`,
   // a constant is not rounded to a 16-bit type first.
-  BroadcastCall(Operands inputs, c10::SymIntArrayRef shape, at::ScalarType type, int condition,
-                bool exact_constants)
-      : inputs_(std::move(inputs)),
+  BroadcastCall(const char* op, Operands inputs, c10::SymIntArrayRef shape, at::ScalarType type,
+                int condition, bool exact_constants)
+      : op_(op),
+        inputs_(std::move(inputs)),
         shape_(shape.begin(), shape.end()),
         order_(memory_order(inputs_, shape.size())),
         type_(type),
@@ -44,7 +45,7 @@ class BroadcastCall {
     if (std::is_sorted(order_.begin(), order_.end())) return new_result_symint(shape, type, like);
     const at::Tensor output = at::empty_strided_symint(shape, strides_in_order(shape, order_),
                                                        like.options().dtype(type));
-    if (like.device().is_cpu()) advise_huge_pages(output);
+    if (like.device().is_cpu()) prepare_pages(output);
     return output;
   }
 
@@ -56,7 +57,7 @@ class BroadcastCall {
     const c10::Device device = placed_operand(inputs_).device();
     const at::ScalarType working = working_type(type_);
     const at::IntArrayRef shape = C10_AS_INTARRAYREF_SLOW(shape_);
-    const int64_t count = c10::multiply_integers(shape);
+    const int64_t count = count_steps(op_, shape);
     if (count == 0) {
       for (const at::Tensor& output : outputs)
         if (output.defined()) output.zero_();
@@ -65,6 +66,7 @@ class BroadcastCall {
     Job job{};
     at::Tensor tensors[kPosition];
     for (size_t i = 0; i < inputs_.size(); ++i) {
+      check_storage(op_, inputs_[i]);
       const at::ScalarType type = int(i) == condition_ ? at::kBool : type_;
       if (is_constant(inputs_[i])) {
         write_constant(job.constants[i], inputs_[i], type, int(i) == condition_);
@@ -149,7 +151,7 @@ class BroadcastCall {
     for (const at::Tensor& output : outputs)
       if (output.defined() && output.sym_sizes() != c10::SymIntArrayRef(shape_))
         type = at::toOpMathType(type_);
-    const BroadcastCall expanded(inputs, shape_, type, condition_, exact_constants_);
+    const BroadcastCall expanded(op_, inputs, shape_, type, condition_, exact_constants_);
     for (const at::Tensor& output : outputs)
       results.push_back(!output.defined()
                             ? output
@@ -161,6 +163,7 @@ class BroadcastCall {
       if (outputs[o].defined()) outputs[o].copy_(results[o].sum_to_size(outputs[o].sizes()));
   }
 
+  const char* op_;
   Operands inputs_;
   Shape<c10::SymInt> shape_;
   Shape<int64_t> order_;

@@ -2,8 +2,10 @@
 // alike, so that eager and compiled code give the same errors.
 #pragma once
 
+#include <ATen/EmptyTensor.h>
 #include <ATen/core/Tensor.h>
 #include <ATen/core/dispatch/Dispatcher.h>
+#include <c10/util/safe_numerics.h>
 
 #include <optional>
 #include <string>
@@ -43,6 +45,24 @@ inline void check_dense(const char* op, const char* name, const at::Tensor& tens
   TORCH_CHECK_TYPE(tensor.layout() == at::kStrided && !tensor.is_nested(), op, ": ", name,
                    " must be a dense tensor, but it is ",
                    tensor.is_nested() ? "nested" : c10::str(tensor.layout()));
+}
+
+// For real tensors, before a kernel reads them. FSDP, for one, frees the storage of live tensors.
+inline void check_storage(const char* op, const at::Tensor& tensor) {
+  if (tensor.numel() == 0 || !tensor.has_storage()) return;
+  const size_t needed = at::detail::computeStorageNbytes(
+      tensor.sizes(), tensor.strides(), tensor.itemsize(), tensor.storage_offset());
+  TORCH_CHECK_VALUE(needed <= tensor.storage().nbytes(), op, ": an operand of shape ",
+                    tensor.sizes(), " needs ", needed, " bytes, but its storage has only ",
+                    tensor.storage().nbytes(), "; was it freed or resized?");
+}
+
+// The product of the sizes of a problem's axes, which expanded operands can make overflow.
+inline int64_t count_steps(const char* op, at::IntArrayRef sizes) {
+  uint64_t steps = 0;
+  TORCH_CHECK_VALUE(!c10::safe_multiplies_u64(sizes, &steps) && steps < uint64_t{1} << 60, op,
+                    ": axes of sizes ", sizes, " are too many steps to count");
+  return steps;
 }
 
 inline void check_same_device(const char* op, const char* a_name, const at::Tensor& a,

@@ -17,10 +17,10 @@ using namespace contraction;
 using AxisList = c10::SmallVector<Axis, 8>;
 
 // Every axis longer than 1, with a stride of 0 in each tensor that does not have it.
-AxisList list_axes(const Equation& equation, const Tensor& x, const Tensor& y,
+AxisList list_axes(const char* op, const Equation& equation, const Tensor& x, const Tensor& y,
                    at::IntArrayRef shape) {
-  Shape<int64_t> dense(shape.size(), 1);
-  for (size_t d = shape.size(); d-- > 1;) dense[d - 1] = dense[d] * shape[d];
+  Shape<int64_t> dense(shape.size(), 1), lengths;
+  for (size_t d = shape.size(); d-- > 1;) dense[d - 1] = uint64_t(dense[d]) * shape[d];
   const at::IntArrayRef sizes[] = {x.sizes(), y.sizes(), shape},
                         strides[] = {x.strides(), y.strides(), dense};
   AxisList axes;
@@ -30,8 +30,9 @@ AxisList list_axes(const Equation& equation, const Tensor& x, const Tensor& y,
       if (dims[t] < 0 || sizes[t][dims[t]] == 1) continue;
       axis.size = sizes[t][dims[t]], axis.stride[t] = strides[t][dims[t]];
     }
-    if (axis.size != 1) axes.push_back(axis);
+    if (axis.size != 1) axes.push_back(axis), lengths.push_back(axis.size);
   });
+  count_steps(op, lengths);
   return axes;
 }
 
@@ -223,7 +224,8 @@ bool contraction_beats_aten(const Tensor& x, const Tensor& y, const Equation& eq
                             at::IntArrayRef shape, bool aten_expands) {
   const Limits& limits = limits_for(x.device().type());
   Problem problem;
-  return backend_for(x.device()) && pose(problem, list_axes(equation, x, y, shape), x, y, 1) &&
+  return backend_for(x.device()) &&
+         pose(problem, list_axes("matmul", equation, x, y, shape), x, y, 1) &&
          beats_aten(problem, aten_expands, limits);
 }
 
@@ -231,6 +233,7 @@ Tensor compute_contraction(const char* op, const Tensor& x, const Tensor& y,
                            const Equation& equation, at::IntArrayRef shape, at::ScalarType type,
                            double alpha) {
   const KernelScope scope(x.device());
+  check_storage(op, x), check_storage(op, y);
   if (equation.conjugate_x || equation.conjugate_y)
     return compute_contraction(op, equation.conjugate_x ? x.conj() : x,
                                equation.conjugate_y ? y.conj() : y,
@@ -242,7 +245,7 @@ Tensor compute_contraction(const char* op, const Tensor& x, const Tensor& y,
   if (out.numel() == 0) return out;
   if (x.numel() == 0 || y.numel() == 0) return out.zero_();
 
-  const AxisList axes = list_axes(equation, x, y, shape);
+  const AxisList axes = list_axes(op, equation, x, y, shape);
   Problem problem;
   const Backend* backend = backend_for(x.device());
   if (!backend || !pose(problem, axes, x, y, alpha)) {

@@ -15,7 +15,9 @@ at::ScalarType output_type(const Operator& op, at::ScalarType type) {
 }
 
 void check_divisor(const Operator& op, const Tensor& y, at::ScalarType type) {
-  if (y.is_cpu() && !converted(converted(y, type), working_type(type)).all().item<bool>())
+  if (!y.is_cpu()) return;
+  check_storage(op.name, y);
+  if (!converted(converted(distinct_part(y), type), working_type(type)).all().item<bool>())
     throw_zero_division(c10::str(op.name, ": integer division by zero: y holds a 0"));
 }
 
@@ -23,7 +25,8 @@ Tensors compute(const Operator& op, at::TensorList inputs, int64_t axis, bool tr
   const Alignment alignment(op.name, op.inputs, inputs, axis);
   const at::ScalarType type = common_type(op, inputs);
   const Operands views = alignment.views();
-  const BroadcastCall call(views, alignment.shape(), type, op.condition, op.exact_constants);
+  const BroadcastCall call(op.name, views, alignment.shape(), type, op.condition,
+                           op.exact_constants);
   Tensors outputs(op.outputs);
   if (traced) {
     for (Tensor& output : outputs)

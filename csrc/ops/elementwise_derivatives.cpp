@@ -78,7 +78,7 @@ Triple gradient_kernel(const Tensor& g, const Tensor& x, const Tensor& y, const 
                        SymIntArrayRef z_shape, std::array<bool, 3> mask) {
   const GradientCall checked({g, x, y, z}, name);
   const Operator& op = checked.op;
-  const BroadcastCall call(checked.operands, checked.shape, checked.type,
+  const BroadcastCall call(kOp, checked.operands, checked.shape, checked.type,
                            op.condition < 0 ? -1 : op.condition + 1, op.exact_constants);
   const c10::Device device = placed_operand(checked.operands).device();
   std::optional<KernelScope> scope;

@@ -12,6 +12,9 @@ using derivative::plus;
 using In = const Tensors&;
 using Along = const Tensor&;
 
+// Any input may be a 0-D CPU tensor beside tensors on a GPU. So masks are joined with the bitwise
+// operators: the logical ones refuse that.
+
 Tensor times(const Tensor& tangent, const Tensor& factor) {
   return tangent.defined() ? tangent.mul(factor) : tangent;
 }
@@ -31,7 +34,7 @@ constexpr Formulas kMultiply{[](In a) { return Tensors{a[0].mul(a[1])}; },
 
 // An integer divisor of 0 or -1 is replaced, since a device may trap on either.
 Tensor integer_quotient(const Tensor& x, const Tensor& y, const char* rounding) {
-  const Tensor special = y.eq(0).logical_or(y.eq(-1));
+  const Tensor special = y.eq(0).bitwise_or(y.eq(-1));
   return at::where(special, x.mul(y), x.div(at::where(special, 1, y), rounding));
 }
 
@@ -61,7 +64,7 @@ constexpr Formulas kExtreme{
 
 template <bool Larger>
 Tensor first_wins(In a) {
-  return (Larger ? a[0].ge(a[1]) : a[0].le(a[1])).logical_or(a[1].isnan());
+  return (Larger ? a[0].ge(a[1]) : a[0].le(a[1])).bitwise_or(a[1].isnan());
 }
 
 template <bool Larger>
@@ -79,11 +82,11 @@ Tensor by_base(const Tensor& x, const Tensor& factor, const Tensor& exponent) {
   static const auto pow =
       find_op<Tensor(const Tensor&, const Tensor&, int64_t)>("paddle_ops::elementwise_pow");
   const Tensor irregular = x.detach().reciprocal().mul(x.detach()).isfinite().logical_not();
-  return factor.mul(pow.call(at::where(factor.eq(0).logical_and(irregular), 1, x), exponent, -1));
+  return factor.mul(pow.call(at::where(factor.eq(0).bitwise_and(irregular), 1, x), exponent, -1));
 }
 
 Tensor unless_flat(const Tensor& x, const Tensor& exponent) {
-  return at::where(x.eq(0).logical_and(at::real(exponent).ge(0)), 1, x);
+  return at::where(x.eq(0).bitwise_and(at::real(exponent).ge(0)), 1, x);
 }
 
 constexpr Formulas kPower{
@@ -103,7 +106,7 @@ constexpr Formulas kPower{
         change = t[1].mul(x.pow(y).mul(x.log().square()));
       }
       if (!t[1 - i].defined()) return change;
-      const Tensor vanishes = a[0].eq(0).logical_and(at::real(less).gt(0)),
+      const Tensor vanishes = a[0].eq(0).bitwise_and(at::real(less).gt(0)),
                    x = at::where(vanishes, 1, a[0]);
       return plus(change,
                   t[1 - i].mul(at::where(vanishes, 0, x.pow(less).mul(y.mul(x.log()).add(1)))));
@@ -116,7 +119,7 @@ Tensors floor_divmod(In a) {
     const Tensor whole = integer_quotient(x, y, "floor");
     return {whole, at::where(y.eq(0), 0, x.sub(whole.mul(y)))};
   }
-  const Tensor rest = x.fmod(y), under = rest.ne(0).logical_and(rest.lt(0).ne(y.lt(0)));
+  const Tensor rest = x.fmod(y), under = rest.ne(0).bitwise_and(rest.lt(0).ne(y.lt(0)));
   const Tensor whole = x.sub(rest).div(y).round();
   return {at::where(y.eq(0), x.div(y), at::where(under, whole.sub(1), whole)),
           at::where(under, rest.add(y), rest)};

@@ -47,6 +47,7 @@ void compute_factorization(const char* op, const Tensor& x, Gradient gradient, F
     return;
   }
   const KernelScope scope(x.device());
+  check_storage(op, x);
   Plan plan{*kernel_dtype(x.scalar_type()),
             logarithm.defined() ? Value::sign_and_logarithm : Value::determinant,
             gradient,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <ATen/core/Tensor.h>
+#include <pthread.h>
 
 #include <algorithm>
 #include <map>
@@ -56,6 +57,12 @@ class RouteLog {
   }
 
  private:
+  // A forked child must not inherit the lock from a thread that it does not have.
+  RouteLog() {
+    const auto unlock = [] { instance().mutex_.unlock(); };
+    pthread_atfork([] { instance().mutex_.lock(); }, unlock, unlock);
+  }
+
   // Further shapes are counted together, so that a long run with changing shapes does not grow.
   static constexpr size_t kMostShapes = 1000;
   using Sizes = c10::SmallVector<int64_t, 16>;  // each operand's rank, and then its shape

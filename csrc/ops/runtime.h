@@ -8,11 +8,11 @@
 #include <ATen/ops/empty.h>
 #include <c10/core/DeviceGuard.h>
 #include <dlfcn.h>
-#include <sys/mman.h>
 
 #include <optional>
 #include <string>
 
+#include "ops/pages.h"
 #include "plan/backend.h"
 
 namespace paddle_ops {
@@ -86,33 +86,24 @@ inline std::optional<DType> kernel_dtype(at::ScalarType type) {
   return std::nullopt;
 }
 
+// A view with size 1 along each axis that was expanded.
+inline at::Tensor distinct_part(at::Tensor tensor) {
+  for (int64_t d = 0; d < tensor.dim(); ++d)
+    if (tensor.stride(d) == 0 && tensor.size(d) > 1) tensor = tensor.narrow(d, 0, 1);
+  return tensor;
+}
+
 // A tensor in another dtype. What was expanded stays so, and is not copied.
 inline at::Tensor converted(const at::Tensor& tensor, at::ScalarType type) {
   if (tensor.scalar_type() == type) return tensor;
-  at::Tensor distinct = tensor;
-  for (int64_t d = 0; d < tensor.dim(); ++d)
-    if (tensor.stride(d) == 0 && tensor.size(d) > 1) distinct = distinct.narrow(d, 0, 1);
-  return distinct.to(type).expand(tensor.sizes());
-}
-
-// glibc maps a block this large afresh each time, and faulting it in 4 kB at a time takes several
-// times longer than filling it. Smaller ones are mostly recycled, and the advice then does harm.
-inline void advise_huge_pages([[maybe_unused]] const at::Tensor& tensor) {
-#ifdef MADV_HUGEPAGE
-  constexpr size_t kFreshBytes = 32 << 20, kHugePage = 2 << 20;
-  if (tensor.nbytes() < kFreshBytes) return;
-  const auto begin = reinterpret_cast<uintptr_t>(tensor.const_data_ptr());
-  const uintptr_t first = (begin + kHugePage - 1) / kHugePage * kHugePage;
-  const uintptr_t last = (begin + tensor.nbytes()) / kHugePage * kHugePage;
-  madvise(reinterpret_cast<void*>(first), last - first, MADV_HUGEPAGE);
-#endif
+  return distinct_part(tensor).to(type).expand(tensor.sizes());
 }
 
 // An uninitialised contiguous tensor on the device of `like`.
 inline at::Tensor new_result(at::IntArrayRef sizes, at::ScalarType type, const at::Tensor& like) {
   if (!like.is_cpu()) return at::empty(sizes, like.options().dtype(type));
   at::Tensor result = at::detail::empty_cpu(sizes, type);
-  advise_huge_pages(result);
+  prepare_pages(result);
   return result;
 }
 

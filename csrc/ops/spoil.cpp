@@ -3,8 +3,8 @@
 #include <ATen/ExpandUtils.h>
 #include <ATen/ops/where.h>
 
-#include "ops/backend.h"
-#include "ops/checks.h"
+#include "math/elementwise.h"
+#include "ops/elementwise_run.h"
 #include "ops/registration.h"
 
 namespace paddle_ops {
@@ -19,7 +19,17 @@ Tensor spoil_meta(const Tensor& value, const Tensor& sign) {
 }
 
 Tensor spoil_kernel(const Tensor& value, const Tensor& sign) {
-  return at::where(sign.logical_or(value.logical_not()), value, NAN).contiguous();
+  const Operands operands{value, sign};
+  const Alignment alignment("spoil", {"value", "sign"}, operands, -1);
+  const c10::Device device = placed_operand(operands).device();
+  if (kind_of(value.scalar_type()) != kFloats || sign.scalar_type() != value.scalar_type() ||
+      !backend_for(device))
+    return at::where(sign.logical_or(value.logical_not()), value, NAN).contiguous();
+  const KernelScope scope(device);
+  const BroadcastCall call("spoil", operands, alignment.shape(), value.scalar_type(), -1, false);
+  const Tensor out = call.new_output(alignment.shape(), value.scalar_type());
+  run_functor("spoil", elementwise::place_of<elementwise::Spoil>(), false, call, device, out);
+  return out.contiguous();
 }
 
 const Rule kRule{[](Mask) { return Saved{0b10, {}}; },

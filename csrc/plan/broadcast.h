@@ -18,6 +18,7 @@
 namespace paddle_ops::broadcast_map {
 
 constexpr int kMostInputs = 4, kMostOutputs = 4;
+constexpr int kFlatWidth = 8;
 
 // An axis has a stride for each input, then for each output, and then for two counters: elements
 // along the axis that tiles are cut from, and steps along the loop.
@@ -40,6 +41,9 @@ struct Plan {
   // are added in order afterwards. The cut depends on the shapes alone.
   int64_t parts, sums;
   bool bypasses_cache;  // the outputs are too large to stay in it
+  // All the axes, if a kernel may instead cut the output into runs of kFlatWidth, with 32-bit
+  // indices.
+  Axes flat;
 
   int steps_from(int64_t first) const {
     return std::min(loop.size, ceil_div(loop_length - first, loop.stride[kStep]));
@@ -149,6 +153,9 @@ inline Plan plan(DType dtype, const Axes& axes, int inputs, int summed, const Li
   plan.dtype = dtype, plan.summed = summed, plan.parts = 1;
   plan.sums = summed < 0 ? 0 : axes.reach(summed) + 1;
   plan.bypasses_cache = axes.count() >= limits.uncached_bytes / info(dtype).bytes;
+  if (summed < 0 && axes.innermost().size >= kFlatWidth && axes.count() % kFlatWidth == 0 &&
+      std::max({axes.count(), axes.reach(0), axes.reach(1)}) < limits.largest_short_index)
+    plan.flat = axes;
   int loop = -1;
   // A long row that is the loop as well is cut finer, to give its task several steps.
   for (int64_t capacity = limits.map_largest_tile;; capacity /= 2) {

@@ -54,9 +54,10 @@ void arrange_stream(Plan& plan, const Limits& limits, int64_t longest_side) {
   const Axis& lane = plan.batch[plan.lane];
   plan.kernel = lane.stride[kX] && lane.stride[kY] ? Kernel::tiny : Kernel::skinny;
   if (plan.k.count() <= limits.tiny_side) return;
-  const int64_t tasks = ceil_div(plan.outputs(), kStreamTaskOutputs);
+  const int64_t outputs = std::max(plan.outputs(), kStreamTaskOutputs / 16);
   split_sum(plan,
-            std::max(ceil_div(limits.stream_tasks, tasks), plan.k.count() / kLongestRunningSum),
+            std::max(ceil_div(limits.stream_tasks * kStreamTaskOutputs, outputs),
+                     plan.k.count() / kLongestRunningSum),
             limits.stream_part);
 }
 
@@ -81,6 +82,79 @@ int64_t result_row(const Problem& p) {
   for (const Axis& axis : {p.m.innermost(), p.n.innermost()})
     if (axis.stride[kOut] == 1) return axis.size;
   return 1;
+}
+
+// The result's two innermost axes, if they are an M and an N axis in either order. `rows` has one
+// step if only the innermost is, and `columns` too if neither is.
+struct ResultMatrix {
+  Axis rows{1, {}}, columns{1, {}};
+  int across = kY;  // the operand that moves along the columns
+
+  explicit ResultMatrix(const Problem& p) {
+    if (result_row(p) == 1) return;
+    across = p.n.innermost().stride[kOut] == 1 ? kY : kX;
+    columns = (across == kY ? p.n : p.m).innermost();
+    const Axis next = (across == kY ? p.m : p.n).innermost();
+    if (next.stride[kOut] == columns.size) rows = next;
+  }
+};
+
+// Every other axis joins the batch.
+void arrange_matrices(Plan& plan, Kernel kernel, const ResultMatrix& matrix) {
+  for (int operand : {kX, kY}) {
+    Axes& side = operand == kX ? plan.m : plan.n;
+    const int kept = operand == matrix.across || matrix.rows.size > 1;
+    while (side.rank() > kept) plan.batch.push(side.remove(0));
+  }
+  plan.batch.order_by(kOut);
+  plan.kernel = kernel;
+}
+
+bool suits_direct(const Problem& p, const ResultMatrix& matrix, const Limits& limits) {
+  const auto& [rows, columns, across] = matrix;
+  const int64_t k = p.k.count();
+  if (!is_real_float(p.dtype) || p.k.rank() > 1 ||
+      k > std::min<int64_t>(limits.direct_depth, kDeepestDirect) || columns.size == 1 ||
+      columns.size > kWidestDirect)
+    return false;
+  // Rows that are only scaled have kernels of their own. A matrix that is strided both ways is
+  // gathered, which many rows must pay for.
+  if (rows.size == 1 && k == 1) return false;
+  return columns.stride[across] == 1 || p.k.innermost().stride[across] == 1 ||
+         rows.size >= kFullLanes;
+}
+
+bool suits_staged(const Plan& p, const ResultMatrix& matrix, const Limits& limits) {
+  const int64_t m = matrix.rows.size, n = matrix.columns.size, k = p.k.count();
+  return is_16_bit_float(p.dtype) && p.has_short_indices && p.k.rank() == 1 &&
+         std::min({m, n, k}) > limits.small_side &&
+         std::max({m, n, k}) <= std::min<int64_t>(limits.staged_side, kLargestStaged);
+}
+
+// Whether an operand's matrices follow each other without a gap, by rows or by columns.
+bool is_dense_batch(const Problem& p, int operand) {
+  const Axis side = (operand == kX ? p.m : p.n)[0], k = p.k[0];
+  const int64_t across = side.stride[operand], along = k.stride[operand];
+  return p.batch[0].stride[operand] == side.size * k.size &&
+         ((along == 1 && across == k.size) || (across == 1 && along == side.size));
+}
+
+bool suits_batched(const Plan& p, const ResultMatrix& matrix, const Limits& limits) {
+  const int64_t m = matrix.rows.size, n = matrix.columns.size, k = p.k.count();
+  return is_real_float(p.dtype) && p.has_short_indices && p.batch.rank() == 1 && p.m.rank() == 1 &&
+         p.n.rank() == 1 && p.k.rank() == 1 && p.batch[0].size >= limits.shortest_batched &&
+         std::min({m, n, k}) > 4 && std::max({m, n, k}) <= kLargestBatched &&
+         is_dense_batch(p, kX) && is_dense_batch(p, kY);
+}
+
+// Rows of a multiple of 8 would collide in the banks of shared memory, and suit the other kernels.
+bool suits_tall(const Plan& p, const ResultMatrix& matrix, const Limits& limits) {
+  const auto& [rows, columns, across] = matrix;
+  const Axis k = p.k.innermost();
+  const auto fits = [](int64_t n) { return n >= kNarrowestTall && n <= kWidestTall && n % 8; };
+  return p.dtype == DType::float32 && p.has_short_indices && rows.size >= limits.shortest_tall &&
+         rows.size * columns.size == p.outputs() && p.k.rank() == 1 && fits(k.size) &&
+         fits(columns.size) && k.stride[1 - across] == 1 && rows.stride[1 - across] == k.size;
 }
 
 // Whether neighbours in the larger operand's memory are better reached along k than along the
@@ -164,20 +238,36 @@ Plan plan(const Problem& problem, const Limits& limits) {
   const int64_t wide = std::max(plan.m.count(), plan.n.count());
   const int64_t small = limits.small_side;
   plan.bypasses_cache = plan.outputs() >= limits.uncached_bytes / info(plan.dtype).bytes;
+  plan.has_short_indices = std::max({plan.reach(kX) / 2, plan.reach(kY) / 2, k / 2,
+                                     plan.outputs()}) < limits.largest_short_index / 2;
+  plan.busy_threads = limits.busy_threads;
+  const ResultMatrix matrix(plan);
 
   if (k >= limits.shortest_panel && holds_panels(plan)) {
     plan.kernel = Kernel::packed;
+  } else if (suits_direct(plan, matrix, limits)) {
+    arrange_matrices(plan, Kernel::direct, matrix);
+  } else if (suits_staged(plan, matrix, limits)) {
+    arrange_matrices(plan, Kernel::staged, matrix);
+  } else if (suits_batched(plan, matrix, limits)) {
+    arrange_matrices(plan, Kernel::batched, matrix);
+  } else if (suits_tall(plan, matrix, limits)) {
+    arrange_matrices(plan, Kernel::tall, matrix);
   } else if (suits_map(plan, limits)) {
     plan.kernel = Kernel::map;
   } else if (k >= limits.shortest_dot && k < limits.long_sum && is_batch_of_dots(plan)) {
     arrange_reduce(plan, limits, 1);
   } else if (std::max(wide, k) <= limits.tiny_side) {
     arrange_stream(plan, limits, limits.tiny_side);
-  } else if (k <= small && (narrow <= small || result_row(plan) < small)) {
+  } else if (k <= limits.streamed_depth ||
+             (k <= small && (narrow <= small || result_row(plan) < small))) {
     arrange_stream(plan, limits, small);
   } else if (suits_vendor(plan, limits) && arrange_for_vendor(plan, limits)) {
     return plan;
   } else if (wide > small && narrow > limits.thin_side) {
+    // Such a product is bound by its writes, which are best made in order.
+    if (k <= kFullLanes && matrix.rows.size > 1 && matrix.columns.size >= limits.packed_row)
+      arrange_matrices(plan, Kernel::packed, matrix);
     arrange_packed(plan, limits);
   } else if (k < limits.long_sum || !sum_is_nearest(plan, small)) {
     arrange_stream(plan, limits, small);
@@ -200,7 +290,8 @@ bool beats_aten(const Problem& problem, bool aten_expands, const Limits& limits)
 }
 
 std::string describe(const Plan& plan) {
-  static constexpr const char* kNames[] = {"tiny", "skinny", "reduce", "packed", "vendor", "map"};
+  static constexpr const char* kNames[] = {"direct",  "tiny", "skinny", "reduce", "staged",
+                                           "batched", "tall", "packed", "vendor", "map"};
   std::ostringstream text;
   text << kNames[static_cast<int>(plan.kernel)] << ' ' << info(plan.dtype).name;
   write_sizes(text, "batch", plan.batch);

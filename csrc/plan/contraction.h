@@ -34,9 +34,17 @@ struct Problem {
   }
 };
 
-enum class Kernel { tiny, skinny, reduce, packed, vendor, map };
+enum class Kernel { direct, tiny, skinny, reduce, staged, batched, tall, packed, vendor, map };
+
+// What those kernels can hold, whatever the limits say.
+constexpr int kDeepestDirect = 8, kWidestDirect = 128, kLargestStaged = 96, kLargestBatched = 31;
+constexpr int kNarrowestTall = 17, kWidestTall = 56;
 
 // A problem arranged for one kernel.
+//   direct (CPU); staged, batched and tall (GPU): m, n and k have at most one axis each, and the
+//     result is a dense batch of m by n matrices, or of their transposes. Batched has one batch
+//     axis and dense operands; tall has none, and a dense long operand. Packed can stand in for
+//     them all.
 //   tiny, skinny: m and n have at most one short axis each. Neighbouring lanes or threads take
 //     neighbouring steps of batch[lane]; skinny means that one operand stays put along it.
 //   reduce: m and n as above, but the lanes share out k.
@@ -49,7 +57,9 @@ struct Plan : Problem {
   // The sum is cut into `parts` of `part_length` terms, which are added in order afterwards. The
   // cut depends on the shapes alone, so results do not depend on the number of threads.
   int64_t parts = 1, part_length;
-  bool bypasses_cache;  // the result is too large to stay in it
+  bool bypasses_cache;     // the result is too large to stay in it
+  bool has_short_indices;  // 32 bits hold every offset, and twice the number of outputs
+  int64_t busy_threads;    // as in Limits
   // Vendor only: x or y is first copied, in the order of these axes, from stride[0] to a dense
   // stride[1].
   Axes repack[2];
@@ -81,6 +91,11 @@ inline Job swap_operands(Job job) {
   return job;
 }
 
+// The same job, or its exchange, whichever has the result's contiguous axis in n.
+inline Job with_n_innermost(const Job& job) {
+  return job.plan.n.innermost().stride[kOut] == 1 ? job : swap_operands(job);
+}
+
 // The finest stride at which an operand moves along any of the axes; kNever if it does not move.
 inline int64_t finest_stride(const Axes& axes, int operand) {
   int64_t finest = kNever;
@@ -94,8 +109,8 @@ inline int64_t finest_stride(const Axes& axes, int operand) {
 constexpr int64_t kPanelBytes = 256;
 inline bool holds_panels(const Problem& p) {
   const Axis row = p.n.innermost();
-  return (p.dtype == DType::float32 || p.dtype == DType::float64) && p.n.rank() == 2 &&
-         p.k.rank() == 1 && row.size * info(p.dtype).bytes == kPanelBytes && row.stride[kY] == 1 &&
+  return is_real_float(p.dtype) && p.n.rank() == 2 && p.k.rank() == 1 &&
+         row.size * info(p.dtype).bytes == kPanelBytes && row.stride[kY] == 1 &&
          row.stride[kOut] == 1 && p.k[0].stride[kY] == row.size &&
          p.n[0].stride[kOut] == row.size && p.batch.rank() == 0;
 }

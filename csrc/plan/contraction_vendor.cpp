@@ -86,11 +86,16 @@ int batched_axis(const Plan& plan, const Limits& limits) {
 
 bool arrange_for_vendor(Plan& original, const Limits& limits) {
   Plan plan = original;
-  const int64_t repack_side =
-      is_16_bit_float(plan.dtype) ? limits.repack_side_16_bit : limits.repack_side;
-  const bool may_repack = std::min(plan.m.count(), plan.n.count()) >= repack_side;
-  for (int operand : {kX, kY})
-    if (needs_repack(plan, operand) && !(may_repack && repack(plan, operand))) return false;
+  const int64_t repack_side = is_16_bit_float(plan.dtype)       ? limits.repack_side_16_bit
+                              : plan.dtype == DType::complex128 ? vendor_side(plan.dtype, limits)
+                                                                : limits.repack_side;
+  for (int operand : {kX, kY}) {
+    // A copy pays if each of its elements is then used that often.
+    const int64_t uses = own_side(plan, 1 - operand).count(), own = own_side(plan, operand).count();
+    const bool pays =
+        uses >= repack_side && own >= std::min(repack_side, vendor_side(plan.dtype, limits));
+    if (needs_repack(plan, operand) && !(pays && repack(plan, operand))) return false;
+  }
 
   plan.k.fuse();
   for (int operand : {kX, kY}) {

@@ -35,6 +35,9 @@ inline DTypeInfo info(DType dtype) {
 }
 
 inline bool is_integer(DType dtype) { return dtype < DType::float16; }
+inline bool is_real_float(DType dtype) {
+  return dtype == DType::float32 || dtype == DType::float64;
+}
 inline bool is_16_bit_float(DType dtype) {
   return dtype == DType::float16 || dtype == DType::bfloat16;
 }

@@ -8,23 +8,29 @@
 namespace paddle_ops {
 
 struct Limits {
-  int64_t tiny_side;     // M, N and K all at most this: tiny
+  int64_t direct_depth;                     // K at most this, in float32 or float64: direct
+  int64_t staged_side;                      // M, N and K all at most this, in 16 bits: staged
+  int64_t shortest_batched, shortest_tall;  // matrices, or rows, from which those classes are used
+  int64_t streamed_depth;                   // K at most this: tiny or skinny, whatever M and N are
+  int64_t tiny_side;                        // M, N and K all at most this: tiny
   int64_t small_side;    // a side at most this is held whole by the skinny and reduce kernels
   int64_t thin_side;     // M or N at most this: the other operand is streamed, whatever K is
   int64_t long_sum;      // from this K, lanes share a sum instead of taking a matrix each
   int64_t shortest_dot;  // or from this K, in a batch of contiguous dot products
   int64_t vendor_side;   // M, N and K all at least this: vendor
-  int64_t vendor_side_16_bit;
+  int64_t vendor_side_16_bit, vendor_side_16_bytes;
   int64_t vendor_has_bfloat16;  // 1 on a CPU with bfloat16 instructions, which only ATen uses
   int64_t vendor_is_slow;       // 1 where the packed kernel beats it at any real float product
   int64_t shortest_panel;       // from this K, a prepacked operand goes to the packed kernel
   int64_t vendor_vector_size;   // elements from which a lone matrix times a vector is the vendor's
   int64_t vendor_call_work;     // multiply-adds that each call in a loop of vendor calls must have
-  int64_t repack_side;          // M and N both at least this pay for a copy that suits the vendor
+  int64_t repack_side;          // uses of each element that pay for a copy which suits the vendor
   int64_t repack_side_16_bit;
   int64_t any_batch_stride;  // 1 if the vendor's batched product never copies a strided batch
 
   int64_t scaled_rows_size;  // outputs from which scaled rows go to the broadcast map
+
+  int64_t largest_short_index;  // for 32-bit index arithmetic
 
   // Multiply-adds from which torch's own call is rerouted to us: for a batch, and for one matrix.
   int64_t rerouted_batch, rerouted_matrix;
@@ -33,7 +39,9 @@ struct Limits {
   int64_t stream_tasks, stream_part;
   int64_t reduce_tasks, reduce_part;
   int64_t packed_tasks, packed_part;
-  int64_t packed_tile;  // the side of one packed task
+  int64_t packed_tile;   // the side of one packed task
+  int64_t packed_row;    // with a short sum, a row of the result this long is not joined to others
+  int64_t busy_threads;  // that fill a GPU: with fewer, a smaller tile costs nothing
 
   // The largest n for the small factorisation kernel, by the size of an element, and the medium.
   int64_t small_matrix, small_matrix_8_bytes, small_matrix_16_bytes;
@@ -49,6 +57,15 @@ struct Limits {
 };
 
 constexpr std::pair<const char*, int64_t Limits::*> kLimitNames[] = {
+    {"direct_depth", &Limits::direct_depth},
+    {"staged_side", &Limits::staged_side},
+    {"largest_short_index", &Limits::largest_short_index},
+    {"shortest_batched", &Limits::shortest_batched},
+    {"shortest_tall", &Limits::shortest_tall},
+    {"streamed_depth", &Limits::streamed_depth},
+    {"vendor_side_16_bytes", &Limits::vendor_side_16_bytes},
+    {"packed_row", &Limits::packed_row},
+    {"busy_threads", &Limits::busy_threads},
     {"tiny_side", &Limits::tiny_side},
     {"small_side", &Limits::small_side},
     {"thin_side", &Limits::thin_side},
@@ -94,6 +111,8 @@ constexpr int64_t kNever = int64_t{1} << 62;
 // Measured on two threads of AMD Zen 3 (AVX2) and Zen 4 (AVX-512), against torch's MKL.
 inline Limits cpu_limits() {
   Limits limits{};
+  limits.direct_depth = 8;
+  limits.shortest_batched = limits.shortest_tall = kNever;
   limits.tiny_side = 12;
   limits.small_side = 8;  // a row of that many fits the registers
   limits.thin_side = 4;
@@ -101,7 +120,7 @@ inline Limits cpu_limits() {
   limits.shortest_dot = 9;  // rows of 12: 0.8 ms, against 1.3 as tiny matrices
   // Below this, the packed kernel was 1.2 to 1.8 times as fast as MKL on the dense cases. ATen's
   // float16 product was 25 to 40 times slower than it.
-  limits.vendor_side = 256;
+  limits.vendor_side = limits.vendor_side_16_bytes = 256;
   limits.vendor_side_16_bit = kNever;
   limits.shortest_panel = 64;
   limits.vendor_vector_size = kNever;
@@ -114,7 +133,7 @@ inline Limits cpu_limits() {
   limits.stream_tasks = 32, limits.stream_part = 256;
   limits.reduce_tasks = 64, limits.reduce_part = 8192;
   limits.packed_tasks = 32, limits.packed_part = 1024;
-  limits.packed_tile = 96;
+  limits.packed_tile = 96, limits.packed_row = 24;
   // From about these, the medium kernel's gradient was as fast; its value alone, not before 24.
   limits.small_matrix = 20, limits.small_matrix_8_bytes = 16, limits.small_matrix_16_bytes = 12;
   limits.medium_matrix = 256;  // a lone float64 matrix ties MKL here
@@ -129,6 +148,10 @@ inline Limits cpu_limits() {
 // Measured on an H100.
 inline Limits cuda_limits() {
   Limits limits{};
+  limits.staged_side = 96;
+  limits.shortest_batched = 2048, limits.shortest_tall = 1 << 16;
+  limits.streamed_depth = 3;
+  limits.largest_short_index = INT32_MAX - (1 << 20);  // with room for a last block's padding
   limits.tiny_side = 12;
   limits.small_side = 8;
   limits.thin_side = 1;
@@ -137,7 +160,7 @@ inline Limits cuda_limits() {
   // cuBLAS was 1.3 times as fast with sides of 50, and 1.15 times at 27 x 27 x 128. The packed
   // kernel was faster with a K of 27 or a side of 12. Only cuBLAS uses tensor cores.
   limits.vendor_side = 33;
-  limits.vendor_side_16_bit = 8;
+  limits.vendor_side_16_bit = 8, limits.vendor_side_16_bytes = 14;
   limits.shortest_panel = kNever;
   limits.vendor_vector_size = 1 << 16;
   limits.vendor_call_work = 1 << 28;
@@ -149,7 +172,7 @@ inline Limits cuda_limits() {
   limits.stream_tasks = 1024, limits.stream_part = 32;
   limits.reduce_tasks = 8192, limits.reduce_part = 512;  // within 5% from 4096 to 16384
   limits.packed_tasks = 2048, limits.packed_part = 128;
-  limits.packed_tile = 64;
+  limits.packed_tile = 64, limits.packed_row = kNever, limits.busy_threads = 1 << 16;
   // What fits a warp's registers, and a block's shared memory.
   limits.small_matrix = 64, limits.small_matrix_8_bytes = 40, limits.small_matrix_16_bytes = 32;
   limits.medium_matrix = 160;

@@ -1,0 +1,39 @@
+// Moving runs of elements between global and shared memory, 16 bytes at a time. Both ends must be
+// aligned to that. Each of `threads` threads calls with its own `thread`.
+#pragma once
+
+#include <cuda_pipeline.h>
+
+#include "cuda/values.cuh"
+
+namespace paddle_ops::cuda {
+
+template <class T>
+constexpr int kWidest = 16 / sizeof(T);
+
+// The elements have arrived once every thread has called finish_fetches(), and they have met.
+template <class T, class Place>
+__device__ __forceinline__ void start_fetch(const T* from, int count, int thread, int threads,
+                                            Place place) {
+  const int whole = count / kWidest<T> * kWidest<T>;
+  for (int e = thread * kWidest<T>; e < whole; e += threads * kWidest<T>)
+    __pipeline_memcpy_async(place(e), from + e, 16);
+  if (whole + thread < count) *place(whole + thread) = from[whole + thread];
+}
+
+__device__ __forceinline__ void finish_fetches() {
+  __pipeline_commit();
+  __pipeline_wait_prior(0);
+}
+
+// Element e comes from place(e).
+template <class T, class Place>
+__device__ __forceinline__ void deliver(T* to, int count, int thread, int threads, Place place) {
+  const int whole = count / kWidest<T> * kWidest<T>;
+#pragma unroll 4
+  for (int e = thread * kWidest<T>; e < whole; e += threads * kWidest<T>)
+    store_pack(to + e, load_pack<kWidest<T>>(place(e)));
+  if (whole + thread < count) to[whole + thread] = *place(whole + thread);
+}
+
+}  // namespace paddle_ops::cuda

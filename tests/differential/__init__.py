@@ -1,0 +1,20 @@
+"""Seeded random problems, checked against float64 to second order. `make soak` runs many."""
+
+import torch
+
+from torch_paddle_ops import _native
+
+from . import contractions, factorizations, maps
+from .draw import Draw
+
+FAMILIES = [contractions, maps, contractions, factorizations, maps]
+
+
+def check_seed(seed, device):
+    torch.manual_seed(seed)
+    draw, family = Draw(seed, device), FAMILIES[seed % len(FAMILIES)]
+    with _native.limits(device, **draw.limits(family.LIMITS)):
+        try:
+            family.check(draw)
+        except Exception as error:
+            raise AssertionError(f"seed {seed} on {device}: {draw.notes}: {error}") from error

@@ -1,0 +1,115 @@
+"""matmul, dot and vecdot."""
+
+import math
+
+import torch
+
+import torch_paddle_ops as P
+
+from ..helpers import PRODUCT_DTYPES, precise
+from ..programs import torch_matmul
+from .draw import assert_repeats, derivatives, expect, is_inexact, rounding
+
+NEVER = 1 << 30
+LIMITS = [
+    {"vendor_side": 9, "vendor_side_16_bit": 9, "vendor_call_work": 1, "vendor_is_slow": 0},
+    {"repack_side": 1, "repack_side_16_bit": 1},
+    {"vendor_side_16_bit": NEVER, "vendor_side_16_bytes": NEVER, "vendor_has_bfloat16": 0},
+    {"stream_part": 8, "reduce_part": 8, "packed_part": 8},
+    {"scaled_rows_size": 1},
+    {"uncached_bytes": 0},
+    {"largest_short_index": 0},
+    {"direct_depth": 0, "staged_side": 0, "streamed_depth": 0},
+    *[{"shortest_batched": 1, "shortest_tall": 2}, {"busy_threads": 1, "vendor_side": NEVER}] * 4,
+]
+
+
+def matmul(draw, dtypes):
+    batch_rank = draw.choice([0, 1, 1, 1, 2, 2, 3, 5])
+    m, k, n, *batch = draw.sizes(3 + batch_rank, 4 * draw.elements())
+    if draw.random() < 0.35:
+        m, k, n = (draw.choice([1, draw.randint(1, 8), draw.randint(1, 12)]) for _ in range(3))
+        batch = draw.sizes(batch_rank, draw.elements() / 4)
+    elif draw.random() < 0.25:
+        m, k, n = (
+            draw.choice([draw.randint(5, 31), draw.size(64), draw.size(256)]) for _ in range(3)
+        )
+        batch = draw.sizes(min(batch_rank, 2), min(40, 3e5 / (1 + m * k * n)))
+    flags = draw.note([draw.random() < 0.3 for _ in range(2)])
+    if draw.random() < 0.04:  # what the tall class takes
+        m, k, n, batch = draw.size(512), draw.randint(17, 56), draw.randint(17, 56), []
+    alpha = draw.note(draw.choice([1.0, 1.0, 1.0, -2.0]))
+    shapes = [
+        [k] if draw.random() < 0.08 else [*draw.broadcast(batch), *matrix[:: -1 if flag else 1]]
+        for matrix, flag in zip(([m, k], [k, n]), flags, strict=True)
+    ]
+    return (
+        lambda x, y: P.matmul(x, y, *flags, alpha=alpha),
+        lambda x, y, sign=-1: (1 if alpha == 1 else 2 * sign) * torch_matmul(x, y, *flags),
+        list(map(draw.tensor, shapes, dtypes)),
+    )
+
+
+def dot(draw, dtypes):
+    shape = draw.sizes(draw.choice([1, 2, 2, 2]), 4 * draw.elements())
+    return P.dot, lambda x, y, sign=0: (x * y).sum(-1), [draw.tensor(shape, t) for t in dtypes]
+
+
+def vecdot(draw, dtypes):
+    shape = draw.sizes(draw.randint(1, 4), draw.elements())
+    axis = draw.note(draw.choice([-1, draw.randrange(len(shape))]))
+    return (
+        lambda x, y: P.vecdot(x, y, axis),
+        lambda x, y, sign=0: (x.conj() * y).sum(axis),
+        list(map(draw.tensor, draw.sample([shape, draw.broadcast(shape)], 2), dtypes)),
+    )
+
+
+def prepacked(draw, dtypes):
+    weight = draw.tensor([64 + draw.size(256), 64 + draw.size(96)], dtypes[0])
+    x = draw.tensor([draw.size(12), len(weight)], dtypes[0])
+    expected, magnitude = (f(precise(x)) @ f(precise(weight)) for f in (torch.clone, torch.abs))
+    allowed = rounding(expected, magnitude, len(weight), x.dtype) if is_inexact(x.dtype) else 0
+    expect("the product", P.matmul(x, P.prepack(weight)), expected, allowed)
+
+
+def check(draw):
+    dtype = draw.choice([torch.float32, *PRODUCT_DTYPES])
+    dtypes = draw.sample([dtype, dtype.to_real() if draw.random() < 0.2 else dtype], 2)
+    if draw.random() < 0.01:
+        return prepacked(draw, dtypes)
+    ours, reference, operands = draw.choice([matmul] * 4 + [dot, vecdot])(draw, dtypes)
+    out = ours(*operands)
+    assert out.is_contiguous()
+    if not is_inexact(dtype):
+        return expect("the product", out, reference(*map(precise, operands)), 0)
+    cotangent = draw.tensor(out.shape, dtype)
+    directions = [draw.tensor(t.shape, t.dtype) for t in operands]
+    actual = derivatives(ours, operands, cotangent, directions)
+
+    def exact(transform, sign):
+        x, y, g, *along = (transform(precise(t)) for t in (*operands, cotangent, *directions))
+        wide = g.dtype
+        orders = derivatives(lambda x, y: reference(x.to(wide), y.to(wide), sign), (x, y), g, along)
+        return [t.detach() for order in orders for t in order]
+
+    products = math.prod(sorted(t.numel() for t in (*operands, out))[1:])
+    results = [t for order in actual for t in order]
+    names = ["the product", "dx", "dy", "the second dx", "the second dy", "ddout"]
+    for name, result, expected, magnitude in zip(
+        names, results, exact(torch.clone, -1), exact(torch.abs, 1), strict=True
+    ):
+        terms = min(products, max(t.numel() for t in (*operands, out)))
+        if name == "the product" and ours.__qualname__.startswith("matmul"):
+            terms = min(terms, max(operands[0].shape[-2:]))
+        allowed = rounding(expected, magnitude, terms, dtype)
+        if name == "ddout":  # two rounded products are added
+            allowed += torch.finfo(dtype).eps * magnitude
+        overflows = expected.abs() + allowed > torch.finfo(dtype).max
+        expect(
+            name, result.masked_fill(overflows.to(result.device), 0), expected * ~overflows, allowed
+        )
+    if draw.random() < 0.1 and "vendor" not in P.explain(
+        derivatives, ours, operands, cotangent, directions
+    ):
+        assert_repeats(derivatives, ours, operands, cotangent, directions)

@@ -1,0 +1,62 @@
+"""Which kernel variants there are, and which of them ran.
+
+A variant is one compiled instance of a template: a CUDA kernel, or a CPU function that was not
+inlined. The list comes from the library's own symbols, so none can be forgotten.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import dataclasses
+import re
+import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import torch
+
+from torch_paddle_ops import _native
+from torch_paddle_ops._build import cache, libraries
+
+
+def library_for(target: str) -> Path:
+    """`target` is "cuda", or an instruction set, which is then compiled with entered.h."""
+    if target == "cuda":
+        return cache.build(libraries.cuda_kernels(libraries.gpu_architecture(0)))
+    plain, header = libraries.cpu_kernels(target), Path(__file__).with_name("entered.h")
+    flags = (*plain.flags, "-pg", "-mfentry", "-include", str(header))
+    return cache.build(dataclasses.replace(plain, name=f"counting-{target}", flags=flags))
+
+
+def _short(name: str) -> str:
+    name = re.sub(r"paddle_ops::|\(anonymous namespace\)::| \[clone .*", "", name)
+    return re.sub(r"\s", "", re.sub(r"^void ", "", name))
+
+
+def variants(target: str) -> dict[int, str]:
+    """By their offsets in the library."""
+    command = ["nm", "--demangle", "--defined-only", str(library_for(target))]
+    listing = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    name = r"void paddle_ops::cuda::[^<]*<.*" if target == "cuda" else r".*paddle_ops::cpu::.*"
+    symbols = re.findall(rf"^(\w+) [tTwW] ({name})$", listing, re.M)
+    host = r"\.cold|__device_stub|::launch|::map_elements|::add_parts<|::visit|::is_packable"
+    return {int(at, 16): _short(name) for at, name in symbols if not re.search(host, name)}
+
+
+@contextmanager
+def watching(target: str) -> Iterator[set[str]]:
+    """Runs on a target's kernels. At the end, the set holds the variants that ran."""
+    ran: set[str] = set()
+    if target == "cuda":
+        with torch.autograd.profiler.profile(
+            use_device="cuda", use_cpu=False, use_kineto=True
+        ) as p:
+            yield ran
+        ran |= set(map(_short, {event.name() for event in p.kineto_results.events()}))
+        return
+    path = str(library_for(target))
+    _native.module.load_cpu_backend(path)
+    yield ran
+    entered = (ctypes.c_ubyte * 2**23).in_dll(ctypes.CDLL(path), "paddle_ops_entered")
+    ran |= {name for at, name in variants(target).items() if any(entered[at : at + 12])}

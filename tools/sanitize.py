@@ -1,0 +1,64 @@
+"""Runs the planner and the CPU kernels under AddressSanitizer and UBSan, or with `--cuda` the GPU
+kernels under compute-sanitizer's memcheck, racecheck and initcheck."""
+
+from __future__ import annotations
+
+import argparse
+import dataclasses
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from torch_paddle_ops._build import cache, libraries
+
+from .programs import kernel_tests, run
+
+SANITIZERS = ("-fsanitize=address,undefined", "-fno-sanitize-recover=all")
+
+
+def problems(seeds: range, device: str, first: str = "") -> list[str]:
+    """The command that checks some of the differential tests' problems."""
+    script = f"from tests.differential import check_seed\n{first}\nfor seed in {seeds}:"
+    return [sys.executable, "-c", f"{script} check_seed(seed, {device!r})"]
+
+
+def on_cpu(isa: str, seeds: range) -> None:
+    plain = libraries.cpu_kernels(isa)
+    # Without optimisation this builds several times faster, and no access is optimised away.
+    flags = (*plain.flags, "-O0", *SANITIZERS)
+    kernels = cache.build(dataclasses.replace(plain, name=f"sanitized-{isa}", flags=flags))
+    with tempfile.TemporaryDirectory() as folder:
+        run(kernel_tests("c++", kernels, Path(folder), *SANITIZERS), isa)
+    ask = ["c++", "-print-file-name=libasan.so"]
+    runtime = subprocess.run(ask, capture_output=True, text=True, check=True).stdout.strip()
+    load = f"import torch_paddle_ops as P; P._native.module.load_cpu_backend({str(kernels)!r})"
+    preload = f"{runtime} libstdc++.so.6"  # or else ASan cannot intercept exceptions
+    run(*problems(seeds, "cpu", load), LD_PRELOAD=preload, ASAN_OPTIONS="detect_leaks=0")
+    print(f"{isa}: {len(seeds)} random problems are clean")
+
+
+def on_cuda(tool: str, seeds: range) -> None:
+    # initcheck must see ATen's writes too. Without torch's cache, each tensor has its own bounds.
+    only_ours = [] if tool == "initcheck" else ["--kernel-name", "kns=paddle_ops"]
+    sanitizer = ["compute-sanitizer", f"--tool={tool}", "--error-exitcode=1", *only_ours]
+    run(*sanitizer, *problems(seeds, "cuda"), PYTORCH_NO_CUDA_MEMORY_CACHING="1")
+    print(f"{tool}: {len(seeds)} random problems are clean")
+
+
+def main() -> None:
+    tools = ["memcheck", "racecheck", "initcheck"]
+    parser = argparse.ArgumentParser(prog="python -m tools.sanitize", description=__doc__)
+    parser.add_argument("--cuda", nargs="*", choices=tools, help="default: all three")
+    parser.add_argument("--problems", type=int, default=1500)
+    parser.add_argument("--first", type=int, default=0, help="the first problem's seed")
+    args = parser.parse_args()
+    seeds = range(args.first, args.first + args.problems)
+    if args.cuda is None:
+        return on_cpu(libraries.chosen_isa(), seeds)
+    for tool in args.cuda or tools:
+        on_cuda(tool, seeds)
+
+
+if __name__ == "__main__":
+    main()
