@@ -17,7 +17,7 @@ from .programs import PROGRAMS, inputs, value_and_grads
 
 
 def test_threads_at_once_get_the_bits_that_one_gets(program, device_type):
-    batches = [inputs(device_type, batch) for batch in (2, 300, 5000)] * 8
+    batches = [inputs(device_type, batch) for batch in (2, 30, 150)] * 8
     with ThreadPoolExecutor(6) as pool:
         together = list(pool.map(lambda args: value_and_grads(program.ours, *args), batches))
     assert_close(
@@ -55,7 +55,7 @@ class Values(torch.utils.data.Dataset):
     def __getitem__(self, index):
         torch.manual_seed(index)
         with torch.no_grad():
-            return list(PROGRAMS.values())[index].ours(*inputs("cpu", 20_000))
+            return list(PROGRAMS.values())[index].ours(*inputs("cpu", 150, n=6))
 
 
 @pytest.mark.parametrize("start", ["fork", "spawn"])

@@ -46,16 +46,16 @@ def test_typical_cpu_plans():
     assert_expected_inline(
         typical_plans("cpu"),
         """\
-rotations: tiny float32 batch=5000 M=3 N=3 K=3
-rotations: tiny float32 batch=5000 M=3 N=3 K=3
-rotations: tiny float32 batch=5000 M=3 N=3 K=3
-point clouds: skinny float32 batch=8x20000 M=3 N=1 K=3
+rotations: direct float32 batch=5000 M=3 N=3 K=3
+rotations: direct float32 batch=5000 M=3 N=3 K=3
+rotations: direct float32 batch=5000 M=3 N=3 K=3
+point clouds: direct float32 batch=8 M=3 N=20000 K=3
 point clouds: reduce float32 batch=8 M=3 N=3 K=20000 parts=2
-point clouds: skinny float32 batch=8x20000 M=3 N=1 K=3
-chains: skinny float32 batch=10x500 M=4 N=4 K=4
+point clouds: direct float32 batch=8 M=3 N=20000 K=3
+chains: direct float32 batch=10x500 M=4 N=4 K=4
 chains: reduce float32 batch=10 M=4 N=4 K=500x4
-chains: skinny float32 batch=10x500 M=4 N=4 K=4
-capsules: packed float32 batch=50 M=16 N=10x16 K=8
+chains: direct float32 batch=10x500 M=4 N=4 K=4
+capsules: direct float32 batch=10x16x50 M=1 N=16 K=8
 capsules: packed float32 batch=50 M=16 N=8 K=10x16
 capsules: packed float32 batch=50 M=8 N=10x16 K=16
 mixture: packed float32 batch=4 M=4000 N=32 K=32
@@ -97,7 +97,7 @@ graph: packed float32 batch=1 M=100 N=100 K=64x12 parts=2
 graph: packed float32 batch=1 M=100 N=64x12 K=100
 vector: vendor float32 batch=1 M=1 N=1000 K=1000
 vector: vendor float32 batch=1 M=1 N=1000 K=1000
-vector: packed float32 batch=1 M=1000 N=1000 K=1
+vector: skinny float32 batch=1000x1000 M=1 N=1 K=1
 dense: vendor float32 batch=1 M=300 N=300 K=300
 dense: vendor float32 batch=1 M=300 N=300 K=300
 dense: vendor float32 batch=1 M=300 N=300 K=300""",
@@ -112,17 +112,42 @@ def product(m, k, n, batch=(), **options):
 # so that this one decides, and so that small problems reach it.
 SMALL_VENDOR = {"vendor_side": 20, "vendor_side_16_bit": 20}
 LONG = {"stream_part": 256, "reduce_part": 256, "packed_part": 256, "vendor_side": 1 << 30}
+SHORT = {"largest_short_index": 1 << 30}
+PLAIN = {"direct_depth": 0, "staged_side": 0, "few_rows": 0}
 THRESHOLDS = {
+    "direct_depth": (lambda v: [product(9, k, 9, (20,)) for k in (v, v + 1)], {"direct_depth": 16}),
+    "staged_side": (
+        lambda v: [product(m, 20, 20, (3,)) for m in (v, v + 1)],
+        {**SHORT, "staged_side": 96},
+    ),
+    "shortest_batched": (
+        lambda v: [product(7, 9, 6, (b,)) for b in (v - 1, v)],
+        {**SHORT, "shortest_batched": 64},
+    ),
+    "shortest_tall": (
+        lambda v: [product(m, 18, 21) for m in (v - 1, v)],
+        {**SHORT, "shortest_tall": 500},
+    ),
+    "streamed_depth": (lambda v: [product(40, k, 40) for k in (v, v + 1)], {"streamed_depth": 3}),
     "tiny_side": (lambda v: [product(n, n, n, (20,)) for n in (v, v + 1)], {}),
     "small_side": (lambda v: [product(500, k, 4 + k // 2) for k in (v, v + 1)], {}),
     "thin_side": (lambda v: [product(m, 20, 500, (2,)) for m in (v, v + 1)], {}),
-    "long_sum": (lambda v: [product(3, k, 3, (20,)) for k in (v - 1, v)], {}),
+    "few_rows": (
+        lambda v: [product(m, 20, 12, (3,)) for m in (v, v + 1)],
+        {"few_rows": 2, "thin_side": 4},
+    ),
+    "long_sum": (lambda v: [product(3, k, 3, (2,)) for k in (v - 1, v)], {}),
+    "long_strided_sum": (lambda v: [product(3, k, 3, (20,)) for k in (v - 1, v)], {}),
     "shortest_dot": (lambda v: [product(1, k, 1, (40,)) for k in (v - 1, v)], {"shortest_dot": 9}),
     "vendor_side": (lambda v: [product(300, v, n) for n in (v - 1, v)], {}),
     "vendor_side_16_bit": (lambda v: [product(50, v, n) for n in (v - 1, v)], SMALL_VENDOR),
+    "vendor_side_16_bytes": (
+        lambda v: [product(50, v, n) for n in (v - 1, v)],
+        {"vendor_side_16_bytes": 14},
+    ),
     "vendor_has_bfloat16": (
         lambda v: [product(50, 20, n) for n in (19, 20)],
-        {"vendor_side": 160, "vendor_side_16_bit": 1 << 30, "vendor_has_bfloat16": 1},
+        {"vendor_side": 480, "vendor_side_16_bit": 1 << 30, "vendor_has_bfloat16": 1},
     ),
     "shortest_panel": (
         lambda v: [Sample((k,), (3, k, 64)) for k in (v - 1, v)],
@@ -177,16 +202,19 @@ THRESHOLDS = {
 
 
 def test_every_threshold_is_tested():
+    # These choose within a class, or belong to another primitive.
+    elsewhere = "matrix|map_|uncached|is_slow|packed_row|busy_threads|short_index|rerouted"
     assert THRESHOLDS.keys() == {
-        k for k in _native.module.limits("cpu") if not re.search("matrix|map_|uncached|is_slow", k)
+        k for k in _native.module.limits("cpu") if not re.search(elsewhere, k)
     }
 
 
 @pytest.mark.parametrize("limit", THRESHOLDS)
 def test_both_sides_of_a_threshold(limit, device):
     problems, moved = THRESHOLDS[limit]
-    dtype = torch.bfloat16 if "16" in limit else torch.float32
-    with _native.limits(device, **moved):
+    dtype = torch.bfloat16 if re.search("16$|16_bit|staged", limit) else torch.float32
+    dtype = torch.complex128 if "16_bytes" in limit else dtype
+    with _native.limits(device, **PLAIN | moved):
         sides = problems(_native.module.limits(device)[limit])
         choices = [plans(sample, dtype, device)[0] for sample in sides]
         for sample in sides:
@@ -197,7 +225,7 @@ def test_both_sides_of_a_threshold(limit, device):
 @pytest.mark.parametrize("k", [1, 14])
 def test_the_map_class_in_every_order_of_axes(k, device):
     sample = Sample((5, 6, 1, k), (5, 6, k, 20))
-    with _native.limits(device, scaled_rows_size=1):
+    with _native.limits(device, scaled_rows_size=1, **PLAIN):
         x, y = sample.operands(torch.float32, device)
         for order in itertools.permutations(range(3)):
             turned = y.permute(*order, 3).contiguous().movedim([0, 1, 2], order)
@@ -219,6 +247,8 @@ EXTREMES = {
     "batched vendor": {"vendor_side": 2, "repack_side": 1, "any_batch_stride": 1},
     "packed": {"tiny_side": 0, "small_side": 0, "thin_side": 0, "vendor_side": 1 << 30},
     "map": {"scaled_rows_size": 1},
+    "batched and tall": {**SHORT, "shortest_batched": 1, "shortest_tall": 2},
+    "long indices": {"largest_short_index": 0},
     "uncached": {"uncached_bytes": 0},
     "split": {"stream_part": 8, "reduce_part": 8, "packed_part": 8, "vendor_side": 1 << 30},
 }
@@ -226,7 +256,7 @@ EXTREMES = {
 
 @pytest.mark.parametrize("extreme", EXTREMES)
 def test_kernels_are_right_outside_their_usual_range(extreme, device):
-    with _native.limits(device, **EXTREMES[extreme]):
+    with _native.limits(device, **PLAIN | EXTREMES[extreme]):
         for sample in SAMPLES:
             for dtype in (torch.float32, torch.complex128):
                 sample.check(*sample.operands(dtype, device))

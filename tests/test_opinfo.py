@@ -1,7 +1,6 @@
 """The samples and bad inputs of PyTorch's own OpInfo database, through our operators."""
 
 import functools
-import re
 
 import pytest
 import torch
@@ -44,7 +43,6 @@ NOT_TAKEN = {
     "lerp": [torch.complex64, torch.complex128],
     "pow": [torch.bool],
 }
-NOT_ERRORS = {}
 
 
 @functools.cache
@@ -115,11 +113,11 @@ def test_bad_inputs(name, device_type):
     info = info_of(name)
     if info.error_inputs_func is None:
         pytest.skip("torch lists no bad inputs")
-    for bad in info.error_inputs(torch.device(device_type)):
+    for bad in info.error_inputs(device_type):
         sample = bad.sample_input
         call = functools.partial(OURS[name], sample.input, *sample.args, **sample.kwargs)
-        if any(re.search(pattern, bad.error_regex) for pattern in NOT_ERRORS):
-            call()
+        if any(isinstance(operand, int | float) for operand in call.args):
+            assert isinstance(call(), torch.Tensor)  # we take a number on either side
         else:
             with pytest.raises((TypeError, ValueError), match=r"^\w+: "):
-                print(bad.error_regex, call())
+                call()

@@ -38,10 +38,12 @@ def variants(target: str) -> dict[int, str]:
     """By their offsets in the library."""
     command = ["nm", "--demangle", "--defined-only", str(library_for(target))]
     listing = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-    name = r"void paddle_ops::cuda::[^<]*<.*" if target == "cuda" else r".*paddle_ops::cpu::.*"
+    # A CUDA kernel takes one job by value, and the host's functions take references.
+    name = (
+        r"(?:void )?paddle_ops::cuda::[^&\n]*Job[^&\n]*\)" if target == "cuda" else r".*::cpu::.*"
+    )
     symbols = re.findall(rf"^(\w+) [tTwW] ({name})$", listing, re.M)
-    host = r"\.cold|__device_stub|::launch|::map_elements|::add_parts<|::visit|::is_packable"
-    return {int(at, 16): _short(name) for at, name in symbols if not re.search(host, name)}
+    return {int(at, 16): _short(name) for at, name in symbols if ".cold" not in name}
 
 
 @contextmanager

@@ -13,6 +13,7 @@ from contextlib import nullcontext
 from functools import partial
 
 import torch
+from tqdm import tqdm
 
 from tests.differential import check_seed
 from torch_paddle_ops import _native
@@ -48,7 +49,8 @@ def soak(target: str, seeds: range, jobs: int) -> bool:
     known, failed = len(unreached), 0
     pieces = [seeds[first : first + 1000] for first in range(0, len(seeds), 1000)]
     with ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn")) as pool:
-        for failures, ran in pool.map(partial(run_seeds, target), pieces):
+        results = pool.map(partial(run_seeds, target), pieces)
+        for failures, ran in tqdm(results, target, len(pieces), leave=False):
             unreached -= ran
             failed += len(failures)
             for failure in failures:

@@ -17,6 +17,16 @@ Operand = Tensor | complex
 NAMES: list[str] = module.elementwise_names()
 _short_cut = module.elementwise
 _16_BIT = (torch.float16, torch.bfloat16)
+_WHOLE = (
+    torch.uint8,
+    torch.uint16,
+    torch.uint32,
+    torch.int8,
+    torch.int16,
+    torch.int32,
+    torch.int64,
+)
+_NUMBERS = (*_WHOLE, *_16_BIT, torch.float32, torch.float64, torch.complex64, torch.complex128)
 
 
 def _number_as_tensor(function: str, name: str, value: Any, others: list[Tensor]) -> Tensor:
@@ -28,9 +38,11 @@ def _number_as_tensor(function: str, name: str, value: Any, others: list[Tensor]
             kind = type(value).__name__
             raise TypeError(f"{function}: {name} must be a tensor or a number, not {kind}")
         value = number
-    dtype = others[0].dtype if others else torch.bool
-    for other in others[1:]:
-        dtype = torch.promote_types(dtype, other.dtype)
+    # The operator will refuse any other dtype, by name.
+    dtypes = [other.dtype for other in others if other.dtype in _NUMBERS] or [torch.bool]
+    dtype = dtypes[0]
+    for later in dtypes[1:]:
+        dtype = torch.promote_types(dtype, later)
     inexact = dtype.is_floating_point or dtype.is_complex
     if isinstance(value, complex) and not dtype.is_complex:
         dtype = torch.promote_types(dtype if inexact else torch.get_default_dtype(), torch.cfloat)

@@ -22,7 +22,7 @@ def explain(fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> str:
 
     >>> import torch, torch_paddle_ops as P
     >>> P.explain(P.matmul, torch.ones(1000, 3, 3), torch.ones(1000, 3, 3))
-    matmul_v2 [...] tiny float32 batch=1000 M=3 N=3 K=3
+    matmul_v2 [...] direct float32 batch=1000 M=3 N=3 K=3
     """
     if not callable(fn):
         raise TypeError(f"explain: fn must be a function, such as matmul, not {type(fn).__name__}")

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from ._arguments import check_tensors
+from ._native import module
 
 _FORMAT = 1
 _PANEL_BYTES = 256  # a row of a panel: kPanelBytes in csrc/plan/contraction.h
@@ -22,6 +23,8 @@ class Prepacked:
         check_tensors("prepack", weight=weight)
         if weight.dim() == 0 or weight.layout != torch.strided:
             raise ValueError("prepack: weight must be a dense tensor with at least one axis")
+        if not torch.compiler.is_compiling():
+            module.check_dense("prepack", "weight", weight)
         # An inference tensor could not be saved for the other operand's gradient.
         with torch.inference_mode(False):
             self._weight = weight.detach().clone(memory_format=torch.contiguous_format)

@@ -22,6 +22,13 @@ struct Simd {
     return vfmaq_f64(c, a, b);
   }
 
+  static PADDLE_OPS_INLINE float32x4_t fused_negative(float32x4_t a, float32x4_t b, float32x4_t c) {
+    return vfmsq_f32(c, a, b);
+  }
+  static PADDLE_OPS_INLINE float64x2_t fused_negative(float64x2_t a, float64x2_t b, float64x2_t c) {
+    return vfmsq_f64(c, a, b);
+  }
+
   template <int Piece>
   static PADDLE_OPS_INLINE void store_piece(void* to, Bits bits) {
     std::memcpy(to, &bits, sizeof bits);
@@ -56,6 +63,10 @@ struct Simd {
   }
   static PADDLE_OPS_INLINE Bits extend(Halves halves) { return vmovl_u16(halves); }
   static PADDLE_OPS_INLINE Halves truncate(Bits bits) { return vmovn_u32(bits); }
+
+  static PADDLE_OPS_INLINE Bits as_low_half(Halves halves) {
+    return vreinterpretq_u32_u16(vcombine_u16(halves, halves));
+  }
 
   static PADDLE_OPS_INLINE bool any(Bits mask) { return vmaxvq_u32(mask); }
 };

@@ -14,7 +14,8 @@ void run_kernel(const Job& job, void* partials, const Runtime& runtime) {
     case Kernel::skinny:
       return contract_skinny(job, partials, runtime);
     case Kernel::reduce:
-      return contract_reduce(job, partials, runtime);
+      if (!contract_outer_products(job, partials, runtime)) contract_reduce(job, partials, runtime);
+      return;
     case Kernel::tiny:
       if (!contract_short_rows(job, runtime)) contract_tiny(job, partials, runtime);
       return;

@@ -14,8 +14,21 @@ void contract_skinny(const contraction::Job& job, void* partials, const Runtime&
 void contract_reduce(const contraction::Job& job, void* partials, const Runtime& runtime);
 void contract_packed(const contraction::Job& job, void* partials, const Runtime& runtime);
 
-// False, with nothing done, unless the job is one dense array of very short rows.
+// Faster ways for some jobs of the reduce and tiny classes. False, with nothing done, for others.
+bool contract_outer_products(const contraction::Job& job, void* partials, const Runtime& runtime);
 bool contract_short_rows(const contraction::Job& job, const Runtime& runtime);
+
+// Calls visit(batch offsets, part, first term, last term) for a range of the reduce class's tasks.
+template <class Visit>
+void for_each_sum(const contraction::Plan& plan, int64_t begin, int64_t end, Visit visit) {
+  const int64_t length = plan.k.count();
+  Cursor cursor(plan.batch, begin / plan.parts);
+  for (int64_t part = begin % plan.parts; begin < end; ++begin) {
+    const int64_t first = part * plan.part_length;
+    visit(cursor.offsets(), part, first, std::min(length, first + plan.part_length));
+    if (++part == plan.parts) part = 0, cursor.advance();
+  }
+}
 
 // Calls write(results, alpha) with the place for one part's results and their scale.
 template <class T, class Write>

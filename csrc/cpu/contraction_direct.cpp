@@ -1,9 +1,10 @@
-// The direct class: short sums of real floats, straight from memory and in the result's order. The
+// The direct class: short sums of floats, straight from memory and in the result's order. The
 // K rows of y stay in vectors just wide enough for them, and x scales them for each row of the
 // result. Such products wait for memory, so narrow vectors cost nothing, and staging would.
 #include "cpu/contraction.h"
 #include "cpu/outlet.h"
 #include "cpu/planes.h"
+#include "cpu/tiles.h"
 #include "cpu/workers.h"
 
 namespace paddle_ops::cpu {
@@ -70,41 +71,82 @@ struct BlockKernel {
   BlockKernel(int64_t columns, int64_t depth) {
     constexpr int widths = 1 + (isa::kVectorBytes >= 32) + (isa::kVectorBytes >= 64);
     const int64_t bytes = columns * sizeof(T);
-    with_constant<widths>(1 + (bytes > 16) + (bytes > 32), [&](auto width) {
-      using V = typename VectorOf<T, (8 << width) / sizeof(T)>::type;
-      lanes = kLanesIn<V>;
-      with_constant<kDeepestDirect>(depth, [&](auto k) { run = multiply_block<V, k, T>; });
-    });
+    // Only the widest vector is compiled for the longer sums.
+    with_constant<widths>(depth > kDeepestDirect / 2 ? widths : 1 + (bytes > 16) + (bytes > 32),
+                          [&](auto width) {
+                            using V = typename VectorOf<T, (8 << width) / sizeof(T)>::type;
+                            lanes = kLanesIn<V>;
+                            with_constant<kDeepestDirect / (width == widths ? 1 : 2)>(
+                                depth, [&](auto k) { run = multiply_block<V, k, T>; });
+                          });
   }
 };
 
+// Copies `count` steps of a 16-bit operand's matrices into dense floats, and gives them their new
+// strides. The lines of a matrix stay lines, so that a dense operand is widened in one run.
+template <class T>
+void widen_block(float* to, const T* from, int operand, Offsets& step, int64_t count, Axis& side,
+                 Axis& term) {
+  const bool along_terms = term.stride[operand] <= side.stride[operand];
+  Axis &line = along_terms ? term : side, &lines = along_terms ? side : term;
+  AxesOf<1, 3> layout;
+  layout.append({step[operand] ? count : 1, {step[operand]}});
+  for (const Axis* axis : {&lines, &line}) layout.append({axis->size, {axis->stride[operand]}});
+  if (!layout.rank()) layout.push({1, {1}});
+  if (from) expand(to, from, layout.begin(), layout.end(), layout.count());
+  line.stride[operand] = 1, lines.stride[operand] = line.size;
+  if (step[operand]) step[operand] = line.size * lines.size;
+}
+
 template <class T>
 void run_direct(const Job& job, const Runtime& runtime) {
+  using A = Acc<T>;
+  constexpr bool widens = !std::is_same_v<T, A>;
   const Plan& plan = job.plan;
   const Axis column = plan.n[0], term = plan.k.innermost();
-  const int64_t most_rows = std::max<int64_t>(kFewestRows, kBlockBytes / sizeof(T) / column.size);
+  const int64_t most_rows =
+      std::max<int64_t>(kFewestRows, kBlockBytes / sizeof(A) / column.size) * (widens ? 4 : 1);
   // A block takes whole matrices, or else some rows of a tall one.
   Axes steps = plan.batch;
   Axis row = plan.m.rank() ? plan.m[0] : Axis{1, {0, 0, column.size}};
   const bool tall = 2 * row.size > most_rows;
   if (tall) steps.push(row), row.size = 1;
-  const BlockKernel<T> kernel(column.size, term.size);
-  const int64_t each = row.size * column.size;
+  const BlockKernel<A> kernel(column.size, term.size);
+  const int64_t each = row.size * column.size, most_steps = most_rows / row.size;
   const double cycles = 4 + row.size * (1.0 + term.size) * ceil_div(column.size, kernel.lanes);
+  const Offsets step = steps.innermost().stride;
+  [[maybe_unused]] const int64_t y_reach = plan.reach(kY);
+  const int64_t x_size = most_rows * term.size + kLanes<T>,
+                y_size = (step[kY] ? most_steps : 1) * term.size * column.size +
+                         kLanes<T> * (term.size + kSquare<T>);
 
   share(runtime, steps.count(), cycles, [&](int64_t begin, int64_t end) {
-    Outlet<T, kFewestRows * kWidestDirect> outlet(static_cast<T*>(job.out) + begin * each,
-                                                  plan.alpha, plan.bypasses_cache);
-    const T *x = static_cast<const T*>(job.x), *y = static_cast<const T*>(job.y);
-    Block<T> block{};
-    block.matrix = steps.innermost().stride, block.row = row.stride;
-    block.column = column.stride, block.term = term.stride, block.y_end = y + plan.reach(kY) + 1;
+    Outlet<T, kFewestRows * kWidestDirect*(widens ? 4 : 1)> outlet(
+        static_cast<T*>(job.out) + begin * each, plan.alpha, plan.bypasses_cache);
+    Workspace<A, widens ? 32 << 10 : 64> space(runtime, widens ? x_size + y_size : 0);
+    const T *x = static_cast<const T*>(job.x), *y = static_cast<const T*>(job.y), *held = nullptr;
+    Block<A> block{};
     const int64_t last = (column.size - 1) / kernel.lanes * kernel.lanes;
-    for_each_run(steps, begin, end, most_rows / row.size, [&](const Offsets& at, int64_t count) {
-      block.x = x + at[kX], block.count = tall ? 1 : count, block.rows = tall ? count : row.size;
+    for_each_run(steps, begin, end, most_steps, [&](const Offsets& at, int64_t count) {
+      Axis rows{tall ? count : row.size, row.stride}, columns = column, terms = term;
+      block.count = tall ? 1 : count, block.matrix = step;
+      const A* first_column;
+      if constexpr (widens) {
+        A* const wide_y = space.data() + x_size;
+        const bool is_held = std::exchange(held, y + at[kY]) == y + at[kY] && !step[kY];
+        widen_block(space.data(), x + at[kX], kX, block.matrix, block.count, rows, terms);
+        widen_block(wide_y, is_held ? nullptr : held, kY, block.matrix, block.count, columns,
+                    terms);
+        block.x = space.data(), first_column = wide_y;
+        block.y_end = wide_y + y_size;
+      } else {
+        block.x = x + at[kX], first_column = y + at[kY], block.y_end = y + y_reach + 1;
+      }
+      block.rows = rows.size, block.row = rows.stride;
+      block.column = columns.stride, block.term = terms.stride;
       // The last columns come first, since only their stores run on.
       for (int64_t j = last; j >= 0; j -= kernel.lanes) {
-        block.y = y + at[kY] + j * column.stride[kY], block.out = outlet.place() + j;
+        block.y = first_column + j * columns.stride[kY], block.out = outlet.place() + j;
         block.columns = std::min(kernel.lanes, column.size - j);
         kernel.run(block);
       }
@@ -117,8 +159,10 @@ void run_direct(const Job& job, const Runtime& runtime) {
 
 void contract_direct(const Job& given, const Runtime& runtime) {
   const Job job = with_n_innermost(given);
-  job.plan.dtype == DType::float32 ? run_direct<float>(job, runtime)
-                                   : run_direct<double>(job, runtime);
+  visit_element(job.plan.dtype, [&](auto element) {
+    using T = decltype(element);
+    if constexpr (std::is_floating_point_v<Acc<T>>) run_direct<T>(job, runtime);
+  });
 }
 
 }  // namespace paddle_ops::cpu

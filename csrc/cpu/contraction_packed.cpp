@@ -152,7 +152,10 @@ class PackedWorker {
       const T* x = static_cast<const T*>(job_.x) + at[kX] + m_at[kX] + k_at[kX];
       const T* y = static_cast<const T*>(job_.y) + at[kY] + n_at[kY] + k_at[kY];
       find_columns(y, first_column, k);
-      if (!x_in_place_) pack_panels(x_panels_, pitch_, x, kX, m_, k_, plan.conjugate[kX]);
+      if (const Packed wanted{x, first_row, k}; !x_in_place_ && x_held_ != wanted) {
+        pack_panels(x_panels_, pitch_, x, kX, m_, k_, plan.conjugate[kX]);
+        x_held_ = wanted;
+      }
       with_destination<T>(job_, partials_, part, [&](auto* out, auto alpha) {
         out = k + depth >= end ? out + at[kOut] + m_at[kOut] + n_at[kOut] : nullptr;
         for (int64_t row = 0; row < rows; row += kTileRows) {
@@ -283,7 +286,7 @@ class PackedWorker {
   W *x_panels_, *y_panels_;
   A* sums_;
   TileColumns<A> y_;
-  Packed y_held_{};
+  Packed x_held_{}, y_held_{};
   OffsetTable<kBlockRows> m_;
   OffsetTable<kBlockColumns<T>> n_;
   OffsetTable<kDepth> k_;
@@ -297,7 +300,7 @@ double estimate_cycles(const Plan& plan, const Axes& other, const Axes& side, in
   const Axis inner = side.innermost();
   const double packing = inner.stride[operand] == 1 && inner.size >= kLanes<T> ? 1 : 3;
   const double writing = inner.stride[kOut] == 1 ? 1 : 1.5 * kLanes<T>;
-  return vectors * (depth * (rows / 2 + packing) + rows * writing);
+  return kParts<T> * vectors * (depth * (kParts<T> * rows / 2 + packing) + rows * writing);
 }
 
 template <class T>

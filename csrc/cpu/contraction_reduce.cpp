@@ -30,18 +30,6 @@ PADDLE_OPS_INLINE Acc<T> dot_block(const T* x, const T* y, int64_t count, const 
   return sum_lanes((sums[0] + sums[1]) + (sums[2] + sums[3]));
 }
 
-// Calls visit(batch offsets, part, first term, last term) for a range of tasks.
-template <class Visit>
-void for_each_sum(const Plan& plan, int64_t begin, int64_t end, Visit visit) {
-  const int64_t length = plan.k.count();
-  Cursor cursor(plan.batch, begin / plan.parts);
-  for (int64_t part = begin % plan.parts; begin < end; ++begin) {
-    const int64_t first = part * plan.part_length;
-    visit(cursor.offsets(), part, first, std::min(length, first + plan.part_length));
-    if (++part == plan.parts) part = 0, cursor.advance();
-  }
-}
-
 // Both operands are contiguous along the sum, and there is one result for each.
 template <class T>
 PADDLE_OPS_KERNEL void reduce_rows(const Job& job, void* partials, int64_t begin, int64_t end) {
@@ -152,9 +140,29 @@ void reduce_matrices(const Job& job, void* partials, int64_t begin, int64_t end,
   });
 }
 
+// Many contiguous rows times one strided vector, which is better copied once than gathered for
+// each.
+bool reduce_with_copy(Job job, void* partials, const Runtime& runtime) {
+  Plan& plan = job.plan;
+  if (plan.k.rank() != 1 || plan.m.rank() + plan.n.rank() || plan.batch.count() < 4) return false;
+  if (plan.k[0].stride[kX] != 1) job = swap_operands(job);
+  Axis& k = plan.k[0];
+  if (k.stride[kX] != 1 || k.stride[kY] == 1 || plan.batch.reach(kY)) return false;
+  visit_element(plan.dtype, [&](auto element) {
+    using T = decltype(element);
+    const Scratch<T> copy(runtime, k.size);
+    for (int64_t i = 0; i < k.size; ++i)
+      copy.data()[i] = static_cast<const T*>(job.y)[i * k.stride[kY]];
+    job.y = copy.data(), k.stride[kY] = 1;
+    contract_reduce(job, partials, runtime);
+  });
+  return true;
+}
+
 }  // namespace
 
 void contract_reduce(const Job& job, void* partials, const Runtime& runtime) {
+  if (reduce_with_copy(job, partials, runtime)) return;
   const Plan& plan = job.plan;
   const int64_t m = plan.m.count(), n = plan.n.count();
   const Axis k = plan.k.innermost();
@@ -162,7 +170,8 @@ void contract_reduce(const Job& job, void* partials, const Runtime& runtime) {
                     (k.size >= kFullLanes || plan.k.rank() == 1);
   visit_element(plan.dtype, [&](auto element) {
     using T = decltype(element);
-    const double cycles = plan.part_length * (m * n + 2.0 * (m + n)) / kLanes<T>;
+    const double cycles =
+        kParts<T> * plan.part_length * (kParts<T> * m * n + 2.0 * (m + n)) / kLanes<T>;
     share(runtime, plan.batch.count() * plan.parts, cycles, [&](int64_t begin, int64_t end) {
       if constexpr (!kIsComplex<T> && kLanes<T> > 1) {
         if (rows && plan.k.count() == k.size && k.size <= kShortRow && plan.parts == 1 &&

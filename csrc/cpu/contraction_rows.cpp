@@ -1,8 +1,8 @@
 // The tiny class on one dense array of rows of two to four numbers: their dot products, or each row
 // times a number. There is too little arithmetic to pay for staging, so rows are taken apart in
 // registers as they stream by.
+#include "cpu/cache.h"
 #include "cpu/contraction.h"
-#include "cpu/vec.h"
 #include "cpu/workers.h"
 
 namespace paddle_ops::cpu {

@@ -1,7 +1,7 @@
 // The skinny class where each row of the result is a weighted sum of contiguous rows: a vector
 // times a matrix, or an outer product. Nothing needs rearranging, so rows stream through whole.
+#include "cpu/cache.h"
 #include "cpu/contraction.h"
-#include "cpu/vec.h"
 #include "cpu/workers.h"
 
 namespace paddle_ops::cpu {

@@ -23,7 +23,9 @@ class TinyKernel {
         lane_(job.plan.batch[job.plan.lane]),
         blocks_(job.plan.batch) {
     // Where a sum strides across the lanes' rows, few long rows stream better than many short ones.
-    const bool across = lane_.stride[kX] < k_.stride[kX] && lane_.stride[kY] < k_.stride[kY];
+    const auto is_across = [&](int t) { return lane_.stride[t] < k_.stride[t]; };
+    const bool across =
+        (is_across(kX) && is_across(kY)) || lane_.stride[kX] == 1 || lane_.stride[kY] == 1;
     depth_ = std::min<int64_t>(k_.size, across ? 8 : 32);
     const int64_t moving = m_.size * n_.size + (lane_.stride[kX] ? m_.size * depth_ : 0) +
                            (lane_.stride[kY] ? n_.size * depth_ : 0);
@@ -40,7 +42,8 @@ class TinyKernel {
     const Plan& plan = job_.plan;
     const int64_t per_part = blocks_.count(), outputs = m_.size * n_.size;
     const double cycles =
-        groups_ * (plan.part_length * (outputs + 2.0 * (m_.size + n_.size)) + 2.0 * outputs);
+        kParts<T> * groups_ *
+        (plan.part_length * (kParts<T> * outputs + 2.0 * (m_.size + n_.size)) + 2.0 * outputs);
     share(runtime, plan.parts * per_part, cycles, [&](int64_t begin, int64_t end) {
       const int64_t x_planes = staged_groups(kX) * m_.size * depth_;
       const int64_t y_planes = staged_groups(kY) * n_.size * depth_;

@@ -36,51 +36,97 @@ PADDLE_OPS_INLINE void swap_where(Mask mask, W& a, W& b) {
   a = select(mask, b, a), b = select(mask, kept, b);
 }
 
+// Calls visit(first, count as a constant) for runs of up to Most that cover `first` to `end` - 1.
+template <int Side, int Most, class Visit>
+PADDLE_OPS_INLINE void for_each_few(int first, int end, Visit visit) {
+  if constexpr (Side) {
+    unroll<Side>([&](int i) {
+      if (i >= first && i < end) visit(i, std::integral_constant<int, 1>{});
+    });
+  } else {
+    for (; first < end; first += Most)
+      with_constant<Most>(end - first, [&](auto count) { visit(first, count); });
+  }
+}
+
+template <class W>
+constexpr int kAtOnce = isa::kRegisters / 8 / kParts<W>;
+
+// Step k on Rows rows. Each trades its entry in column k for the one in column `moved` as it is
+// updated, so that it is stored only once.
+template <int Side, bool Invert, int Rows, class W>
+PADDLE_OPS_INLINE void update_rows(W* rows, const W* pivot_row, MaskOf<Real<W>> moved, int k,
+                                   int n) {
+  W traded[Rows], factors[Rows];
+  unroll<Rows>([&](int i) { factors[i] = traded[i] = rows[i * n + k]; });
+  for_each_index<Side>(k + 1, n, [&](int j) {
+    unroll<Rows>([&](int i) { factors[i] = select(moved == j, rows[i * n + j], factors[i]); });
+  });
+  unroll<Rows>([&](int i) {
+    factors[i] = -factors[i];
+    if (Invert) rows[i * n + k] = W{};
+  });
+  for_each_index<Side>(Invert ? 0 : k + 1, n, [&](int j) {
+    const W scaled = pivot_row[j];
+    unroll<Rows>([&](int i) {
+      W& entry = rows[i * n + j];
+      entry = multiply_add(factors[i], scaled,
+                           Side && j <= k ? entry : select(moved == j, traded[i], entry));
+    });
+  });
+}
+
+// Undoes the swaps of columns, as swaps of the inverse's rows.
+template <int Side, class W>
+PADDLE_OPS_INLINE void restore_order(W* a, const MaskOf<Real<W>>* pivot_columns, int n) {
+  for_each_index<Side>(1, n, [&](int back) {
+    const int k = n - 1 - back;
+    const auto column = pivot_columns[k];
+    for_each_few<Side, kAtOnce<W>>(0, n, [&](int j, auto count) {
+      W held[count];
+      unroll<count>([&](int c) { held[c] = a[k * n + j + c]; });
+      for_each_index<Side>(k + 1, n, [&](int i) {
+        unroll<count>([&](int c) { swap_where(column == i, held[c], a[i * n + j + c]); });
+      });
+      unroll<count>([&](int c) { a[k * n + j + c] = held[c]; });
+    });
+  });
+}
+
 // Factorises the row-major planes of `a`, and with Invert leaves their inverse in them.
 template <int Side, bool Invert, class W>
-PADDLE_OPS_INLINE Outcome<W> eliminate(W* a, MaskOf<Real<W>>* pivot_columns, int n) {
+PADDLE_OPS_INLINE Outcome<W> eliminate(W* a, MaskOf<Real<W>>* pivot_columns, int n,
+                                       Lookahead& ahead) {
   using Mask = MaskOf<Real<W>>;
   const auto from = [n](int first, auto visit) { for_each_index<Side>(first, n, visit); };
   Outcome<W> outcome{{}, ~Mask{}};
   from(0, [&](int k) {
+    ahead.step();
     W* const row = a + k * n;
-    Real<W> largest = magnitude(row[k]);
+    W pivot = row[k];
+    Real<W> largest = magnitude(pivot);
     Mask column = Mask{} + k;
     from(k + 1, [&](int j) {
       const Mask larger = magnitude(row[j]) > largest;
       largest = larger ? magnitude(row[j]) : largest, column = larger ? Mask{} + j : column;
+      pivot = select(larger, row[j], pivot);
     });
     pivot_columns[k] = column;
-    from(k + 1, [&](int j) {
-      const Mask chosen = column == j;
-      if (Side || any(chosen))
-        from(Invert ? 0 : k, [&](int i) { swap_where(chosen, a[i * n + k], a[i * n + j]); });
-    });
     outcome.safe &= is_safe_pivot(largest);
-    outcome.product.multiply(row[k]);
+    outcome.product.multiply(pivot);
     outcome.product.negate_if(column != k);
 
-    const W inverse = reciprocal(row[k]);
+    const Mask moved = column == k ? ~Mask{} : column;
+    const W inverse = reciprocal(pivot), traded = row[k];
     if (Invert) row[k] = constant<W>(1);
-    from(Invert ? 0 : k + 1, [&](int j) { row[j] = row[j] * inverse; });
-    from(Invert ? 0 : k + 1, [&](int i) {
-      if (i == k) return;
-      W* const other = a + i * n;
-      const W factor = -other[k];
-      if (Invert) other[k] = W{};
-      from(Invert ? 0 : k + 1, [&](int j) { other[j] = multiply_add(factor, row[j], other[j]); });
-    });
+    from(Invert ? 0 : k + 1, [&](int j) { row[j] = select(moved == j, traded, row[j]) * inverse; });
+    const auto update = [&](int i, auto count) {
+      update_rows<Side, Invert, count>(a + i * n, row, moved, k, n);
+    };
+    for_each_few<Side, kAtOnce<W>>(k + 1, n, update);
+    if constexpr (Invert) for_each_few<Side, kAtOnce<W>>(0, k, update);
   });
-  if constexpr (Invert) {
-    from(0, [&](int back) {
-      const int k = n - 1 - back;
-      from(k + 1, [&](int i) {
-        const Mask chosen = pivot_columns[k] == i;
-        if (Side || any(chosen))
-          from(0, [&](int j) { swap_where(chosen, a[k * n + j], a[i * n + j]); });
-      });
-    });
-  }
+  if constexpr (Invert) restore_order<Side>(a, pivot_columns, n);
   return outcome;
 }
 
@@ -100,11 +146,13 @@ struct Block {
   W* values;
   Real<W>* logarithms;
   MaskOf<Real<W>>*safe, *pivot_columns;
+  Lookahead ahead;  // a step for each pivot of each group
 };
 
 template <int Side, bool Invert, class W>
 PADDLE_OPS_KERNEL void factorize_block(const Plan& plan, const Block<W> block) {
   const int n = Side ? Side : plan.n;
+  Lookahead ahead = block.ahead;
   for (int64_t g = 0; g < block.groups; ++g) {
     W* const planes = block.planes + g * n * n;
     W held[Side ? Side * Side : 1];
@@ -112,7 +160,8 @@ PADDLE_OPS_KERNEL void factorize_block(const Plan& plan, const Block<W> block) {
     if (block.column_major) transpose<Side>(planes, n);
     unroll<Side * Side>([&](int e) { held[e] = planes[e]; });
     W* const a = Side ? held : planes;
-    auto [product, safe] = eliminate<Side, Invert>(a, Side ? held_columns : block.pivot_columns, n);
+    auto [product, safe] =
+        eliminate<Side, Invert>(a, Side ? held_columns : block.pivot_columns, n, ahead);
     if constexpr (Invert) {
       transpose<Side>(a, n);
       unroll<Side * Side>([&](int e) { planes[e] = held[e]; });
@@ -159,13 +208,18 @@ void run_range(const Job& job, int64_t begin, int64_t end, const Runtime& runtim
                  results,
                  reinterpret_cast<Real<W>*>(results + groups),
                  reinterpret_cast<Mask*>(results + 2 * groups),
-                 reinterpret_cast<Mask*>(results + 3 * groups)};
+                 reinterpret_cast<Mask*>(results + 3 * groups),
+                 {}};
   const auto kernel = block_kernel<W>(plan);
 
   int64_t first = begin;
   for_each_run(plan.batch, begin, end, groups * lanes, [&](const auto& at, int64_t count) {
     stage(block.planes, static_cast<const T*>(job.x) + at[0], runs, stride, count, false);
     block.groups = ceil_div(count, lanes);
+    // Staging asks for what lies a little further on, so this starts beyond that.
+    if (stride == n * n)
+      block.ahead = {static_cast<const T*>(job.x) + at[0], count * stride + kStreamAhead<T>,
+                     count * stride, block.groups * n};
     kernel(plan, block);
     scatter(static_cast<T*>(job.value) + first, 1, count, 1, block.values, 1);
     if (job.logarithm)

@@ -36,13 +36,21 @@ class RowsKernel {
     for (int j = 0; j < vectors_ * lanes; ++j) places_[j / lanes][j % lanes] = j;
   }
 
-  // False if the matrix needs the careful kernel.
-  bool run(int64_t matrix, int64_t offset) {
+  // False if the matrix needs the careful kernel. `next` leads to the one that will follow.
+  bool run(int64_t matrix, int64_t offset, int64_t next) {
     io_.with_stored(
         [&](auto stored) { load_rows(static_cast<const decltype(stored)*>(io_.x) + offset); });
     product_ = {};
+    const int64_t size = n_ * n_, panels = ceil_div(n_, kPanel);
+    Lookahead input, output;
+    if (next == size)
+      io_.with_stored([&](auto stored) {
+        input = {static_cast<const decltype(stored)*>(io_.x), offset + size, size, panels};
+      });
+    if (io_.gradients) output = {io_.gradients, matrix * size, size, panels};
     for (int first = 0; first < n_; first += kPanel) {
       const int size = std::min(kPanel, n_ - first);
+      input.step(), output.step();
       if (!reduce_panel(first, size)) return false;
       if (io_.gradients) update(0, first, first, size);
       update(first + size, n_, first, size);
@@ -224,7 +232,7 @@ void run_rows(const Job& job, const Runtime& runtime) {
     RowsKernel<A> kernel(job, runtime);
     Cursor cursor(plan.batch, begin);
     for (int64_t matrix = begin; matrix < end; ++matrix, cursor.advance())
-      if (!kernel.run(matrix, cursor.offset(0)))
+      if (!kernel.run(matrix, cursor.offset(0), plan.batch.innermost().stride[0]))
         factorize_carefully(job, matrix, cursor.offset(0), runtime);
   });
 }

@@ -29,6 +29,14 @@ struct Simd {
     return _mm_fmadd_pd(a, b, c);
   }
 
+  // c - a * b, likewise.
+  static PADDLE_OPS_INLINE __m256 fused_negative(__m256 a, __m256 b, __m256 c) {
+    return _mm256_fnmadd_ps(a, b, c);
+  }
+  static PADDLE_OPS_INLINE __m256d fused_negative(__m256d a, __m256d b, __m256d c) {
+    return _mm256_fnmadd_pd(a, b, c);
+  }
+
   // A vector is made of 16-byte pieces, two or more; piece i is read from address(i).
   template <int Pieces, class Address>
   static PADDLE_OPS_INLINE Bits load_pieces(Address address) {
@@ -79,6 +87,10 @@ struct Simd {
   static PADDLE_OPS_INLINE Bits extend(Halves halves) { return _mm256_cvtepu16_epi32(halves); }
   static PADDLE_OPS_INLINE Halves truncate(Bits bits) {
     return _mm_packus_epi32(_mm256_castsi256_si128(bits), _mm256_extracti128_si256(bits, 1));
+  }
+
+  static PADDLE_OPS_INLINE Bits as_low_half(Halves halves) {
+    return _mm256_zextsi128_si256(halves);
   }
 
   // Whether a comparison held in any lane.

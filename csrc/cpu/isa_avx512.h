@@ -42,6 +42,13 @@ struct Simd {
     return _mm_fmadd_pd(a, b, c);
   }
 
+  static PADDLE_OPS_INLINE __m512 fused_negative(__m512 a, __m512 b, __m512 c) {
+    return _mm512_fnmadd_ps(a, b, c);
+  }
+  static PADDLE_OPS_INLINE __m512d fused_negative(__m512d a, __m512d b, __m512d c) {
+    return _mm512_fnmadd_pd(a, b, c);
+  }
+
   template <int Pieces, class Address>
   static PADDLE_OPS_INLINE auto load_pieces(Address address) {
     const auto piece = [&](int i) { return _mm_loadu_si128((const __m128i*)address(i)); };
@@ -78,6 +85,10 @@ struct Simd {
   }
   static PADDLE_OPS_INLINE Bits extend(Halves halves) { return _mm512_cvtepu16_epi32(halves); }
   static PADDLE_OPS_INLINE Halves truncate(Bits bits) { return _mm512_cvtepi32_epi16(bits); }
+
+  static PADDLE_OPS_INLINE Bits as_low_half(Halves halves) {
+    return _mm512_zextsi256_si512(halves);
+  }
 
   static PADDLE_OPS_INLINE bool any(Bits mask) { return _mm512_test_epi32_mask(mask, mask); }
 };

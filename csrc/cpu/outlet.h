@@ -2,21 +2,23 @@
 // past each piece that it writes, and memory only ever sees whole lines.
 #pragma once
 
-#include "cpu/vec.h"
+#include "cpu/cache.h"
 
 namespace paddle_ops::cpu {
 
-// T is float or double. At most Capacity numbers, and a vector more, are written at a time.
+// At most Capacity numbers, and a vector more, are written at a time. They are then narrowed to T.
 template <class T, int Capacity>
 class Outlet {
+  using A = Acc<T>;
+
  public:
-  Outlet(T* to, T scale, bool past_cache) : to_(to), scale_(scale), past_cache_(past_cache) {}
+  Outlet(T* to, A scale, bool past_cache) : to_(to), scale_(scale), past_cache_(past_cache) {}
   ~Outlet() {
     write_first(held_);
     if (past_cache_) finish_stores_past_cache();
   }
 
-  T* place() { return buffer_ + held_; }
+  A* place() { return buffer_ + held_; }
 
   // Passes on that many numbers from place().
   PADDLE_OPS_KERNEL void advance(int64_t count) {
@@ -26,14 +28,15 @@ class Outlet {
     const Wide<T> scale = splat(scale_);
     T* const to = to_;
     for (const bool past_cache = past_cache_; done + kPerLine <= count; done += kPerLine) {
-      T line[kPerLine];
+      A line[kPerLine];
       if (!past_cache) prefetch(to + done, kStreamAhead<T> / 2, 1);
-      for (int i = 0; i < kPerLine; i += kLanes<T>)
-        store(line + i, load(buffer_ + done + i) * scale);
-      past_cache ? store_line_past_cache(to + done, line)
-                 : void(std::memcpy(to + done, line, kLine));
+      for (int i = 0; i < kPerLine; i += kLanes<T>) {
+        const Wide<T> results = load(buffer_ + done + i) * scale;
+        past_cache ? store(line + i, results) : store(to + done + i, results);
+      }
+      if (past_cache) store_line_past_cache(to + done, line);
     }
-    std::memmove(buffer_, buffer_ + done, kLine);
+    std::memmove(buffer_, buffer_ + done, kPerLine * sizeof(A));
     to_ += done, held_ = count - done;
   }
 
@@ -41,13 +44,13 @@ class Outlet {
   static constexpr int kPerLine = kLine / sizeof(T);
 
   void write_first(int64_t count) {
-    for (int64_t i = 0; i < count; ++i) to_[i] = buffer_[i] * scale_;
+    for (int64_t i = 0; i < count; ++i) to_[i] = narrow<T>(buffer_[i] * scale_);
   }
 
-  alignas(kLine) T buffer_[Capacity + 3 * kPerLine];
+  alignas(kLine) A buffer_[Capacity + 3 * kPerLine];
   T* to_;
   int64_t held_ = 0;
-  const T scale_;
+  const A scale_;
   const bool past_cache_;
 };
 

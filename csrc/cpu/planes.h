@@ -2,7 +2,7 @@
 // element e of kLanes items is one vector, a "plane", so scalar code runs on all of them at once.
 #pragma once
 
-#include "cpu/vec.h"
+#include "cpu/cache.h"
 #include "plan/axes.h"
 
 namespace paddle_ops::cpu {
@@ -109,6 +109,12 @@ PADDLE_OPS_INLINE void gather_group(Wide<T>* planes, const T* from, Offset offse
     }
   }
   for (int64_t e = 0; e < run; ++e) {
+    if (!kIsComplex<T> && lanes == kLanes<T>) {
+      T picked[kLanes<T>];
+      unroll<kLanes<T>>([&](int lane) { picked[lane] = from[offset(lane) + e]; });
+      planes[e] = load(picked);
+      continue;
+    }
     planes[e] = Wide<T>{};
     for (int lane = 0; lane < lanes; ++lane)
       set_lane(planes[e], lane, widen(from[offset(lane) + e]));

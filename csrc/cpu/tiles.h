@@ -1,7 +1,7 @@
 // The broadcast kernel's work on one tile: laying an input out densely, and folding sums.
 #pragma once
 
-#include "cpu/vec.h"
+#include "cpu/cache.h"
 #include "plan/broadcast.h"
 
 namespace paddle_ops::cpu {

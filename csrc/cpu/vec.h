@@ -85,12 +85,22 @@ PADDLE_OPS_INLINE void set_lane(W& wide, int lane, A value) {
   }
 }
 
+// c - a * b.
+template <class V>
+PADDLE_OPS_INLINE V multiply_subtract(V a, V b, V c) {
+  if constexpr (isa::kVectorBytes) {
+    return Simd<V>::fused_negative(a, b, c);
+  } else {
+    return c - a * b;
+  }
+}
+
 // a * b + c. Every kernel builds its sums from this, in the order of k, so that a small product
 // has the same bits whichever kernel computes it.
 template <class W>
 PADDLE_OPS_INLINE W multiply_add(W a, W b, W c) {
   if constexpr (kIsComplex<W>) {
-    return {multiply_add(-a.im, b.im, multiply_add(a.re, b.re, c.re)),
+    return {multiply_subtract(a.im, b.im, multiply_add(a.re, b.re, c.re)),
             multiply_add(a.im, b.re, multiply_add(a.re, b.im, c.im))};
   } else if constexpr (isa::kVectorBytes && std::is_floating_point_v<LaneOf<W>>) {
     return Simd<W>::fused(a, b, c);
@@ -218,74 +228,53 @@ PADDLE_OPS_INLINE void store(T* to, Wide<T> wide) {
   }
 }
 
-template <class T>
-constexpr bool kHasPartialAccess = kLanes<T> > 1 && !kIsComplex<T> && sizeof(T) >= 4;
-
 // Loads fewer than kLanes<T> elements; the other lanes are zero.
 template <class T>
 PADDLE_OPS_INLINE Wide<T> load(const T* from, int count) {
-  if constexpr (kHasPartialAccess<T>) {
-    return bit_cast<Wide<T>>(Simd<T>::load_first(from, count * (sizeof(T) / 4)));
+  constexpr int lanes = kLanes<T>;
+  if constexpr (lanes == 1) {
+    return count ? load(from) : Wide<T>{};
+  } else if constexpr (kIsComplex<T>) {
+    const bool both = 2 * count >= lanes;
+    const auto rest = load(&from->re + both * lanes, 2 * count - both * lanes);
+    const auto low = both ? load(&from->re) : rest, high = both ? rest : decltype(rest){};
+    return {shuffle<Unzip<0>>(low, high), shuffle<Unzip<1>>(low, high)};
+  } else if constexpr (sizeof(T) == 2) {
+    const auto pairs = Simd<T>::load_first(from, count / 2);
+    const Wide<T> even = widen_vector<T>(load_bytes<typename Simd<T>::Halves>(&pairs));
+    if (count % 2 == 0) return even;
+    MaskOf<Wide<T>> lane;
+    unroll<lanes>([&](int i) { lane[i] = i; });
+    return lane == count - 1 ? splat(widen(from[count - 1])) : even;
+  } else if constexpr (sizeof(T) == 1) {
+    Wide<T> bytes{};
+    std::memcpy(&bytes, from, count);
+    return bytes;
   } else {
-    T padded[kLanes<T>] = {};
-    std::memcpy(padded, from, count * sizeof(T));
-    return load(padded);
+    return bit_cast<Wide<T>>(Simd<T>::load_first(from, count * (sizeof(T) / 4)));
   }
 }
 
 // Stores fewer than kLanes<T> elements.
 template <class T>
 PADDLE_OPS_INLINE void store(T* to, Wide<T> wide, int count) {
-  if constexpr (kHasPartialAccess<T>) {
-    Simd<T>::store_first(to, bit_cast<typename Simd<T>::Bits>(wide), count * (sizeof(T) / 4));
-  } else {
-    T padded[kLanes<T>];
-    store(padded, wide);
-    std::memcpy(to, padded, count * sizeof(T));
-  }
-}
-
-constexpr size_t kLine = 64;
-
-inline bool starts_line(const void* at) { return reinterpret_cast<uintptr_t>(at) % kLine == 0; }
-
-// An ordinary store first reads its line from memory. This writes an aligned line without that.
-template <class T>
-PADDLE_OPS_INLINE void store_line_past_cache(T* to, const Acc<T>* from) {
-  if constexpr (kLanes<T> == 1) {
-    for (size_t i = 0; i < kLine / sizeof(T); ++i) to[i] = narrow<T>(from[i]);
+  constexpr int lanes = kLanes<T>;
+  if constexpr (lanes == 1) {
+    if (count) store(to, wide);
+  } else if constexpr (kIsComplex<T>) {
+    const auto low = shuffle<Zip<lanes, 0>>(wide.re, wide.im);
+    if (2 * count < lanes) return store(&to->re, low, 2 * count);
+    store(&to->re, low);
+    store(&to->re + lanes, shuffle<Zip<lanes, 1>>(wide.re, wide.im), 2 * count - lanes);
   } else if constexpr (sizeof(T) == 2) {
-    unroll<kLine / 2 / kLanes<T>>([&](int v) {
-      Simd<T>::store_past_cache(to + v * kLanes<T>, narrow_vector<T>(load(from + v * kLanes<T>)));
-    });
+    const auto halves = narrow_vector<T>(wide);
+    Simd<T>::store_first(to, Simd<T>::as_low_half(halves), count / 2);
+    if (count % 2) to[count - 1] = reinterpret_cast<const T*>(&halves)[count - 1];
   } else {
-    using Bits = typename Simd<T>::Bits;
-    constexpr int each = sizeof(Bits) / sizeof(T);
-    unroll<kLine / sizeof(Bits)>([&](int v) {
-      Simd<T>::store_past_cache(to + v * each, load_bytes<Bits>(from + v * each));
-    });
+    static_assert(sizeof(T) % 4 == 0);
+    Simd<T>::store_first(to, bit_cast<typename Simd<T>::Bits>(wide), count * (sizeof(T) / 4));
   }
 }
-
-// A thread must call this before another reads what it stored.
-inline void finish_stores_past_cache() {
-#ifdef __SSE2__
-  __builtin_ia32_sfence();
-#endif
-}
-
-// Asks for `count` elements, `ahead` elements after `at`. They need not exist.
-template <class T>
-PADDLE_OPS_INLINE void prefetch(const T* at, int64_t ahead, int64_t count) {
-  const uintptr_t first = reinterpret_cast<uintptr_t>(at) + ahead * sizeof(T);
-  for (size_t byte = 0; byte < count * sizeof(T); byte += kLine)
-    __builtin_prefetch(reinterpret_cast<const void*>(first + byte));
-}
-
-// A stream that pauses for arithmetic loses the hardware's prefetcher; this far ahead makes up for
-// it.
-template <class T>
-constexpr int64_t kStreamAhead = 4096 / sizeof(T);
 
 // Stands for the number of lanes in use where that is all of them.
 struct AllLanes {};

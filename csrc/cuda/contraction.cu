@@ -8,6 +8,7 @@ using namespace contraction;
 
 void run_kernel(const Job& job, void* partials, const Runtime& runtime) {
   const Kernel kernel = job.plan.kernel;
+  if (kernel == Kernel::skinny && contract_points(job, runtime)) return;
   if (kernel == Kernel::tiny || kernel == Kernel::skinny)
     return contract_tiny(job, partials, runtime);
   if (kernel == Kernel::reduce) return contract_reduce(job, partials, runtime);

@@ -14,8 +14,8 @@ void contract_staged(const contraction::Job& job, const Runtime& runtime);
 void contract_reduce(const contraction::Job& job, void* partials, const Runtime& runtime);
 void contract_packed(const contraction::Job& job, void* partials, const Runtime& runtime);
 
-// False, with nothing done, if an operand is not aligned, or the device has too little shared
-// memory.
+// False, with nothing done, for a job that they cannot take: say, one that is not aligned.
+bool contract_points(const contraction::Job& job, const Runtime& runtime);
 bool contract_batched(const contraction::Job& job, const Runtime& runtime);
 bool contract_tall(const contraction::Job& job, const Runtime& runtime);
 

@@ -15,8 +15,7 @@ constexpr int kSharedBytes = 40 << 10;
 // One tensor's matrices in shared memory.
 struct Run {
   Divisor<int32_t> size;
-  int gap;  // after each, or else matrices of a round size would all start in the same bank
-  int start;
+  int gap, start;
 };
 
 template <class T>
@@ -96,7 +95,7 @@ void launch_batched(const Job& job, const Runtime& runtime) {
   Run run[3];
   for (int t : {kX, kY, kOut}) {
     const int size = batch.stride[t];
-    run[t] = {Divisor<int32_t>(size), size % (2 * kWidest<T>) ? 0 : kWidest<T>, 0};
+    run[t] = {Divisor<int32_t>(size), gap_after<T>(size), 0};
     while (unit * size % kWidest<T>) unit *= 2;
     each += size + run[t].gap;
   }

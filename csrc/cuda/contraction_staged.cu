@@ -133,8 +133,12 @@ __device__ __forceinline__ void multiply_rows(const StagedJob<T>& job, const T* 
       unroll<4>([&](int j) {
         alignas(4) T pair[2];
         store_narrowed<2>(pair, {sums[j][2 * half] * job.alpha, sums[j][2 * half + 1] * job.alpha});
-        if (8 * j < wanted) to[8 * j] = pair[0];
-        if (8 * j + 1 < wanted) to[8 * j + 1] = pair[1];
+        if (job.n % 2 == 0) {
+          if (8 * j < wanted) store_pack(to + 8 * j, load_pack<2>(pair));
+        } else {
+          if (8 * j < wanted) to[8 * j] = pair[0];
+          if (8 * j + 1 < wanted) to[8 * j + 1] = pair[1];
+        }
       });
     });
   }

@@ -11,6 +11,12 @@ namespace paddle_ops::cuda {
 template <class T>
 constexpr int kWidest = 16 / sizeof(T);
 
+// In shared memory, matrices of a round size would all start in the same bank without this gap.
+template <class T>
+constexpr int gap_after(int size) {
+  return size % (2 * kWidest<T>) ? 0 : kWidest<T>;
+}
+
 // The elements have arrived once every thread has called finish_fetches(), and they have met.
 template <class T, class Place>
 __device__ __forceinline__ void start_fetch(const T* from, int count, int thread, int threads,

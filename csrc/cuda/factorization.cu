@@ -62,7 +62,7 @@ template <class A>
 void launch_careful(const Job& job, bool only_marked, const Runtime& runtime) {
   const int64_t n = job.plan.n, count = job.plan.batch.count();
   // Marks are rare, so a block looks through many.
-  const int64_t per_block = ceil_div(count, only_marked ? 1024 : 1 << 20);
+  const int64_t per_block = ceil_div(count, only_marked ? 2048 : 1 << 20);
   const int threads =
       only_marked ? 128 : std::min<int64_t>(kMostThreads, kWarp * ceil_div(n, count < 256 ? 3 : 6));
   const size_t bytes = CarefulFactorization<A, BlockTeam>::bytes(n);

@@ -2,6 +2,7 @@
 // columns, and the pivot's column reaches the others by shuffles. Columns never move; a pivot's is
 // divided by it only at the end. Each step moves the rows up by one and puts the pivot's last, so
 // the loop over steps indexes no register and need not be unrolled.
+#include "cuda/copies.cuh"
 #include "cuda/factorization.cuh"
 
 namespace paddle_ops::cuda {
@@ -18,7 +19,7 @@ struct Layout {
   static constexpr int kWords = sizeof(A) / 4;
   static constexpr int lanes_from(int lanes) {
     const int own = ceil_div(Side, lanes);
-    const bool fits = own <= (Side <= 4 ? 4 : 3) && own * Side * kWords <= 96;
+    const bool fits = own <= (Side <= 16 ? 4 : 3) && own * Side * kWords <= 96;
     return fits || lanes == kWarp ? lanes : lanes_from(2 * lanes);
   }
   static constexpr int kLanes = lanes_from(1), kOwn = ceil_div(Side, kLanes);
@@ -33,18 +34,16 @@ template <class A>
 struct RegisterJob {
   Matrices<A> io;
   Indexer<int64_t, 1> batch;
-  Divisor<int32_t> side;
+  Divisor<int32_t> side, size;
   int64_t count;
   int tile;  // elements of shared memory for each warp
+  int gap;   // after each matrix there
   bool dense, column_major;
-};
 
-// Where an element lies in a warp's tile: one gap in every 128 bytes spreads strides over the
-// banks.
-template <class A>
-__host__ __device__ __forceinline__ unsigned skewed(unsigned element) {
-  return element + element / (128 / sizeof(A));
-}
+  __device__ __forceinline__ int place(int element) const {
+    return element + size.divide(element) * gap;
+  }
+};
 
 template <class A>
 __device__ __forceinline__ void load_tile(const RegisterJob<A>& job, int64_t first, int elements,
@@ -53,26 +52,33 @@ __device__ __forceinline__ void load_tile(const RegisterJob<A>& job, int64_t fir
   if (!job.dense) {
     for (int e = lane; e < elements; e += kWarp) {
       const int row = job.side.divide(e), matrix = job.side.divide(row);
-      tile[skewed<A>(e)] = job.io.read(job.io.x, job.batch(first + matrix)[0] +
-                                                     (row - matrix * n) * job.io.row_stride +
-                                                     (e - row * n) * job.io.column_stride);
+      tile[e + matrix * job.gap] = job.io.read(
+          job.io.x, job.batch(first + matrix)[0] + (row - matrix * n) * job.io.row_stride +
+                        (e - row * n) * job.io.column_stride);
     }
     return;
   }
   job.io.with_stored([&](auto stored) {
-    constexpr int kInFlight = 48 / sizeof(A);
     const auto* from = static_cast<const decltype(stored)*>(job.io.x) + first * n * n;
-    for (int start = lane; start < elements; start += kInFlight * kWarp) {
-      decltype(stored) held[kInFlight];
-#pragma unroll
-      for (int i = 0; i < kInFlight; ++i)
-        if (start + i * kWarp < elements) held[i] = from[start + i * kWarp];
-#pragma unroll
-      for (int i = 0; i < kInFlight; ++i)
-        if (start + i * kWarp < elements)
-          tile[skewed<A>(start) + skewed<A>(i * kWarp)] = widen(held[i]);
+    if constexpr (std::is_same_v<decltype(stored), A>) {
+      if (is_aligned(from)) {
+        start_fetch(from, elements, lane, kWarp, [&](int e) { return tile + job.place(e); });
+        return finish_fetches();
+      }
     }
+#pragma unroll 8
+    for (int e = lane; e < elements; e += kWarp) tile[job.place(e)] = widen(from[e]);
   });
+}
+
+template <class A>
+__device__ __forceinline__ void store_tile(const RegisterJob<A>& job, A* to, int elements,
+                                           const A* tile) {
+  const int lane = threadIdx.x % kWarp;
+  if (is_aligned(to))
+    return deliver(to, elements, lane, kWarp, [&](int e) { return tile + job.place(e); });
+#pragma unroll 4
+  for (int e = lane; e < elements; e += kWarp) to[e] = tile[job.place(e)];
 }
 
 template <class R>
@@ -85,7 +91,7 @@ __global__ void __launch_bounds__(kWarps* kWarp)
     register_kernel(const __grid_constant__ RegisterJob<A> job) {
   using Shape = Layout<A, Side>;
   using Columns = std::conditional_t<(Side > 32), uint64_t, uint32_t>;
-  constexpr int lanes = Shape::kLanes, own = Shape::kOwn, between_exits = Side > 16 ? 8 : 4;
+  constexpr int lanes = Shape::kLanes, own = Shape::kOwn, between_exits = Side > 32 ? 8 : 4;
   __shared__ uint8_t pivot_columns[kWarps * Shape::kMatrices][Side];
   const int n = Side <= 4 ? Side : job.io.n;
   const int warp = threadIdx.x / kWarp, team = threadIdx.x % kWarp / lanes,
@@ -94,6 +100,7 @@ __global__ void __launch_bounds__(kWarps* kWarp)
   if (first >= job.count) return;
   const int matrices = std::min<int64_t>(+Shape::kMatrices, job.count - first);
   A* const tile = dynamic_shared<A>() + warp * job.tile;
+  A* const matrix = tile + team * (n * n + job.gap);
   uint8_t* const column_of_step = pivot_columns[threadIdx.x / lanes];
   load_tile(job, first, matrices * n * n, tile);
   __syncwarp();
@@ -106,9 +113,7 @@ __global__ void __launch_bounds__(kWarps* kWarp)
     const int j = lane + c * lanes;
 #pragma unroll
     for (int i = 0; i < Side; ++i)
-      a[c][i] = team < matrices && i < n && j < n
-                    ? tile[skewed<A>(team * n * n + i * row_step + j * column_step)]
-                    : A{};
+      a[c][i] = team < matrices && i < n && j < n ? matrix[i * row_step + j * column_step] : A{};
   }
 
   Determinant<A> product;
@@ -174,17 +179,14 @@ __global__ void __launch_bounds__(kWarps* kWarp)
 #pragma unroll
   for (int i = 0; i < Side; ++i) {
     if (i < Side - n || !safe) continue;
-    const int at = team * n * n + column_of_step[i - (Side - n)];
+    const int at = column_of_step[i - (Side - n)];
 #pragma unroll
     for (int c = 0; c < own; ++c)
       if (lane + c * lanes < n)
-        tile[skewed<A>(at + steps[c] * n)] =
-            job.io.as_gradient(a[c][i] * inverses[c] * determinant);
+        matrix[at + steps[c] * n] = job.io.as_gradient(a[c][i] * inverses[c] * determinant);
   }
   __syncwarp();
-  A* const out = job.io.gradients + first * n * n;
-#pragma unroll 4
-  for (int e = threadIdx.x % kWarp; e < matrices * n * n; e += kWarp) out[e] = tile[skewed<A>(e)];
+  store_tile(job, job.io.gradients + first * n * n, matrices * n * n, tile);
 }
 
 template <class A, int Side>
@@ -197,13 +199,15 @@ bool launch_if_enough([[maybe_unused]] const Job& job, [[maybe_unused]] const Ru
     const bool packed = count == 1 || (plan.batch.rank() == 1 && plan.batch[0].stride[0] == n * n);
     const bool by_rows = packed && (n == 1 || (plan.row_stride == n && plan.column_stride == 1));
     const bool by_columns = packed && plan.row_stride == 1 && plan.column_stride == n;
-    const int tile = skewed<A>(Shape::kMatrices * n * n);
+    const int gap = gap_after<A>(n * n),
+              tile = round_up(Shape::kMatrices * (n * n + gap), kWidest<A>);
     launch(
         register_kernel<A, Side>,
         {ceil_div(count, kWarps * Shape::kMatrices), kWarps * kWarp, 1, kWarps * tile * sizeof(A)},
         runtime,
         RegisterJob<A>{Matrices<A>(job), Indexer<int64_t, 1>(plan.batch), Divisor<int32_t>(n),
-                       count, tile, by_rows || by_columns, by_columns});
+                       Divisor<int32_t>(n * n), count, tile, gap, by_rows || by_columns,
+                       by_columns});
   }
   return kFits<A, Side>;
 }
@@ -218,9 +222,8 @@ bool launch_smallest(const Job& job, const Runtime& runtime) {
 bool factorize_in_registers(const Job& job, const Runtime& runtime) {
   bool launched = false;
   visit_inexact(job.plan.dtype, [&](auto element) {
-    launched =
-        launch_smallest<Acc<decltype(element)>, 1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 40, 48, 64>(
-            job, runtime);
+    launched = launch_smallest<Acc<decltype(element)>, 1, 2, 3, 4, 6, 8, 10, 12, 14, 16, 24, 32, 40,
+                               48, 64>(job, runtime);
   });
   return launched;
 }

@@ -11,7 +11,9 @@ struct alignas(Count * sizeof(T) < 16 ? Count * sizeof(T) : 16) Pack {
   T of[Count];
 };
 
-inline bool is_aligned(const void* data) { return reinterpret_cast<uintptr_t>(data) % 16 == 0; }
+__host__ __device__ inline bool is_aligned(const void* data) {
+  return reinterpret_cast<uintptr_t>(data) % 16 == 0;
+}
 
 template <int Count, class T>
 __device__ __forceinline__ Pack<T, Count> load_pack(const T* from) {
@@ -21,6 +23,10 @@ __device__ __forceinline__ Pack<T, Count> load_pack(const T* from) {
 template <int Count, class T>
 __device__ __forceinline__ void store_pack(T* to, const Pack<T, Count>& pack) {
   *reinterpret_cast<Pack<T, Count>*>(to) = pack;
+}
+
+__device__ __forceinline__ void prefetch(const void* at) {
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(at));
 }
 
 // 16-bit floats are rounded two at a time.

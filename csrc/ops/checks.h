@@ -3,6 +3,7 @@
 #pragma once
 
 #include <ATen/EmptyTensor.h>
+#include <ATen/TensorSubclassLikeUtils.h>
 #include <ATen/core/Tensor.h>
 #include <ATen/core/dispatch/Dispatcher.h>
 #include <c10/util/safe_numerics.h>
@@ -40,13 +41,6 @@ inline std::string dtype_name(at::ScalarType type) {
   return std::string(c10::getDtypeNames(type).first);
 }
 
-inline void check_dense(const char* op, const char* name, const at::Tensor& tensor) {
-  TORCH_CHECK_TYPE(tensor.defined(), op, ": ", name, " must be a tensor, not None");
-  TORCH_CHECK_TYPE(tensor.layout() == at::kStrided && !tensor.is_nested(), op, ": ", name,
-                   " must be a dense tensor, but it is ",
-                   tensor.is_nested() ? "nested" : c10::str(tensor.layout()));
-}
-
 // For real tensors, before a kernel reads them. FSDP, for one, frees the storage of live tensors.
 inline void check_storage(const char* op, const at::Tensor& tensor) {
   if (tensor.numel() == 0 || !tensor.has_storage()) return;
@@ -55,6 +49,15 @@ inline void check_storage(const char* op, const at::Tensor& tensor) {
   TORCH_CHECK_VALUE(needed <= tensor.storage().nbytes(), op, ": an operand of shape ",
                     tensor.sizes(), " needs ", needed, " bytes, but its storage has only ",
                     tensor.storage().nbytes(), "; was it freed or resized?");
+}
+
+inline void check_dense(const char* op, const char* name, const at::Tensor& tensor) {
+  TORCH_CHECK_TYPE(tensor.defined(), op, ": ", name, " must be a tensor, not None");
+  TORCH_CHECK_TYPE(tensor.layout() == at::kStrided && !tensor.is_nested(), op, ": ", name,
+                   " must be a dense tensor, but it is ",
+                   tensor.is_nested() ? "nested" : c10::str(tensor.layout()));
+  // Composite operators hand their arguments to ATen, which would crash.
+  if (!at::isTensorSubclassLike(tensor)) check_storage(op, tensor);
 }
 
 // The product of the sizes of a problem's axes, which expanded operands can make overflow.

@@ -19,7 +19,8 @@ using AxisList = c10::SmallVector<Axis, 8>;
 // Every axis longer than 1, with a stride of 0 in each tensor that does not have it.
 AxisList list_axes(const char* op, const Equation& equation, const Tensor& x, const Tensor& y,
                    at::IntArrayRef shape) {
-  Shape<int64_t> dense(shape.size(), 1), lengths;
+  Shape<int64_t> dense{1}, lengths;
+  dense.resize(shape.size(), 1);
   for (size_t d = shape.size(); d-- > 1;) dense[d - 1] = uint64_t(dense[d]) * shape[d];
   const at::IntArrayRef sizes[] = {x.sizes(), y.sizes(), shape},
                         strides[] = {x.strides(), y.strides(), dense};
@@ -84,7 +85,8 @@ Tensor widest_view(const Tensor& tensor) {
 
 Tensor vendor_operand(const Tensor& tensor, const Axes& repack) {
   if (repack.rank() == 0) return tensor;
-  const Tensor source = view_along(tensor, {repack.begin(), repack.end()}, 0);
+  // With an axis more, ATen does not take its one-threaded path for transposing a matrix.
+  const Tensor source = view_along(tensor, {repack.begin(), repack.end()}, 0).unsqueeze(0);
   return widest_view(source).clone(at::MemoryFormat::Contiguous).view(tensor.scalar_type());
 }
 

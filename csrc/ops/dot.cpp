@@ -61,6 +61,11 @@ Tensor vecdot(const Tensor& x, const Tensor& y, int64_t axis) {
   TORCH_CHECK_VALUE(axis >= -rank && axis < rank, op, ": x ", x.sym_sizes(), " and y ",
                     y.sym_sizes(), " broadcast to ", c10::SymIntArrayRef(shape),
                     ", which has no axis ", axis);
+  for (const auto& [name, operand] : {std::pair{"x", &x}, std::pair{"y", &y}})
+    TORCH_CHECK_TYPE(
+        kernel_dtype(operand->scalar_type()) || at::isIntegralType(operand->scalar_type(), true),
+        op, ": ", name, " is ", dtype_name(operand->scalar_type()),
+        ", which no operator of ours takes");
   // As in torch, a sum of integers is an int64.
   const at::ScalarType promoted = promoted_type(operands),
                        type = at::isIntegralType(promoted, true) ? at::kLong : promoted;

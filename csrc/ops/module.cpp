@@ -109,6 +109,7 @@ PYBIND11_MODULE(paddle_ops, module) {
   module.def("enable_kernels", enable_kernels);
   module.def("load_cpu_backend", load_cpu_backend);
   module.def("set_cuda_finder", set_cuda_finder);
+  module.def("check_dense", torch::wrap_pybind_function(check_dense));
   module.def("elementwise_names", [] {
     std::vector<std::string> names;
     for (const auto& op : elementwise::operators()) names.push_back(op.schema_name());

@@ -113,13 +113,19 @@ void arrange_matrices(Plan& plan, Kernel kernel, const ResultMatrix& matrix) {
 bool suits_direct(const Problem& p, const ResultMatrix& matrix, const Limits& limits) {
   const auto& [rows, columns, across] = matrix;
   const int64_t k = p.k.count();
-  if (!is_real_float(p.dtype) || p.k.rank() > 1 ||
+  if (!(is_real_float(p.dtype) || is_16_bit_float(p.dtype)) || p.k.rank() > 1 ||
       k > std::min<int64_t>(limits.direct_depth, kDeepestDirect) || columns.size == 1 ||
       columns.size > kWidestDirect)
     return false;
   // Rows that are only scaled have kernels of their own. A matrix that is strided both ways is
   // gathered, which many rows must pay for.
   if (rows.size == 1 && k == 1) return false;
+  // 16-bit operands are widened first, which must serve several results.
+  if (is_16_bit_float(p.dtype))
+    return rows.size > 1 && rows.size * columns.size >= 2 * kFullLanes &&
+           (k <= limits.small_side || columns.size > limits.small_side);
+  // A longer sum is bound by arithmetic, so its vectors must be well filled, and used often.
+  if (k > limits.small_side && std::min(rows.size, columns.size) <= limits.small_side) return false;
   return columns.stride[across] == 1 || p.k.innermost().stride[across] == 1 ||
          rows.size >= kFullLanes;
 }
@@ -155,6 +161,26 @@ bool suits_tall(const Plan& p, const ResultMatrix& matrix, const Limits& limits)
   return p.dtype == DType::float32 && p.has_short_indices && rows.size >= limits.shortest_tall &&
          rows.size * columns.size == p.outputs() && p.k.rank() == 1 && fits(k.size) &&
          fits(columns.size) && k.stride[1 - across] == 1 && rows.stride[1 - across] == k.size;
+}
+
+// The packed kernel reads such matrices where they lie. A lone row streams long rows better.
+bool is_few_rows_times_matrices(const Problem& p, const ResultMatrix& matrix,
+                                const Limits& limits) {
+  const auto& [rows, columns, across] = matrix;
+  const Axis k = p.k.innermost();
+  return rows.size == (across == kY ? p.m : p.n).count() && rows.size <= limits.few_rows &&
+         p.k.rank() == 1 && k.size > limits.tiny_side && columns.size > limits.small_side &&
+         columns.size < (rows.size > 1 ? kWidestDirect : 2 * kFullLanes) &&
+         columns.stride[across] == 1 && k.stride[across] < 2 * columns.size;
+}
+
+// Adding up the lanes of a shared sum takes time, for each of its results.
+bool is_short_sum(const Problem& p, const Limits& limits) {
+  const Offsets along = p.k.innermost().stride;
+  const int64_t narrow = std::min(p.m.count(), p.n.count());
+  const bool dots = narrow == 1 && along[kX] == 1 && along[kY] == 1;
+  const int64_t sums = narrow == 1 ? p.outputs() : p.batch.count();
+  return p.k.count() < (dots || sums < kFullLanes ? limits.long_sum : limits.long_strided_sum);
 }
 
 // Whether neighbours in the larger operand's memory are better reached along k than along the
@@ -236,6 +262,7 @@ Plan plan(const Problem& problem, const Limits& limits) {
   const int64_t k = plan.part_length = plan.k.count();
   const int64_t narrow = std::min(plan.m.count(), plan.n.count());
   const int64_t wide = std::max(plan.m.count(), plan.n.count());
+  const int64_t wide_side = std::max(plan.m.innermost().size, plan.n.innermost().size);
   const int64_t small = limits.small_side;
   plan.bypasses_cache = plan.outputs() >= limits.uncached_bytes / info(plan.dtype).bytes;
   plan.has_short_indices = std::max({plan.reach(kX) / 2, plan.reach(kY) / 2, k / 2,
@@ -253,6 +280,9 @@ Plan plan(const Problem& problem, const Limits& limits) {
     arrange_matrices(plan, Kernel::batched, matrix);
   } else if (suits_tall(plan, matrix, limits)) {
     arrange_matrices(plan, Kernel::tall, matrix);
+  } else if (is_few_rows_times_matrices(plan, matrix, limits)) {
+    arrange_matrices(plan, Kernel::packed, matrix);
+    arrange_packed(plan, limits);
   } else if (suits_map(plan, limits)) {
     plan.kernel = Kernel::map;
   } else if (k >= limits.shortest_dot && k < limits.long_sum && is_batch_of_dots(plan)) {
@@ -264,12 +294,13 @@ Plan plan(const Problem& problem, const Limits& limits) {
     arrange_stream(plan, limits, small);
   } else if (suits_vendor(plan, limits) && arrange_for_vendor(plan, limits)) {
     return plan;
-  } else if (wide > small && narrow > limits.thin_side) {
+  } else if (wide > small &&
+             narrow > (k >= limits.long_sum && wide_side < kWidestDirect ? 1 : limits.thin_side)) {
     // Such a product is bound by its writes, which are best made in order.
     if (k <= kFullLanes && matrix.rows.size > 1 && matrix.columns.size >= limits.packed_row)
       arrange_matrices(plan, Kernel::packed, matrix);
     arrange_packed(plan, limits);
-  } else if (k < limits.long_sum || !sum_is_nearest(plan, small)) {
+  } else if (is_short_sum(plan, limits) || !sum_is_nearest(plan, small)) {
     arrange_stream(plan, limits, small);
   } else if (wide <= small || narrow == 1) {
     // A matrix whose rows run along k is a batch of dot products.

@@ -37,7 +37,7 @@ struct Problem {
 enum class Kernel { direct, tiny, skinny, reduce, staged, batched, tall, packed, vendor, map };
 
 // What those kernels can hold, whatever the limits say.
-constexpr int kDeepestDirect = 8, kWidestDirect = 128, kLargestStaged = 96, kLargestBatched = 31;
+constexpr int kDeepestDirect = 16, kWidestDirect = 128, kLargestStaged = 96, kLargestBatched = 31;
 constexpr int kNarrowestTall = 17, kWidestTall = 56;
 
 // A problem arranged for one kernel.

@@ -66,6 +66,13 @@ bool repack(Plan& plan, int operand) {
   return true;
 }
 
+// Where the vendor is far ahead of our kernels, it is worth a copy sooner.
+int64_t side_for_repacking(DType dtype, const Limits& limits) {
+  if (dtype == DType::complex128) return vendor_side(dtype, limits);
+  if (dtype == DType::bfloat16 && limits.vendor_has_bfloat16) return 4 * vendor_side(dtype, limits);
+  return is_16_bit_float(dtype) ? limits.repack_side_16_bit : limits.repack_side;
+}
+
 // The longest batch axis that one batched call can cover, or -1.
 int batched_axis(const Plan& plan, const Limits& limits) {
   const int64_t matrix = plan.m.count() * plan.n.count();
@@ -86,9 +93,7 @@ int batched_axis(const Plan& plan, const Limits& limits) {
 
 bool arrange_for_vendor(Plan& original, const Limits& limits) {
   Plan plan = original;
-  const int64_t repack_side = is_16_bit_float(plan.dtype)       ? limits.repack_side_16_bit
-                              : plan.dtype == DType::complex128 ? vendor_side(plan.dtype, limits)
-                                                                : limits.repack_side;
+  const int64_t repack_side = side_for_repacking(plan.dtype, limits);
   for (int operand : {kX, kY}) {
     // A copy pays if each of its elements is then used that often.
     const int64_t uses = own_side(plan, 1 - operand).count(), own = own_side(plan, operand).count();

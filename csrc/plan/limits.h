@@ -13,11 +13,13 @@ struct Limits {
   int64_t shortest_batched, shortest_tall;  // matrices, or rows, from which those classes are used
   int64_t streamed_depth;                   // K at most this: tiny or skinny, whatever M and N are
   int64_t tiny_side;                        // M, N and K all at most this: tiny
-  int64_t small_side;    // a side at most this is held whole by the skinny and reduce kernels
-  int64_t thin_side;     // M or N at most this: the other operand is streamed, whatever K is
-  int64_t long_sum;      // from this K, lanes share a sum instead of taking a matrix each
-  int64_t shortest_dot;  // or from this K, in a batch of contiguous dot products
-  int64_t vendor_side;   // M, N and K all at least this: vendor
+  int64_t small_side;  // a side at most this is held whole by the skinny and reduce kernels
+  int64_t thin_side;   // M or N at most this: the other operand is streamed, whatever K is
+  int64_t few_rows;    // at most this many rows times compact matrices: packed, matrix by matrix
+  int64_t long_sum;    // from this K, lanes share a sum instead of taking a matrix each
+  int64_t long_strided_sum;  // from this, if it is strided or has several results
+  int64_t shortest_dot;      // or from this K, in a batch of contiguous dot products
+  int64_t vendor_side;       // M, N and K all at least this: vendor
   int64_t vendor_side_16_bit, vendor_side_16_bytes;
   int64_t vendor_has_bfloat16;  // 1 on a CPU with bfloat16 instructions, which only ATen uses
   int64_t vendor_is_slow;       // 1 where the packed kernel beats it at any real float product
@@ -69,7 +71,9 @@ constexpr std::pair<const char*, int64_t Limits::*> kLimitNames[] = {
     {"tiny_side", &Limits::tiny_side},
     {"small_side", &Limits::small_side},
     {"thin_side", &Limits::thin_side},
+    {"few_rows", &Limits::few_rows},
     {"long_sum", &Limits::long_sum},
+    {"long_strided_sum", &Limits::long_strided_sum},
     {"shortest_dot", &Limits::shortest_dot},
     {"vendor_side", &Limits::vendor_side},
     {"vendor_side_16_bit", &Limits::vendor_side_16_bit},
@@ -111,12 +115,13 @@ constexpr int64_t kNever = int64_t{1} << 62;
 // Measured on two threads of AMD Zen 3 (AVX2) and Zen 4 (AVX-512), against torch's MKL.
 inline Limits cpu_limits() {
   Limits limits{};
-  limits.direct_depth = 8;
+  limits.direct_depth = 16;
   limits.shortest_batched = limits.shortest_tall = kNever;
   limits.tiny_side = 12;
   limits.small_side = 8;  // a row of that many fits the registers
   limits.thin_side = 4;
-  limits.long_sum = 32;
+  limits.few_rows = 16;
+  limits.long_sum = 32, limits.long_strided_sum = 64;
   limits.shortest_dot = 9;  // rows of 12: 0.8 ms, against 1.3 as tiny matrices
   // Below this, the packed kernel was 1.2 to 1.8 times as fast as MKL on the dense cases. ATen's
   // float16 product was 25 to 40 times slower than it.
@@ -155,7 +160,7 @@ inline Limits cuda_limits() {
   limits.tiny_side = 12;
   limits.small_side = 8;
   limits.thin_side = 1;
-  limits.long_sum = 32;
+  limits.long_sum = limits.long_strided_sum = 32;
   limits.shortest_dot = kNever;
   // cuBLAS was 1.3 times as fast with sides of 50, and 1.15 times at 27 x 27 x 128. The packed
   // kernel was faster with a K of 27 or a side of 12. Only cuBLAS uses tensor cores.

@@ -8,6 +8,9 @@ from . import contractions, factorizations, maps
 from .draw import Draw
 
 FAMILIES = [contractions, maps, contractions, factorizations, maps]
+# The vendor class follows torch's settings, which let cuBLAS add up its parts in 16 bits.
+torch.backends.cuda.matmul.allow_fp16_reduced_precision_reduction = False
+torch.backends.cuda.matmul.allow_bf16_reduced_precision_reduction = False
 
 
 def check_seed(seed, device):

@@ -19,7 +19,7 @@ LIMITS = [
     {"scaled_rows_size": 1},
     {"uncached_bytes": 0},
     {"largest_short_index": 0},
-    {"direct_depth": 0, "staged_side": 0, "streamed_depth": 0},
+    {"direct_depth": 0, "staged_side": 0, "streamed_depth": 0, "few_rows": 0},
     *[{"shortest_batched": 1, "shortest_tall": 2}, {"busy_threads": 1, "vendor_side": NEVER}] * 4,
 ]
 
@@ -36,8 +36,6 @@ def matmul(draw, dtypes):
         )
         batch = draw.sizes(min(batch_rank, 2), min(40, 3e5 / (1 + m * k * n)))
     flags = draw.note([draw.random() < 0.3 for _ in range(2)])
-    if draw.random() < 0.04:  # what the tall class takes
-        m, k, n, batch = draw.size(512), draw.randint(17, 56), draw.randint(17, 56), []
     alpha = draw.note(draw.choice([1.0, 1.0, 1.0, -2.0]))
     shapes = [
         [k] if draw.random() < 0.08 else [*draw.broadcast(batch), *matrix[:: -1 if flag else 1]]
@@ -47,6 +45,32 @@ def matmul(draw, dtypes):
         lambda x, y: P.matmul(x, y, *flags, alpha=alpha),
         lambda x, y, sign=-1: (1 if alpha == 1 else 2 * sign) * torch_matmul(x, y, *flags),
         list(map(draw.tensor, shapes, dtypes)),
+    )
+
+
+def plain_matmul(draw, dtypes):
+    """Dense operands, in the narrow ranges of shapes that have kernels of their own."""
+    some, side = draw.randint(1, 40), draw.choice([4, 6, 16, 31, 64])
+    small = [draw.randint(1 + side // 2, side) for _ in range(3)]
+    x_batch, y_batch, (m, k, n) = draw.note(
+        draw.choice(
+            [
+                ([some], [some], small),
+                ([some], [some], (draw.randint(5, 6), draw.randint(5, 31), draw.randint(5, 6))),
+                ([], [], (draw.size(512), draw.randint(17, 56), draw.randint(17, 56))),
+                ([3, 4 * some], [3, 1], (1, 3, 3)),
+                ([], [], (draw.randint(100, 128), draw.size(24), draw.choice([64, 120, 128]))),
+                ([2], [2], (draw.randint(1, 8), draw.size(4096), draw.randint(1, 8))),
+                ([64 + some], [64 + some], (1, draw.choice([2, 3, 4, 2 * some]), 1)),
+                ([some, 2], [some, 1], (draw.size(24), draw.randint(1, 16), draw.size(64))),
+            ]
+        )
+    )
+    operands = map(draw.values, ([*x_batch, m, k], [*y_batch, k, n]), dtypes)
+    return (
+        P.matmul,
+        lambda x, y, sign=0: x @ y,
+        [t.mT.contiguous().mT if draw.note(draw.random() < 0.25) else t for t in operands],
     )
 
 
@@ -74,11 +98,13 @@ def prepacked(draw, dtypes):
 
 
 def check(draw):
-    dtype = draw.choice([torch.float32, *PRODUCT_DTYPES])
+    dtype = draw.choice([torch.float32, torch.float32, *PRODUCT_DTYPES])
     dtypes = draw.sample([dtype, dtype.to_real() if draw.random() < 0.2 else dtype], 2)
     if draw.random() < 0.01:
         return prepacked(draw, dtypes)
-    ours, reference, operands = draw.choice([matmul] * 4 + [dot, vecdot])(draw, dtypes)
+    ours, reference, operands = draw.choice([matmul] * 4 + [plain_matmul, dot, vecdot])(
+        draw, dtypes
+    )
     out = ours(*operands)
     assert out.is_contiguous()
     if not is_inexact(dtype):
@@ -100,15 +126,13 @@ def check(draw):
         names, results, exact(torch.clone, -1), exact(torch.abs, 1), strict=True
     ):
         terms = min(products, max(t.numel() for t in (*operands, out)))
-        if name == "the product" and ours.__qualname__.startswith("matmul"):
+        if name == "the product" and "matmul" in ours.__qualname__:
             terms = min(terms, max(operands[0].shape[-2:]))
         allowed = rounding(expected, magnitude, terms, dtype)
         if name == "ddout":  # two rounded products are added
             allowed += torch.finfo(dtype).eps * magnitude
         overflows = expected.abs() + allowed > torch.finfo(dtype).max
-        expect(
-            name, result.masked_fill(overflows.to(result.device), 0), expected * ~overflows, allowed
-        )
+        expect(name, precise(result).masked_fill(overflows, 0), expected * ~overflows, allowed)
     if draw.random() < 0.1 and "vendor" not in P.explain(
         derivatives, ours, operands, cotangent, directions
     ):

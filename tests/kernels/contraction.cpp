@@ -10,14 +10,15 @@ struct Sizes {
 };
 
 // Every class, with sizes on both sides of each vector width.
-constexpr Sizes kSizes[] = {{1, 1, 1, 1},    {37, 3, 3, 3},   {17, 4, 4, 1},   {9, 2, 7, 5},
-                            {5, 12, 12, 11}, {131, 1, 3, 1},  {67, 1, 1, 3},   {35, 1, 13, 1},
-                            {19, 1, 1, 47},  {19, 1, 1, 40},  {19, 1, 1, 64},  {3, 1, 301, 1},
-                            {2, 3, 203, 4},  {1, 1, 37, 133}, {1, 67, 35, 1},  {1, 257, 3, 3},
-                            {2, 13, 19, 21}, {1, 7, 263, 67}, {1, 1, 17001, 1}};
+constexpr Sizes kSizes[] = {{1, 1, 1, 1},    {37, 3, 3, 3},   {17, 4, 4, 1},    {9, 2, 7, 5},
+                            {5, 12, 12, 11}, {131, 1, 3, 1},  {67, 1, 1, 3},    {35, 1, 13, 1},
+                            {19, 1, 1, 47},  {19, 1, 1, 40},  {19, 1, 1, 64},   {3, 1, 301, 1},
+                            {2, 3, 203, 4},  {1, 1, 37, 133}, {1, 67, 35, 1},   {1, 257, 3, 3},
+                            {2, 13, 19, 21}, {1, 7, 263, 67}, {1, 1, 17001, 1}, {3, 17, 16, 35},
+                            {1, 3, 4099, 3}, {2, 4, 131, 2}};
 
 template <class T>
-void check(DType dtype, Sizes s, bool x_turned, bool y_turned, bool y_shared) {
+void check(DType dtype, Sizes s, bool x_turned, bool y_turned, bool y_shared, bool direct) {
   const Guarded<T> x(s.batch * s.m * s.k), y((y_shared ? 1 : s.batch) * s.k * s.n),
       out(s.batch * s.m * s.n);
   x.randomize(), y.randomize();
@@ -32,6 +33,8 @@ void check(DType dtype, Sizes s, bool x_turned, bool y_turned, bool y_shared) {
   for (const Axis& axis : axes) problem.add(axis), all.push(axis);
   Limits limits = cpu_limits();
   limits.vendor_side = limits.scaled_rows_size = kNever;  // those two classes are run from csrc/ops
+  limits.vendor_side_16_bytes = kNever;
+  limits.direct_depth *= direct;
   limits.uncached_bytes = x_turned ? kNever : 0;
   const Job job{plan(problem, limits), x.data(), y.data(), out.data()};
   paddle_ops_backend()->contract(job, runtime);
@@ -51,8 +54,8 @@ void check(DType dtype, Sizes s, bool x_turned, bool y_turned, bool y_shared) {
 void test_contractions(DType dtype) {
   visit_element(dtype, [&](auto element) {
     for (const Sizes& sizes : kSizes)
-      for (int flags = 0; flags < 8; ++flags)
-        check<decltype(element)>(dtype, sizes, flags & 1, flags & 2, flags & 4);
+      for (int flags = 0; flags < 16; ++flags)
+        check<decltype(element)>(dtype, sizes, flags & 1, flags & 2, flags & 4, flags & 8);
   });
 }
 
