@@ -8,6 +8,7 @@ from torch.testing import assert_close
 
 import torch_paddle_ops as P
 
+from .differential.draw import gradients
 from .helpers import PRECISE, PRODUCT_DTYPES, name_of
 
 OURS = {
@@ -104,7 +105,7 @@ def test_gradients_of_samples(name, dtype, device_type):
         outs = [f(*args, **sample.kwargs) for f in (OURS[name], info.op)]
         outs = [out[-1] if isinstance(out, tuple) else out for out in outs]
         cotangent = torch.randn_like(outs[0])
-        ours, theirs = (torch.autograd.grad(out, leaves, cotangent) for out in outs)
+        ours, theirs = (gradients([out], leaves, [cotangent]) for out in outs)
         assert_close(ours, theirs, equal_nan=True)
 
 

@@ -40,10 +40,14 @@ def variants(target: str) -> dict[int, str]:
     listing = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     # A CUDA kernel takes one job by value, and the host's functions take references.
     name = (
-        r"(?:void )?paddle_ops::cuda::[^&\n]*\(paddle_ops[^&\n]*\)" if target == "cuda" else r".*::cpu::.*"
+        r"(?:void )?paddle_ops::cuda::[^&\n]*\(paddle_ops[^&\n]*\)"
+        if target == "cuda"
+        else r".*::cpu::.*"
     )
     symbols = re.findall(rf"^(\w+) [tTwW] ({name})$", listing, re.M)
-    return {int(at, 16): _short(name) for at, name in symbols if ".cold" not in name}
+    # Cleaning up after an exception, and handing work to threads, are not kernels.
+    others = r"\.cold|::~|TaskRange::TaskRange"
+    return {int(at, 16): _short(name) for at, name in symbols if not re.search(others, name)}
 
 
 @contextmanager

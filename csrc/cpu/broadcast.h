@@ -100,6 +100,10 @@ struct Stream {
   int64_t row = 0;  // if it has one number for each row of this length, and is laid out by blocks
 };
 
+// Only gradients are summed, and integers have none.
+template <class T>
+constexpr bool kMaySum = !std::is_integral_v<T>;
+
 // One thread's buffers.
 template <class T>
 class Worker {
@@ -158,7 +162,9 @@ class Worker {
         for (int slot = 0; slot < kSlots; ++slot) at[slot] += plan_.loop.stride[slot];
       }
     }
-    if (plan_.summed >= 0) write_sums(task);
+    if constexpr (kMaySum<T>) {
+      if (plan_.summed >= 0) write_sums(task);
+    }
   }
 
  private:
@@ -308,9 +314,11 @@ void run_tasks(const Job& job, const Loop& loop, const Runtime& runtime) {
       worker.run(task.offsets());
     if (plan.bypasses_cache) finish_stores_past_cache();
   });
-  if (plan.parts == 1) return;
-  job.wide_sum ? add_parts(static_cast<A*>(out), partials, plan.sums, plan.parts, 1, runtime)
-               : add_parts(static_cast<T*>(out), partials, plan.sums, plan.parts, 1, runtime);
+  if constexpr (kMaySum<T>) {
+    if (plan.parts == 1) return;
+    job.wide_sum ? add_parts(static_cast<A*>(out), partials, plan.sums, plan.parts, 1, runtime)
+                 : add_parts(static_cast<T*>(out), partials, plan.sums, plan.parts, 1, runtime);
+  }
 }
 
 }  // namespace broadcast_detail

@@ -54,8 +54,7 @@ void contract_packed(const Job& job, void* partials, const Runtime& runtime) {
       launch_cheapest<T, Index, Tile<128, 64, 8, 8, 8>, Square, Narrow, Small>(job, partials,
                                                                                runtime);
     } else {
-      launch_cheapest<T, Index, Tile<64, 64, 4, 4, 8>, Square, Narrow, Small>(job, partials,
-                                                                              runtime);
+      launch_cheapest<T, Index, Square, Narrow, Small>(job, partials, runtime);
     }
   });
 }

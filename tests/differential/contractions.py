@@ -6,7 +6,7 @@ import torch
 
 import torch_paddle_ops as P
 
-from ..helpers import PRODUCT_DTYPES, precise
+from ..helpers import PRODUCT_DTYPES, ops, precise
 from ..programs import torch_matmul
 from .draw import assert_repeats, derivatives, expect, is_inexact, rounding
 
@@ -74,6 +74,17 @@ def plain_matmul(draw, dtypes):
     )
 
 
+def two_sums(draw, dtypes):
+    """What only gradients meet otherwise, and so integers never would."""
+    m, a, b, n = draw.sizes(4, 4 * draw.elements())
+    m = draw.choice([1, m])
+    return (
+        lambda x, y: ops._contract(x, y, "mab,abn->mn", [m, n]),
+        lambda x, y, sign=0: x.flatten(1) @ y.flatten(0, 1),
+        list(map(draw.tensor, ([m, a, b], [a, b, n]), dtypes)),
+    )
+
+
 def dot(draw, dtypes):
     shape = draw.sizes(draw.choice([1, 2, 2, 2]), 4 * draw.elements())
     return P.dot, lambda x, y, sign=0: (x * y).sum(-1), [draw.tensor(shape, t) for t in dtypes]
@@ -102,9 +113,9 @@ def check(draw):
     dtypes = draw.sample([dtype, dtype.to_real() if draw.random() < 0.2 else dtype], 2)
     if draw.random() < 0.01:
         return prepacked(draw, dtypes)
-    ours, reference, operands = draw.choice([matmul] * 4 + [plain_matmul, dot, vecdot])(
-        draw, dtypes
-    )
+    ours, reference, operands = draw.choice(
+        [matmul] * 8 + [plain_matmul, dot, vecdot] * 2 + [two_sums]
+    )(draw, dtypes)
     out = ours(*operands)
     assert out.is_contiguous()
     if not is_inexact(dtype):

@@ -44,6 +44,8 @@ def closed_forms(name, x, g, v):
         return logarithm, g * b, -g * b @ v.mH @ b, trace.real
     weight = (g * determinant.conj())[..., None, None]
     second = weight * (trace.conj()[..., None, None] * b - b @ v.mH @ b)
+    if x.shape[-1] == 1:  # where those two terms cancel, but for their rounding
+        second = torch.zeros_like(second)
     return determinant, weight * b, second, determinant * trace
 
 
