@@ -151,9 +151,13 @@ class PackedWorker {
       const Offsets k_at = k_.fill(plan.k, k, std::min(depth, end - k));
       const T* x = static_cast<const T*>(job_.x) + at[kX] + m_at[kX] + k_at[kX];
       const T* y = static_cast<const T*>(job_.y) + at[kY] + n_at[kY] + k_at[kY];
-      find_columns(y, first_column, k);
+      // With one matrix, the next block of y lies further along its side.
+      const int64_t onward =
+          plan.n.rank() == 1 && rows <= kInterleavedRows ? 2 * lanes * plan.n[0].stride[kY] : 0;
+      find_columns(y, first_column, k, !next[kY] ? onward : is_dense(kY, n_) ? 0 : next[kY]);
       if (const Packed wanted{x, first_row, k}; !x_in_place_ && x_held_ != wanted) {
-        pack_panels(x_panels_, pitch_, x, kX, m_, k_, plan.conjugate[kX]);
+        pack_panels(x_panels_, pitch_, x, kX, m_, k_, plan.conjugate[kX],
+                    is_dense(kX, m_) ? 0 : next[kX]);
         x_held_ = wanted;
       }
       with_destination<T>(job_, partials_, part, [&](auto* out, auto alpha) {
@@ -169,7 +173,13 @@ class PackedWorker {
  private:
   using Packed = std::tuple<const T*, int64_t, int64_t>;
 
-  void find_columns(const T* y, int64_t first_column, int64_t k) {
+  template <class Table>
+  bool is_dense(int operand, const Table& side) const {
+    return side.offsets(operand)[side.count() - 1] + k_.offsets(operand)[k_.count() - 1] <
+           side.count() * k_.count();
+  }
+
+  void find_columns(const T* y, int64_t first_column, int64_t k, int64_t ahead) {
     const A* const first = reinterpret_cast<const A*>(y + k_.offsets(kY)[0]);
     const int64_t step = job_.plan.k.innermost().stride[kY];
     // The last vector of a row runs on into the next.
@@ -180,7 +190,7 @@ class PackedWorker {
     }
     y_ = {reinterpret_cast<const A*>(y_panels_), nullptr, pitch_ * lanes, lanes};
     if (const Packed wanted{y, first_column, k}; y_held_ != wanted) {
-      pack_panels(y_panels_, pitch_, y, kY, n_, k_, job_.plan.conjugate[kY]);
+      pack_panels(y_panels_, pitch_, y, kY, n_, k_, job_.plan.conjugate[kY], ahead);
       y_held_ = wanted;
     }
   }
@@ -200,10 +210,8 @@ class PackedWorker {
       if (out_rows) prefetch(out, m_.offsets(kOut)[row] + (wraps ? next[kOut] : 0), columns);
     }
     const auto share_of_dense = [&](const T* from, int operand, const auto& side) {
-      const int64_t size = side.count() * depth;
-      if (next[operand] &&
-          side.offsets(operand)[side.count() - 1] + k_.offsets(operand)[depth - 1] < size) {
-        const int64_t per_row = ceil_div(size, rows);
+      if (next[operand] && is_dense(operand, side)) {
+        const int64_t per_row = ceil_div(side.count() * depth, rows);
         prefetch(from, next[operand] + first_row * per_row,
                  per_row * std::min<int64_t>(kTileRows, rows - first_row));
       }
@@ -314,7 +322,9 @@ void run_packed(const Job& job, void* partials, double cycles, const Runtime& ru
   const bool interleaved = plan.batch.rank() && plan.parts == 1 && column_blocks == 1 &&
                            plan.batch.innermost().stride[kOut] < plan.m.innermost().stride[kOut] &&
                            plan.batch.innermost().stride[kX] < plan.m.innermost().stride[kX];
-  int64_t row_blocks = ceil_div(m, interleaved ? kInterleavedRows : kBlockRows);
+  int64_t row_blocks = ceil_div(m, !interleaved                         ? kBlockRows
+                                   : plan.n.innermost().stride[kY] == 1 ? kInterleavedRows / 2
+                                                                        : 4 * kInterleavedRows);
   const int64_t threads = runtime.threads(), others = matrices * column_blocks;
   while (others * row_blocks < 8 * threads && others * row_blocks % threads &&
          m >= 2 * kTileRows * (row_blocks + 1))

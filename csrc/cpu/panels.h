@@ -46,13 +46,15 @@ class OffsetTable {
 };
 
 // Panel p holds steps p * kLanes onwards of `side`, one in each lane, for every step k of `sum`:
-// panels[p * pitch + k]. Lanes past the end are zero.
+// panels[p * pitch + k]. Lanes past the end are zero. Unless `ahead` is 0, whatever lies that far
+// from each line that is read is asked for: the hardware cannot follow so many streams.
 template <class T, class SideTable, class SumTable>
 PADDLE_OPS_KERNEL void pack_panels(Wide<T>* panels, int64_t pitch, const T* from, int operand,
-                                   const SideTable& side, const SumTable& sum, bool conjugate) {
+                                   const SideTable& side, const SumTable& sum, bool conjugate,
+                                   int64_t ahead) {
   constexpr int64_t lanes = kLanes<T>;
   // Rows that run along the side are read a few at a time, from end to end.
-  constexpr int64_t kRows = 8;
+  constexpr int64_t kRows = 8, kPiece = 2 * kLine / sizeof(T);
   const int64_t depth = sum.count(), width = side.count();
   const int64_t* k_at = sum.offsets(operand);
   const bool along_side = side.contiguous(operand, 0) > 1 || sum.contiguous(operand, 0) == 1;
@@ -63,7 +65,10 @@ PADDLE_OPS_KERNEL void pack_panels(Wide<T>* panels, int64_t pitch, const T* from
       const int64_t* lane_at = side.offsets(operand) + i;
       const int used = std::min(lanes, width - i);
       if (side.contiguous(operand, i) >= lanes) {
-        for (int64_t k = first; k < last; ++k) panel[k] = load(from + lane_at[0] + k_at[k]);
+        for (int64_t k = first; k < last; ++k) {
+          if (ahead) prefetch(from + lane_at[0] + k_at[k], ahead, lanes);
+          panel[k] = load(from + lane_at[0] + k_at[k]);
+        }
       } else if (used > 1 && side.contiguous(operand, i) >= used) {
         for (int64_t k = first; k < last; ++k) panel[k] = load(from + lane_at[0] + k_at[k], used);
       } else {
@@ -71,6 +76,11 @@ PADDLE_OPS_KERNEL void pack_panels(Wide<T>* panels, int64_t pitch, const T* from
         for (int lane = 0; lane < lanes; ++lane) offsets[lane] = lane_at[std::min(lane, used - 1)];
         for (int64_t k = first, run; k < last; k += run) {
           run = std::min(last - k, sum.contiguous(operand, k));
+          if (ahead && run > 1) {
+            if (run >= 2 * kPiece) run = kPiece;
+            for (int lane = 0; lane < used; ++lane)
+              prefetch(from + k_at[k] + offsets[lane], ahead, run);
+          }
           gather_group(
               panel + k, from + k_at[k], [&](int lane) { return offsets[lane]; }, used, run);
         }

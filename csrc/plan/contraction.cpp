@@ -1,7 +1,9 @@
+// Choosing the class of a contraction.
 #include "plan/contraction.h"
 
 #include <sstream>
 
+#include "plan/contraction_arrange.h"
 #include "plan/contraction_vendor.h"
 
 namespace paddle_ops::contraction {
@@ -9,106 +11,6 @@ namespace {
 
 // Leaves a kernel room to cut two of the result's axes in two.
 constexpr int kMostResultAxes = Axes::kCapacity - 2;
-// The outputs of one tiny or skinny task, for counting tasks.
-constexpr int64_t kStreamTaskOutputs = 1024;
-// Those kernels keep one running sum per output, whose error grows with its length.
-constexpr int64_t kLongestRunningSum = 4096;
-constexpr int64_t kMostParts = 1 << 15;  // they make the second axis of a CUDA grid
-constexpr int64_t kMostPartialBytes = 12 << 20;
-
-int larger_operand(const Problem& p) {
-  const auto size = [&](const Axes& side, int operand) {
-    return static_cast<double>(side.count()) * steps(p.k, operand);
-  };
-  return size(p.m, kX) >= size(p.n, kY) ? kX : kY;
-}
-
-// Keeps at most one axis, of up to `longest` steps, in each of m and n; the others join the batch.
-void shrink_matrices(Plan& plan, int64_t longest) {
-  for (Axes* side : {&plan.m, &plan.n}) {
-    const int kept = side->innermost().size <= longest ? 1 : 0;
-    while (side->rank() > kept) plan.batch.push(side->remove(0));
-  }
-  plan.batch.order_by(kOut);
-}
-
-void split_sum(Plan& plan, int64_t wanted, int64_t shortest) {
-  const int64_t length = plan.k.count();
-  if (wanted < 2 || length < 2 * shortest) return;
-  const int64_t bytes = plan.outputs() * std::max(4, info(plan.dtype).bytes);
-  const int64_t parts =
-      std::min({wanted, length / shortest, kMostParts, kMostPartialBytes / bytes});
-  if (parts < 2) return;
-  // Parts start on whole vectors, and never inside a short innermost axis.
-  const int64_t inner = plan.k.innermost().size;
-  plan.part_length = round_up(ceil_div(length, parts), inner < kFullLanes ? 32 * inner : 32);
-  plan.parts = ceil_div(length, plan.part_length);
-}
-
-void arrange_stream(Plan& plan, const Limits& limits, int64_t longest_side) {
-  shrink_matrices(plan, longest_side);
-  if (plan.batch.rank() == 0) plan.batch.push({1, {1, 1, 1}});
-  plan.lane = 0;
-  for (int i = 1; i < plan.batch.rank(); ++i)
-    if (plan.batch[i].size >= std::min(kFullLanes, plan.batch[plan.lane].size)) plan.lane = i;
-  const Axis& lane = plan.batch[plan.lane];
-  plan.kernel = lane.stride[kX] && lane.stride[kY] ? Kernel::tiny : Kernel::skinny;
-  if (plan.k.count() <= limits.tiny_side) return;
-  const int64_t outputs = std::max(plan.outputs(), kStreamTaskOutputs / 16);
-  split_sum(plan,
-            std::max(ceil_div(limits.stream_tasks * kStreamTaskOutputs, outputs),
-                     plan.k.count() / kLongestRunningSum),
-            limits.stream_part);
-}
-
-void arrange_reduce(Plan& plan, const Limits& limits, int64_t longest_side) {
-  shrink_matrices(plan, longest_side);
-  plan.kernel = Kernel::reduce;
-  split_sum(plan, ceil_div(limits.reduce_tasks, plan.batch.count()), limits.reduce_part);
-}
-
-int64_t packed_tasks(const Plan& plan, const Limits& limits) {
-  return plan.batch.count() * ceil_div(plan.m.count(), limits.packed_tile) *
-         ceil_div(plan.n.count(), limits.packed_tile);
-}
-
-void arrange_packed(Plan& plan, const Limits& limits) {
-  plan.kernel = Kernel::packed;
-  split_sum(plan, limits.packed_tasks / packed_tasks(plan, limits), limits.packed_part);
-}
-
-// The length of the result's contiguous rows, or 1 if a batch axis is the contiguous one.
-int64_t result_row(const Problem& p) {
-  for (const Axis& axis : {p.m.innermost(), p.n.innermost()})
-    if (axis.stride[kOut] == 1) return axis.size;
-  return 1;
-}
-
-// The result's two innermost axes, if they are an M and an N axis in either order. `rows` has one
-// step if only the innermost is, and `columns` too if neither is.
-struct ResultMatrix {
-  Axis rows{1, {}}, columns{1, {}};
-  int across = kY;  // the operand that moves along the columns
-
-  explicit ResultMatrix(const Problem& p) {
-    if (result_row(p) == 1) return;
-    across = p.n.innermost().stride[kOut] == 1 ? kY : kX;
-    columns = (across == kY ? p.n : p.m).innermost();
-    const Axis next = (across == kY ? p.m : p.n).innermost();
-    if (next.stride[kOut] == columns.size) rows = next;
-  }
-};
-
-// Every other axis joins the batch.
-void arrange_matrices(Plan& plan, Kernel kernel, const ResultMatrix& matrix) {
-  for (int operand : {kX, kY}) {
-    Axes& side = operand == kX ? plan.m : plan.n;
-    const int kept = operand == matrix.across || matrix.rows.size > 1;
-    while (side.rank() > kept) plan.batch.push(side.remove(0));
-  }
-  plan.batch.order_by(kOut);
-  plan.kernel = kernel;
-}
 
 bool suits_direct(const Problem& p, const ResultMatrix& matrix, const Limits& limits) {
   const auto& [rows, columns, across] = matrix;
@@ -264,6 +166,8 @@ Plan plan(const Problem& problem, const Limits& limits) {
   const int64_t wide = std::max(plan.m.count(), plan.n.count());
   const int64_t wide_side = std::max(plan.m.innermost().size, plan.n.innermost().size);
   const int64_t small = limits.small_side;
+  // Too long to hold, and too short to stream.
+  const bool has_middling_side = wide_side > small && wide_side < kWidestDirect;
   plan.bypasses_cache = plan.outputs() >= limits.uncached_bytes / info(plan.dtype).bytes;
   plan.has_short_indices = std::max({plan.reach(kX) / 2, plan.reach(kY) / 2, k / 2,
                                      plan.outputs()}) < limits.largest_short_index / 2;
@@ -295,14 +199,14 @@ Plan plan(const Problem& problem, const Limits& limits) {
   } else if (suits_vendor(plan, limits) && arrange_for_vendor(plan, limits)) {
     return plan;
   } else if (wide > small &&
-             narrow > (k >= limits.long_sum && wide_side < kWidestDirect ? 1 : limits.thin_side)) {
+             narrow > (has_middling_side && k >= limits.long_sum ? 1 : limits.thin_side)) {
     // Such a product is bound by its writes, which are best made in order.
     if (k <= kFullLanes && matrix.rows.size > 1 && matrix.columns.size >= limits.packed_row)
       arrange_matrices(plan, Kernel::packed, matrix);
     arrange_packed(plan, limits);
   } else if (is_short_sum(plan, limits) || !sum_is_nearest(plan, small)) {
     arrange_stream(plan, limits, small);
-  } else if (wide <= small || narrow == 1) {
+  } else if (wide_side <= small || narrow == 1) {
     // A matrix whose rows run along k is a batch of dot products.
     const bool rows = narrow == 1 && plan.k.innermost().stride[larger_operand(plan)] == 1 &&
                       plan.k.innermost().size >= kFullLanes;

@@ -5,6 +5,7 @@
 namespace paddle_ops::contraction {
 
 inline int64_t vendor_side(DType dtype, const Limits& limits) {
+  // ATen's bfloat16 product was 1.5 times as fast as ours at 27 x 50 x 11.
   if (dtype == DType::bfloat16 && limits.vendor_has_bfloat16) return limits.vendor_side / 24;
   if (limits.vendor_is_slow && is_real_float(dtype)) return kNever;
   if (dtype == DType::complex128) return limits.vendor_side_16_bytes;
