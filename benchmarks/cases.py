@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -40,7 +41,9 @@ def load(path: Path, device: str, scale: float = 1) -> list[Case]:
 
     def case(entry: dict[str, Any]) -> Case:
         power = len({d - len(s) for s in entry["shapes"] for d, n in enumerate(s) if n == "B"})
-        size = round(entry["B"][device] * scale ** (1 / power))
+        # A round size stays round: cuBLAS is several times slower on 16-bit rows of odd length.
+        unit = math.gcd(entry["B"][device], 64)
+        size = unit * math.ceil(entry["B"][device] * scale ** (1 / power) / unit)
         return Case(
             entry["name"],
             entry["group"],

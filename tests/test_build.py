@@ -186,3 +186,9 @@ def test_a_wheel_holds_the_sources_and_uses_prebuilt_libraries(tmp_path):
     bare = {"CXX": "no-such-compiler", "TORCH_PADDLE_OPS_CACHE": str(tmp_path / "empty")}
     used = run_python("-c", program, cwd=site, **bare)
     assert used.stdout == f"{site}/torch_paddle_ops/__init__.py tensor(3.)\n", used.stderr
+
+
+def test_a_torch_with_its_headers_at_the_top_of_the_environment(tmp_path, monkeypatch):
+    monkeypatch.setattr(torch, "__file__", str(tmp_path / "lib/python3/site-packages/torch/a.py"))
+    includes, link = compiler._torch_flags()
+    assert str(tmp_path / "include") in includes and f"-L{tmp_path / 'lib'}" in link

@@ -14,6 +14,9 @@ using namespace contraction;
 
 // A block is this many bytes of the result, or this many rows if that is more.
 constexpr int64_t kBlockBytes = 1024, kFewestRows = 16;
+// Setting up the widening of 16-bit operands must pay.
+template <class T>
+constexpr int kBlocksAtOnce = sizeof(T) == 2 ? 4 : 1;
 
 // `count` matrices of `rows` rows each, for some of the result's columns.
 template <class T>
@@ -102,11 +105,10 @@ template <class T>
 void run_direct(const Job& job, const Runtime& runtime) {
   using A = Acc<T>;
   constexpr bool widens = !std::is_same_v<T, A>;
-  constexpr int blocks_at_once = widens ? 4 : 1;  // to pay for setting up the widening
   const Plan& plan = job.plan;
   const Axis column = plan.n[0], term = plan.k.innermost();
   const int64_t most_rows =
-      std::max<int64_t>(kFewestRows, kBlockBytes / sizeof(A) / column.size) * blocks_at_once;
+      std::max<int64_t>(kFewestRows, kBlockBytes / sizeof(A) / column.size) * kBlocksAtOnce<T>;
   // A block takes whole matrices, or else some rows of a tall one.
   Axes steps = plan.batch;
   Axis row = plan.m.rank() ? plan.m[0] : Axis{1, {0, 0, column.size}};
@@ -122,7 +124,7 @@ void run_direct(const Job& job, const Runtime& runtime) {
                          kLanes<T> * (term.size + kSquare<T>);
 
   share(runtime, steps.count(), cycles, [&](int64_t begin, int64_t end) {
-    Outlet<T, kFewestRows * kWidestDirect * blocks_at_once> outlet(
+    Outlet<T, kFewestRows * kWidestDirect * kBlocksAtOnce<T>> outlet(
         static_cast<T*>(job.out) + begin * each, plan.alpha, plan.bypasses_cache);
     Workspace<A, widens ? 32 << 10 : 64> space(runtime, widens ? x_size + y_size : 0);
     const T *x = static_cast<const T*>(job.x), *y = static_cast<const T*>(job.y), *held = nullptr;

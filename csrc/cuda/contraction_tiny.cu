@@ -124,12 +124,6 @@ __global__ void __launch_bounds__(kThreads)
       const Index left_in_run = inner.value - (k - inner.divide(k) * inner.value);
       Index count = left_in_run < end - k ? left_in_run : end - k;
       auto k_at = job.k(k);
-      // A short row's end would otherwise wait for its start to arrive.
-      if (Width == 1 && count > kChunk && count <= 4 * kChunk)
-        unroll<2 * repeats>([&](int i) {
-          prefetch(job.tensors.operand[i % 2] + matrix[i % 2][i / 2] + k_at[i % 2] +
-                   (count - 1) * job.k.stride[0][i % 2]);
-        });
       for (k += count; count >= kChunk; count -= kChunk) {
         add_terms<kChunk>(job, matrix, k_at, sums);
         k_at.of[kX] += kChunk * job.k.stride[0][kX];

@@ -25,10 +25,6 @@ __device__ __forceinline__ void store_pack(T* to, const Pack<T, Count>& pack) {
   *reinterpret_cast<Pack<T, Count>*>(to) = pack;
 }
 
-__device__ __forceinline__ void prefetch(const void* at) {
-  asm volatile("prefetch.global.L2 [%0];" ::"l"(at));
-}
-
 // 16-bit floats are rounded two at a time.
 template <int Count, class T>
 __device__ __forceinline__ void store_narrowed(T* to, const Pack<Acc<T>, Count>& values) {

@@ -20,6 +20,7 @@ import torch
 
 from .libraries import SOURCES, Library
 
+_API_HEADERS = "include/torch/csrc/api/include"
 _PROGRESS = re.compile(r"\[(\d+/\d+)\]")
 
 
@@ -59,8 +60,10 @@ def _torch_flags() -> tuple[list[str], list[str]]:
             f"torch_paddle_ops needs Python's headers to compile, and {python} has no Python.h. "
             f"Install your system's python3-dev or python3-devel package."
         )
-    includes = (root / "include", root / "include/torch/csrc/api/include", python)
-    link = [f"-L{root / 'lib'}", "-lc10", "-ltorch_cpu", "-ltorch_python", "-ldl"]
+    # conda-forge's torch keeps its headers and libraries at the top of the environment.
+    homes = [root] if (root / "include/ATen").is_dir() else [root, root.parents[3]]
+    includes = [home / part for home in homes for part in ("include", _API_HEADERS)] + [python]
+    link = [*(f"-L{home / 'lib'}" for home in homes), "-lc10", "-ltorch_cpu", "-ltorch_python", "-ldl"]
     if sys.platform == "darwin":
         link += ["-undefined", "dynamic_lookup"]
     return [flag for path in includes for flag in ("-isystem", str(path))], link
