@@ -188,7 +188,9 @@ for n in (2**19, 2**33, 2**61):
         lambda: P.slogdet(huge(min(n, 2**30), min(n, 2**30))),
         lambda: P.linalg.inv(huge(min(n, 2**40), 2**10, 2**10)),
         lambda: ops._contract(huge(2**40, 1), huge(2**40), ",->", []),
-        lambda: ops._map_gradient(huge(2**40, 1), *[huge(2**40)] * 3, "elementwise_mul", [], [], [], [True] * 3),
+        lambda: ops._map_gradient(
+            huge(2**40, 1), *[huge(2**40)] * 3, "elementwise_mul", [], [], [], [True] * 3
+        ),
     ):
         try:
             call()

@@ -32,7 +32,7 @@ def _counts() -> Counter[tuple[Any, ...]]:
 
 
 class Report:
-    """The `Route`s of all threads while rerouting was on, most frequent first. It prints as text."""
+    """The `Route`s of all threads while rerouting was on, most frequent first. It prints."""
 
     def __init__(self) -> None:
         self._before = _counts()
@@ -72,8 +72,8 @@ def _stop(report: Report) -> None:
 
 
 class accelerate(ContextDecorator):
-    """Sends torch's `matmul`, `bmm`, `slogdet`, `logdet`, `det` and `inv` to our kernels, where those
-    are faster. Use it in a `with` statement, or as a decorator. It acts on all threads.
+    """Sends torch's `matmul`, `bmm`, `slogdet`, `logdet`, `det` and `inv` to our kernels, where
+    those are faster. Use it in a `with` statement, or as a decorator. It acts on all threads.
 
     >>> with accelerate() as report:
     ...     _ = torch.ones(1000, 3, 3) @ torch.ones(1000, 3, 3)

@@ -113,7 +113,8 @@ def _run(layout_of: Any, op: Any, args: Sequence[Any], kwargs: dict[str, Any]) -
     mesh = _mesh_of(op, args[: len(inputs)])
     axes = [_axis_to_shard(inputs, mesh_dim) for mesh_dim in range(mesh.ndim)]
 
-    local, lengths = list(args), {}
+    local = list(args)
+    lengths: dict[Any, int] = {}
     for i, (tensor, names) in enumerate(inputs):
         if isinstance(tensor, DTensor):
             wanted = _placements(axes, names, tensor.shape, Replicate())
