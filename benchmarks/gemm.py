@@ -19,7 +19,7 @@ from .report import table
 def in_bursts(tasks: dict[str, Callable[[], object]], seconds: float) -> dict[str, float]:
     """Like `interleaved`, with pauses: each library's idle threads spin on the other's cores."""
     samples: dict[str, list[float]] = {name: [] for name in tasks}
-    for _ in range(3):
+    for _ in range(9):
         for name, task in tasks.items():
             time.sleep(0.15)
             samples[name].append(interleaved({name: task}, "cpu", seconds / 9)[name])

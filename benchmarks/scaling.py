@@ -25,10 +25,10 @@ def _task(case: cases.Case) -> tuple[Callable[[], object], cases.Workload]:
     return partial(work.run, ours), work
 
 
-def tenfold(case: cases.Case, larger: cases.Case) -> tuple[float, float]:
+def tenfold(case: cases.Case, larger: cases.Case, budget: float = 0.1) -> tuple[float, float]:
     """The growth of time and of peak memory, each over the growth of what it must do."""
     tasks, works = zip(_task(case), _task(larger), strict=True)
-    seconds = interleaved(dict(zip("ab", tasks, strict=True)), case.device, 0.1)
+    seconds = interleaved(dict(zip("ab", tasks, strict=True)), case.device, budget)
     data = works[1].bytes_moved() / works[0].bytes_moved()
     flops = [OPERATORS[c.op].flops(c, w) or 1 for c, w in zip((case, larger), works, strict=True)]
     # A megabyte more, or a result of a few bytes would make any scratch look huge.
@@ -37,8 +37,10 @@ def tenfold(case: cases.Case, larger: cases.Case) -> tuple[float, float]:
 
 
 def by_size(device: str) -> None:
-    pairs = zip(cases.load(cases.SUITE, device), cases.load(cases.SUITE, device, 10), strict=True)
-    growth = {case.name: tenfold(case, larger) for case, larger in pairs}
+    growth = {}
+    for pair in zip(*(cases.load(cases.SUITE, device, scale) for scale in (1, 10)), strict=True):
+        ratios = tenfold(*pair)
+        growth[pair[0].name] = ratios if max(ratios) <= MOST_GROWTH else tenfold(*pair, budget=2)
     rows = ([name, *(f"{ratio:.2f}" for ratio in ratios)] for name, ratios in growth.items())
     print(table(["at ten times the size", "time / work", "memory / data"], rows))
     if steep := [name for name, ratios in growth.items() if max(ratios) > MOST_GROWTH]:

@@ -7,11 +7,16 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
-from torch_paddle_ops._build import cache, compiler, libraries
-
 from .programs import WARNINGS
+
+# The import below may compile two of the libraries, and then they need not be compiled again.
+STARTED = time.time()
+os.environ["CXX"] = " ".join([os.environ.get("CXX") or "c++", *WARNINGS])
+
+from torch_paddle_ops._build import cache, compiler, libraries  # noqa: E402
 
 NVCC_WARNINGS = ("-Werror=all-warnings", f"-Xcompiler={','.join(WARNINGS)}")
 OLDEST_GPU = 75
@@ -24,10 +29,12 @@ def every_gpu(nvcc: str) -> list[str]:
 
 def build(library: libraries.Library) -> None:
     """Warnings do not change the code, so the result goes into the cache for later imports."""
-    folder = cache.writable_folder()
+    folder, found = cache.writable_folder(), cache.find(library)
+    if found and found.stat().st_mtime >= STARTED:
+        return
     with tempfile.TemporaryDirectory(dir=folder) as work:
         built = Path(work, cache.file_name(library))
-        compiler.compile_library(library, built, NVCC_WARNINGS if library.uses_nvcc else WARNINGS)
+        compiler.compile_library(library, built, NVCC_WARNINGS if library.uses_nvcc else ())
         os.replace(built, folder / built.name)
 
 
