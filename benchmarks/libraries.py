@@ -90,7 +90,7 @@ def geoopt(device: str) -> Step:
 
 
 def transformers(device: str) -> Step:
-    """distilgpt2's architecture with eager attention, on 128 tokens. We cannot help it."""
+    """distilgpt2's architecture with eager attention, on 128 tokens. Its products are dense."""
     from transformers import AutoModelForCausalLM, GPT2Config
 
     model = AutoModelForCausalLM.from_config(GPT2Config(n_layer=6), attn_implementation="eager")
