@@ -44,6 +44,9 @@ NOT_TAKEN = {
     "lerp": [torch.complex64, torch.complex128],
     "pow": [torch.bool],
 }
+# Torch's 16-bit sums and float32 inverses are too rough, and its remainder can be NaN where the
+# quotient overflows.
+NO_REFERENCE_WHEN_NARROW = ("matmul", "dot", "linalg", "remainder")
 
 
 @functools.cache
@@ -74,12 +77,8 @@ def test_samples(name, dtype, device_type):
                 OURS[name](*args, **sample.kwargs)
             continue
         theirs = info.op(*args, **sample.kwargs)
-        # Torch's own 16-bit sums, and its float32 inverses, are no reference.
-        expected = (
-            theirs
-            if info.name[:6] not in ("matmul", "linalg", "dot")
-            else info.op(*map(wide, args), **sample.kwargs)
-        )
+        in_float64 = name.startswith(NO_REFERENCE_WHEN_NARROW)
+        expected = info.op(*map(wide, args), **sample.kwargs) if in_float64 else theirs
         actual = OURS[name](*args, **sample.kwargs)
         pairs = (t if isinstance(t, tuple) else [t] for t in (actual, theirs, expected))
         for ours, like, exact in zip(*pairs, strict=True):

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import torch
 from torch import Tensor
@@ -118,7 +118,7 @@ def _run(layout_of: Any, op: Any, args: Sequence[Any], kwargs: dict[str, Any]) -
     for i, (tensor, names) in enumerate(inputs):
         if isinstance(tensor, DTensor):
             wanted = _placements(axes, names, tensor.shape, Replicate())
-            local[i] = tensor.redistribute(mesh, wanted).to_local()
+            local[i] = cast(DTensor, tensor.detach()).redistribute(mesh, wanted).to_local()
             lengths |= {names[p.dim]: local[i].shape[p.dim] for p in wanted if isinstance(p, Shard)}
     for i, names in zip(layout.shape_arguments, layout.outputs, strict=False):
         sizes = zip(names, args[i], strict=True)

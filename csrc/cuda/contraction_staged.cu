@@ -60,6 +60,8 @@ __device__ __forceinline__ void stage_pieces(const Sheet& sheet, const T* from, 
 }
 
 #if !defined(__CUDA_ARCH__) || __CUDA_ARCH__ >= 800
+constexpr int kBlocksAtOnce = 10;
+
 // Reads a sheet in tiles of four 8 x 8 blocks: block b is b % 2 along its side, and b / 2 along k.
 template <bool AlongK>
 struct TileReader {
@@ -144,6 +146,8 @@ __device__ __forceinline__ void multiply_rows(const StagedJob<T>& job, const T* 
   }
 }
 #else  // Never planned for a GPU without those instructions.
+constexpr int kBlocksAtOnce = 1;
+
 template <bool, bool, class T>
 __device__ void multiply_rows(const StagedJob<T>&, const T*, const T*, T*, int) {
   __trap();
@@ -151,7 +155,7 @@ __device__ void multiply_rows(const StagedJob<T>&, const T*, const T*, T*, int) 
 #endif
 
 template <class T>
-__global__ void __launch_bounds__(kThreads, 10)
+__global__ void __launch_bounds__(kThreads, kBlocksAtOnce)
     staged_kernel(const __grid_constant__ StagedJob<T> job) {
   const int first = blockIdx.x * job.together, matrices = min(job.together, job.count - first);
   const int both = job.sheet[kX].size + job.sheet[kY].size, outputs = job.m * job.n;
