@@ -35,7 +35,7 @@ void check_shapes(const Tensor& x, const Tensor& y, const Equation& equation,
                     " do not fit the equation ", equation.text());
 }
 
-Tensor contract_kernel(const Tensor& x, const Tensor& y, c10::string_view text,
+Tensor contract_kernel(const Tensor& x, const Tensor& y, std::string_view text,
                        at::IntArrayRef shape, double alpha) {
   const Equation equation = Equation::parse(text);
   const at::ScalarType type = product_type(kOp, x, y);
@@ -44,7 +44,7 @@ Tensor contract_kernel(const Tensor& x, const Tensor& y, c10::string_view text,
   return compute_contraction(kOp, x, y, equation, shape, type, alpha);
 }
 
-Tensor contract_meta(const Tensor& x, const Tensor& y, c10::string_view text,
+Tensor contract_meta(const Tensor& x, const Tensor& y, std::string_view text,
                      c10::SymIntArrayRef shape, double) {
   const at::ScalarType type = product_type(kOp, x, y);
   check_shapes(x, y, Equation::parse(text), shape);

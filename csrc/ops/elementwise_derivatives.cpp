@@ -74,7 +74,7 @@ struct GradientCall {
 
 template <bool traced>
 Triple gradient_kernel(const Tensor& g, const Tensor& x, const Tensor& y, const Tensor& z,
-                       c10::string_view name, SymIntArrayRef x_shape, SymIntArrayRef y_shape,
+                       std::string_view name, SymIntArrayRef x_shape, SymIntArrayRef y_shape,
                        SymIntArrayRef z_shape, std::array<bool, 3> mask) {
   const GradientCall checked({g, x, y, z}, name);
   const Operator& op = checked.op;
@@ -226,7 +226,7 @@ Tensors tangents_of(const Operator& op, const Call& call, const Tensors& given) 
 
 // For P.autograd.Elementwise.
 std::tuple<std::optional<Tensor>, std::optional<Tensor>> elementwise_grad(
-    const Tensor& x, const Tensor& y, const Tensor& dout, c10::string_view name, int64_t axis,
+    const Tensor& x, const Tensor& y, const Tensor& dout, std::string_view name, int64_t axis,
     std::array<bool, 2> mask) {
   const Operator& op = operator_named(name);
   TORCH_CHECK_VALUE(op.inputs.size() == 2 && !op.is_predicate, kOp, ": ", op.name,
