@@ -14,4 +14,5 @@ def test_ddp_fsdp2_and_dtensor_agree_with_one_process():
         *launch, "--nproc-per-node=2", "-m", "tests.two_ranks", CUDA_VISIBLE_DEVICES=""
     )
     assert run.returncode == 0, run.stderr
-    assert run.stdout.split() == [check.__name__ for check in two_ranks.CHECKS]
+    names = [check.__name__ for check in two_ranks.CHECKS]
+    assert run.stdout.split()[-len(names) :] == names  # gloo may print a greeting first

@@ -149,7 +149,7 @@ def test_promotion_is_torchs(device_type):
     for x, y in itertools.product(
         tensors, [*tensors, True, 3, 2.5, 2j, np.float32(2), tensor(2.0)]
     ):
-        if torch.result_type(x, y) != torch.complex32:
+        if "complex32" not in str(torch.result_type(x, y)):  # nor bcomplex32, since torch 2.16
             assert_close(P.multiply(x, y), x * y)
             assert_close(P.divide(y, x), torch.divide(y, x))
 

@@ -99,6 +99,12 @@ def test_out_may_be_empty_strided_or_an_input(device_type):
         assert_close(out, expected)
 
 
+@pytest.mark.skipif(not hasattr(torch.jit, "trace"), reason="this torch has no torch.jit.trace")
+def test_torchscript_traces_the_operator():
+    traced = torch.jit.trace(lambda a: P.matmul(a, a), ones(2, 2))
+    assert "paddle_ops::matmul_v2" in str(traced.graph)
+
+
 def test_the_short_cut_hides_the_operator_from_nobody():
     seen = []
 
@@ -120,7 +126,6 @@ def test_the_short_cut_hides_the_operator_from_nobody():
         assert seen.pop() is ops.matmul_v2.default
     assert type(P.matmul(x.as_subclass(Subclass), x)) is Subclass
     assert "paddle_ops.matmul_v2" in torch.fx.symbolic_trace(lambda a: P.matmul(a, a)).code
-    assert "paddle_ops::matmul_v2" in str(torch.jit.trace(lambda a: P.matmul(a, a), x).graph)
     with torch.autograd.profiler.profile() as profile:
         P.matmul(x, x)
     assert "paddle_ops::matmul_v2" in [event.name for event in profile.function_events]

@@ -20,7 +20,8 @@ at::Tensor spoil(const at::Tensor& value, const at::Tensor& sign);
 // result, which is not finite, is added in, so that further derivatives are spoilt with its own.
 inline at::Tensor spoil_change(const at::Tensor& change, const at::Tensor& result,
                                const at::Tensor& v, const at::Tensor& sign) {
-  const at::Tensor moved = v.any({-2, -1}).logical_and(sign.logical_not());
+  // One axis at a time, which is all that torch 2.10 can do for a DTensor.
+  const at::Tensor moved = v.any(-1).any(-1).logical_and(sign.logical_not());
   return spoil(change.add(at::where(like_matrices(moved, change), result, 0)),
                like_matrices(sign, change));
 }

@@ -20,6 +20,9 @@ RARE_DTYPES = [torch.bool, torch.uint8, torch.int8, torch.int16]
 DIVISIONS = ("divide", "remainder", "floor_divide", "divmod")
 REFERENCES = {
     "floor_divide": lambda x, y: x.detach() // y.detach(),
+    # Since 2.16 torch shares the gradient of a tie. In Paddle x wins it.
+    "fmax": lambda x, y: torch.where(x >= y, x, y),
+    "fmin": lambda x, y: torch.where(x <= y, x, y),
     "heaviside": lambda x, y: torch.where(x == 0, y, (x > 0).to(y.dtype)),
     "divmod": torch.remainder,
     "equal": torch.eq,
@@ -46,8 +49,11 @@ def draw_operands(draw, name):
     dtypes = [draw.choice(pool) if draw.random() < 0.1 else dtype for _ in shapes]
     if name == "where":
         dtypes[0] = torch.bool
-    if torch.float16 in dtypes and any(t.is_complex for t in dtypes):
-        dtypes = [torch.float32 if t == torch.float16 else t for t in dtypes]  # or else complex32
+    if any(t.is_complex for t in dtypes):  # complex numbers of 32 bits are refused
+        dtypes = [
+            torch.float32 if torch.result_type(torch.empty(1, dtype=t), 1j).itemsize == 4 else t
+            for t in dtypes
+        ]
     positive = [name == "pow", name == "pow" or name in DIVISIONS, False]
     operands = list(map(draw.tensor, shapes, dtypes, positive))
     if any(t.dim() for t in operands) and draw.random() < 0.5:
