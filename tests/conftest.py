@@ -30,7 +30,7 @@ def _seed():
 
 @pytest.fixture(autouse=True)
 def _the_same_plans_on_every_cpu():
-    with _native.limits("cpu", vendor_has_bfloat16=0, vendor_is_slow=0):
+    with _native.limits("cpu", vendor_has_bfloat16=0, vendor_is_slow=0, direct_depth=16):
         yield
 
 

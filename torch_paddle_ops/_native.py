@@ -76,23 +76,23 @@ def without_kernels() -> Iterator[None]:
         module.enable_kernels(True)
 
 
-def _vendor_traits(isa: str) -> dict[str, int]:
-    """Where ATen's products on this CPU are unusually fast or slow."""
-    if isa != "avx512":
+def _limits_of_this_cpu(isa: str) -> dict[str, int]:
+    """Where the planner's thresholds depend on the processor, or on how ATen fares on it."""
+    if isa not in ("avx2", "avx512"):
         return {}
-    bfloat16 = torch.backends.mkldnn.is_available() and torch.cpu._is_avx512_bf16_supported()
-    # On a Zen 4, the packed kernel ran at 1.0 to 1.6 times the speed of MKL.
     is_amd = False
     with suppress(OSError), open("/proc/cpuinfo") as description:
         is_amd = "AuthenticAMD" in description.read(200)
-    return {
-        "vendor_has_bfloat16": int(bfloat16),
-        "vendor_is_slow": int(is_amd and torch.backends.mkl.is_available()),
-    }
+    # On Zen 2 and Zen 4, the packed kernel ran at 0.95 to 1.6 times the speed of MKL.
+    changes = {"vendor_is_slow": int(is_amd and torch.backends.mkl.is_available())}
+    if isa == "avx2":
+        return changes | {"direct_depth": 14}  # it has 16 registers
+    bfloat16 = torch.backends.mkldnn.is_available() and torch.cpu._is_avx512_bf16_supported()
+    return changes | {"vendor_has_bfloat16": int(bfloat16)}
 
 
 _isa = libraries.chosen_isa()
 module = _load_operators()
 use_isa(_isa)
-module.set_limits("cpu", _vendor_traits(_isa))
+module.set_limits("cpu", _limits_of_this_cpu(_isa))
 module.set_cuda_finder(find_cuda_kernels)

@@ -153,6 +153,8 @@ def multiply_panels(
         other = other.mT
     if min(length, depth) < 64 or other.shape[-1] != depth:
         return None
+    if other.numel() == depth:  # one vector streams the plain matrix twice as fast
+        return None
     panels = packed._panels_along(rows)
     size = [*other.shape[:-1], panels.shape[0], panels.shape[2]]
     out = torch.ops.paddle_ops._contract.default(other, panels, "k,pkw->pw", size, alpha)

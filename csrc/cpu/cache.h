@@ -66,4 +66,45 @@ class Lookahead {
   int64_t lines_ = 0;
 };
 
+// The same, for pieces that lie anywhere. Those that do not fit are left to the hardware.
+class ScatteredLookahead {
+ public:
+  void clear() { count_ = taken_ = lines_ = 0, piece_ = {}; }
+
+  template <class T>
+  PADDLE_OPS_INLINE void add(const T* at, int64_t ahead, int64_t count) {
+    if (count_ == kCapacity) return;
+    const uintptr_t first = reinterpret_cast<uintptr_t>(at) + ahead * sizeof(T);
+    const uintptr_t begin = first / kLine, end = (first + count * sizeof(T) + kLine - 1) / kLine;
+    pieces_[count_++] = {begin * kLine, end * kLine};
+    lines_ += end - begin;
+  }
+
+  bool is_done() const { return taken_ == count_ && piece_.next == piece_.end; }
+  void spread_over(uint32_t steps) { lines_ = (lines_ + steps - 1) / steps; }
+
+  PADDLE_OPS_INLINE void step() {
+    Piece piece = piece_;
+    for (uintptr_t left = lines_ * kLine; left;) {
+      if (piece.next == piece.end) {
+        if (taken_ == count_) break;
+        piece = pieces_[taken_++];
+      }
+      const uintptr_t bytes = std::min(left, piece.end - piece.next);
+      prefetch(reinterpret_cast<const char*>(piece.next), 0, bytes);
+      piece.next += bytes, left -= bytes;
+    }
+    piece_ = piece;
+  }
+
+ private:
+  static constexpr int kCapacity = 1024;
+  struct Piece {
+    uintptr_t next, end;
+  };
+  Piece piece_{}, pieces_[kCapacity];
+  uint32_t count_ = 0, taken_ = 0;
+  uint32_t lines_ = 0;  // in all, and once spread, in each step
+};
+
 }  // namespace paddle_ops::cpu

@@ -48,15 +48,39 @@ PADDLE_OPS_INLINE void load_rows(V (&rows)[K], const T* y, const Block<T>& block
   }
 }
 
+// A lone row's sum is one chain of additions, each waiting for the last. So several matrices take
+// turns. Returns how many it did, which leaves out any whose vectors would pass the end of y.
+template <class V, class T>
+PADDLE_OPS_KERNEL int64_t multiply_lone_rows(const Block<T>& block, int64_t depth) {
+  constexpr int kChains = 4;
+  const Offsets matrix = block.matrix, term = block.term;
+  const int64_t count = block.count, row = block.row[kOut];
+  const int64_t spare = block.y_end - block.y - (depth - 1) * term[kY] - kLanesIn<V>;
+  int64_t done = 0;
+  for (; done + kChains <= count && (done + kChains - 1) * matrix[kY] <= spare; done += kChains) {
+    const T *x = block.x + done * matrix[kX], *y = block.y + done * matrix[kY];
+    T* const out = block.out + done * row;
+    V sums[kChains] = {};
+    for (int64_t k = 0; k < depth; ++k, x += term[kX], y += term[kY])
+      unroll<kChains>([&](int i) {
+        sums[i] = multiply_add(x[i * matrix[kX]] - V{}, load_bytes<V>(y + i * matrix[kY]), sums[i]);
+      });
+    unroll<kChains>([&](int i) { std::memcpy(out + i * row, &sums[i], sizeof(V)); });
+  }
+  return done;
+}
+
 // Each store runs on into the next row, which is written after it.
 template <class V, int K, class T>
 PADDLE_OPS_KERNEL void multiply_block(const Block<T>& given) {
   const Block<T> block = given;
-  T* out = block.out;
+  const bool lone_rows = K > 4 && block.rows == 1 && block.column[kY] == 1;
+  const int64_t first = lone_rows ? multiply_lone_rows<V>(given, K) : 0;
+  T* out = block.out + first * block.row[kOut];
   V rows[K];
-  for (int64_t matrix = 0; matrix < block.count; ++matrix) {
+  for (int64_t matrix = first; matrix < block.count; ++matrix) {
     const T* x = block.x + matrix * block.matrix[kX];
-    if (matrix == 0 || block.matrix[kY])
+    if (matrix == first || block.matrix[kY])
       load_rows(rows, block.y + matrix * block.matrix[kY], block);
     for (int64_t i = 0; i < block.rows; ++i, x += block.row[kX], out += block.row[kOut]) {
       V sum{};
@@ -101,6 +125,26 @@ void widen_block(float* to, const T* from, int operand, Offsets& step, int64_t c
   if (step[operand]) step[operand] = line.size * lines.size;
 }
 
+// Calls visit(first, last) for ranges that cover the steps from `begin` to `end`. If an operand is
+// read again at each step of the next axis out, they take it piece by piece, so it stays in L2.
+template <class Visit>
+void for_each_piece(const Axes& steps, int64_t bytes, int64_t begin, int64_t end, Visit visit) {
+  constexpr int64_t kPieceBytes = 64 << 10;
+  const Axis inner = steps.innermost(), outer = steps.rank() > 1 ? steps[steps.rank() - 2] : inner;
+  const int64_t reread =
+      bytes * (!outer.stride[kX] * inner.stride[kX] + !outer.stride[kY] * inner.stride[kY]);
+  if (reread * inner.size <= 2 * kPieceBytes) return visit(begin, end);
+  const int64_t piece = round_up(ceil_div(kPieceBytes, reread), kFullLanes),
+                span = outer.size * inner.size;
+  for (int64_t group = begin / span * span; group < end; group += span)
+    for (int64_t first = 0; first < inner.size; first += piece)
+      for (int64_t line = group; line < group + span; line += inner.size) {
+        const int64_t from = std::max(begin, line + first);
+        const int64_t to = std::min(end, line + std::min(first + piece, inner.size));
+        if (from < to) visit(from, to);
+      }
+}
+
 template <class T>
 void run_direct(const Job& job, const Runtime& runtime) {
   using A = Acc<T>;
@@ -130,7 +174,7 @@ void run_direct(const Job& job, const Runtime& runtime) {
     const T *x = static_cast<const T*>(job.x), *y = static_cast<const T*>(job.y), *held = nullptr;
     Block<A> block{};
     const int64_t last = (column.size - 1) / kernel.lanes * kernel.lanes;
-    for_each_run(steps, begin, end, most_steps, [&](const Offsets& at, int64_t count) {
+    const auto run_block = [&](const Offsets& at, int64_t count) {
       Axis rows{tall ? count : row.size, row.stride}, columns = column, terms = term;
       block.count = tall ? 1 : count, block.matrix = step;
       const A* first_column;
@@ -154,6 +198,10 @@ void run_direct(const Job& job, const Runtime& runtime) {
         kernel.run(block);
       }
       outlet.advance(count * each);
+    };
+    for_each_piece(steps, sizeof(T), begin, end, [&](int64_t first, int64_t past) {
+      outlet.move_to(static_cast<T*>(job.out) + first * each);
+      for_each_run(steps, first, past, most_steps, run_block);
     });
   });
 }

@@ -3,6 +3,7 @@
 #include <tuple>
 
 #include "cpu/contraction.h"
+#include "cpu/micro_kernel.h"
 #include "cpu/panels.h"
 #include "cpu/workers.h"
 
@@ -11,103 +12,21 @@ namespace {
 
 using namespace contraction;
 
-// A tile of kTileRows by kTileVectors sums takes three quarters of the registers. In float32:
+// The sizes of a tile and a block, in float32:
 //
 //             tile     block of y   rows in a block
 //   scalar    6 x 2    256 x 192    768
 //   AVX2      6 x 16   256 x 192    768
 //   AVX-512   6 x 64   256 x 192    768
 //   NEON      6 x 16   256 x 192    768
-constexpr int kTileRows = 6;
-template <class T>
-constexpr int kTileVectors = isa::kRegisters / 8 / kParts<T>;
+
 // A block of y, kDepth by kBlockColumns, takes 192 kB: well inside any recent L2.
 constexpr int kDepth = 256;
 template <class T>
 constexpr int kBlockColumns = 768 / sizeof(Acc<T>);
-constexpr int kBlockRows = 768;       // y is packed again for each block of rows
-constexpr int kInterleavedRows = 48;  // where the batch lies inside the rows of x and the result
-
-// The rows of x that a tile reads. Element k of row i is rows[i][k * step]; the imaginary part of
-// a complex one lies `imaginary` further on.
-template <class R>
-struct TileRows {
-  const R* rows[kTileRows];
-  int64_t step, imaginary;
-};
-
-// The columns of y that a strip of tiles reads. In the tile at column j, vector v of term k starts
-// at first + at[j] + v * vector_step + k * step. A complex vector holds its real parts first.
-template <class A>
-struct TileColumns {
-  const A* first;
-  const int64_t* at;  // or null, if the tiles follow each other as their vectors do
-  int64_t vector_step, step;
-};
-
-template <class A>
-PADDLE_OPS_INLINE Wide<A> load_vector(const A* from) {
-  if constexpr (kIsComplex<A>) {
-    return {load(&from->re), load(&from->re + kLanes<A>)};
-  } else {
-    return load(from);
-  }
-}
-
-// The micro-kernel: finish(i, v, the sum over k < depth of x(i, k) * y(k, v)), for each of Rows
-// rows and Vectors vectors. It reads whole vectors at any alignment, so the caller pads y with
-// zeros and repeats a row of x at an edge. It never reads the result, and neither scales nor
-// conjugates.
-template <class T, int Rows, int Vectors, class Finish>
-PADDLE_OPS_INLINE void multiply_tile(const TileRows<Real<Acc<T>>>& x, const T* columns,
-                                     int64_t vector_step, int64_t column_step, int64_t depth,
-                                     Finish finish) {
-  Wide<T> sums[Rows][Vectors] = {};
-  const int64_t step = x.step;
-#pragma GCC unroll 4
-  for (int64_t k = 0, at = 0; k < depth; ++k, at += step, columns += column_step) {
-    Wide<T> y[Vectors];
-    unroll<Vectors>([&](auto v) { y[v] = load_vector(columns + v * vector_step); });
-    unroll<Rows>([&](auto i) {
-      Wide<T> element;
-      if constexpr (kIsComplex<T>) {
-        element = splat(T{x.rows[i][at], x.rows[i][at + x.imaginary]});
-      } else {
-        element = splat(x.rows[i][at]);
-      }
-      unroll<Vectors>([&](auto v) { sums[i][v] = multiply_add(element, y[v], sums[i][v]); });
-    });
-  }
-  unroll<Rows>([&](auto i) { unroll<Vectors>([&](auto v) { finish(i, v, sums[i][v]); }); });
-}
-
-// Where a strip of tiles goes: `columns` contiguous sums from each of `rows`.
-template <class A>
-struct StripSums {
-  A* rows[kTileRows];
-  int64_t columns;
-  bool accumulate;
-};
-
-template <class A, int Rows>
-PADDLE_OPS_KERNEL void multiply_strip(const TileRows<Real<A>>& x, const TileColumns<A>& y,
-                                      int64_t depth, const StripSums<A>& to) {
-  constexpr int lanes = kLanes<A>;
-  const bool accumulate = to.accumulate;
-  for (int64_t first = 0; first < to.columns; first += kTileVectors<A> * lanes) {
-    const int64_t left = to.columns - first;
-    const A* const columns = y.first + (y.at ? y.at[first] : first / lanes * y.vector_step);
-    with_constant<kTileVectors<A>>(ceil_div(left, lanes), [&](auto width) {
-      multiply_tile<A, Rows, width>(x, columns, y.vector_step, y.step, depth,
-                                    [&](int i, int v, Wide<A> sum) {
-                                      A* at = to.rows[i] + first + v * lanes;
-                                      if (v == width - 1 && left < width * lanes)
-                                        return store(at, sum, left - v * lanes);
-                                      store(at, accumulate ? load(at) + sum : sum);
-                                    });
-    });
-  }
-}
+constexpr int kBlockRows = 768;         // y is packed again for each block of rows
+constexpr int kInterleavedRows = 48;    // where the batch lies inside the rows of x and the result
+constexpr int64_t kCyclesAhead = 1024;  // how early the rows of x and the result are asked for
 
 // One thread's tables and buffers.
 template <class T>
@@ -131,13 +50,14 @@ class PackedWorker {
                    ? static_cast<const T*>(job.y) + job.plan.reach(kY) + 1
                    : nullptr),
         vectors_(ceil_div(columns, lanes)),
+        rows_ahead_(round_up(ceil_div(kCyclesAhead, cycles_per_row()), kTileRows)),
         x_size_(x_in_place_ ? 0 : ceil_div(rows, lanes) * pitch_),
         space_(runtime, x_size_ + vectors_ * (pitch_ + (one_pass_ ? 0 : rows) + kTileRows)),
         x_panels_(space_.data()),
         y_panels_(x_panels_ + x_size_),
         sums_(reinterpret_cast<A*>(y_panels_ + vectors_ * pitch_)) {}
 
-  // `next` leads from this block to the one that will follow it, if that is in another matrix.
+  // `next` leads from this block to the one that will follow it.
   void run(const Offsets& at, const Offsets& next, int64_t part, int64_t first_row, int64_t rows,
            int64_t first_column, int64_t columns) {
     const Plan& plan = job_.plan;
@@ -151,21 +71,22 @@ class PackedWorker {
       const Offsets k_at = k_.fill(plan.k, k, std::min(depth, end - k));
       const T* x = static_cast<const T*>(job_.x) + at[kX] + m_at[kX] + k_at[kX];
       const T* y = static_cast<const T*>(job_.y) + at[kY] + n_at[kY] + k_at[kY];
-      // With one matrix, the next block of y lies further along its side.
-      const int64_t onward =
-          plan.n.rank() == 1 && rows <= kInterleavedRows ? 2 * lanes * plan.n[0].stride[kY] : 0;
-      find_columns(y, first_column, k, !next[kY] ? onward : is_dense(kY, n_) ? 0 : next[kY]);
+      const bool is_last = k + depth >= end;
+      Offsets onward = next;
+      for (int operand : {kX, kY}) {
+        const int64_t term = plan.k.rank() == 1 ? plan.k[0].stride[operand] : 0;
+        onward[operand] = is_last ? next[operand] - (k - begin) * term : depth * term;
+      }
+      find_columns(y, first_column, k);
       if (const Packed wanted{x, first_row, k}; !x_in_place_ && x_held_ != wanted) {
-        pack_panels(x_panels_, pitch_, x, kX, m_, k_, plan.conjugate[kX],
-                    is_dense(kX, m_) ? 0 : next[kX]);
+        pack_panels(x_panels_, pitch_, x, kX, m_, k_, plan.conjugate[kX]);
         x_held_ = wanted;
       }
+      look_ahead(x, y, onward);
       with_destination<T>(job_, partials_, part, [&](auto* out, auto alpha) {
-        out = k + depth >= end ? out + at[kOut] + m_at[kOut] + n_at[kOut] : nullptr;
-        for (int64_t row = 0; row < rows; row += kTileRows) {
-          prefetch_for_later(x, y, out, next, row);
-          run_strip(x, row, k > begin, out, alpha);
-        }
+        out = is_last ? out + at[kOut] + m_at[kOut] + n_at[kOut] : nullptr;
+        for (int64_t row = 0; row < rows; row += kTileRows)
+          run_strip(x, row, k > begin, out, alpha, onward);
       });
     }
   }
@@ -173,13 +94,7 @@ class PackedWorker {
  private:
   using Packed = std::tuple<const T*, int64_t, int64_t>;
 
-  template <class Table>
-  bool is_dense(int operand, const Table& side) const {
-    return side.offsets(operand)[side.count() - 1] + k_.offsets(operand)[k_.count() - 1] <
-           side.count() * k_.count();
-  }
-
-  void find_columns(const T* y, int64_t first_column, int64_t k, int64_t ahead) {
+  void find_columns(const T* y, int64_t first_column, int64_t k) {
     const A* const first = reinterpret_cast<const A*>(y + k_.offsets(kY)[0]);
     const int64_t step = job_.plan.k.innermost().stride[kY];
     // The last vector of a row runs on into the next.
@@ -190,34 +105,29 @@ class PackedWorker {
     }
     y_ = {reinterpret_cast<const A*>(y_panels_), nullptr, pitch_ * lanes, lanes};
     if (const Packed wanted{y, first_column, k}; y_held_ != wanted) {
-      pack_panels(y_panels_, pitch_, y, kY, n_, k_, job_.plan.conjugate[kY], ahead);
+      pack_panels(y_panels_, pitch_, y, kY, n_, k_, job_.plan.conjugate[kY]);
       y_held_ = wanted;
     }
   }
 
-  // Small products spend as long on memory as on arithmetic, unless the two overlap. Each strip
-  // asks for the rows of a later strip, and for its share of the next matrix's panels.
-  template <class Stored>
-  PADDLE_OPS_KERNEL void prefetch_for_later(const T* x, const T* y, const Stored* out,
-                                            const Offsets& next, int64_t first_row) const {
-    const int64_t rows = m_.count(), depth = k_.count(), columns = n_.count();
-    const bool x_rows = x_in_place_ && k_.contiguous(kX, 0) > 1;
-    const bool out_rows = out && n_.contiguous(kOut, 0) == columns;
-    for (int64_t i = first_row; i < std::min(rows, first_row + kTileRows); ++i) {
-      const bool wraps = i + kTileRows >= rows;
-      const int64_t row = wraps ? rows - 1 - i : i + kTileRows;
-      if (x_rows) prefetch(x, m_.offsets(kX)[row] + (wraps ? next[kX] : 0), depth);
-      if (out_rows) prefetch(out, m_.offsets(kOut)[row] + (wraps ? next[kOut] : 0), columns);
-    }
-    const auto share_of_dense = [&](const T* from, int operand, const auto& side) {
-      if (next[operand] && is_dense(operand, side)) {
-        const int64_t per_row = ceil_div(side.count() * depth, rows);
-        prefetch(from, next[operand] + first_row * per_row,
-                 per_row * std::min<int64_t>(kTileRows, rows - first_row));
-      }
-    };
-    share_of_dense(y, kY, n_);
-    if (!x_rows) share_of_dense(x, kX, m_);
+  int64_t cycles_per_row() const { return vectors_ * kParts<T> * (kParts<T> * pitch_ / 2 + 4); }
+
+  // From a strip's first row to the row that is asked for with it, in this block or the next.
+  int64_t to_later_row(int tensor, int64_t row, const Offsets& next) const {
+    const int64_t *at = m_.offsets(tensor), beyond = row + rows_ahead_ - m_.count();
+    return (beyond < 0 ? at[row + rows_ahead_] : next[tensor] + at[std::min(row, beyond)]) -
+           at[row];
+  }
+
+  // The tiles themselves ask for rows that are read in place. The rest of the next block is listed.
+  void look_ahead(const T* x, const T* y, const Offsets& next) {
+    lookahead_.clear();
+    if (next[kY]) list_block(lookahead_, y, next[kY], kY, n_, k_);
+    if (next[kX] && !x_in_place_) list_block(lookahead_, x, next[kX], kX, m_, k_);
+    if (!lookahead_.is_done())
+      lookahead_.spread_over(ceil_div(m_.count(), kTileRows) *
+                             ceil_div(n_.count(), kTileVectors<A> * lanes) *
+                             ceil_div(k_.count(), kTermsAtOnce<T>));
   }
 
   static bool reads_x_in_place(const Plan& plan) {
@@ -234,7 +144,8 @@ class PackedWorker {
 
   // `out` is null until the sum is complete.
   template <class Stored>
-  void run_strip(const T* x, int64_t first_row, bool accumulate, Stored* out, R alpha) {
+  void run_strip(const T* x, int64_t first_row, bool accumulate, Stored* out, R alpha,
+                 const Offsets& next) {
     const int64_t rows = std::min<int64_t>(kTileRows, m_.count() - first_row);
     const int64_t columns = n_.count();
     const int64_t* row_at = m_.offsets(kOut) + first_row;
@@ -255,15 +166,33 @@ class PackedWorker {
     }
     from.step = (x_in_place_ ? job_.plan.k.innermost().stride[kX] : lanes) * kParts<T>;
     from.imaginary = x_in_place_ ? 1 : lanes;
+    from.ahead = x_in_place_ ? to_later_row(kX, first_row, next) * kParts<T> : 0;
+    const int64_t out_ahead = to_later_row(kOut, first_row, next);
+    to.ahead = straight_out ? out_ahead : 0;
     with_constant<kTileRows / 2>(ceil_div(rows, 2), [&](auto pairs) {
-      multiply_strip<A, 2 * pairs>(from, y_, k_.count(), to);
+      multiply_strip<A, 2 * pairs>(from, y_, k_.count(), to, lookahead_);
     });
-    if (out && !straight_out)
-      for (int64_t i = 0; i < rows; ++i) write_row(out + row_at[i], to.rows[i], alpha);
+    if (!out || straight_out) return;
+    if (job_.plan.n.rank() == 1 && job_.plan.n[0].stride[kOut] != 1 &&
+        m_.contiguous(kOut, first_row) >= rows)
+      return write_columns(out + row_at[0], to, rows, alpha);
+    for (int64_t i = 0; i < rows; ++i) write_row(out + row_at[i], to.rows[i], alpha, out_ahead);
+  }
+
+  // Where the result is contiguous down its columns.
+  template <class Stored>
+  PADDLE_OPS_KERNEL void write_columns(Stored* out, const StripSums<A>& sums, int64_t rows,
+                                       R alpha) const {
+    const int64_t columns = n_.count(), stride = job_.plan.n[0].stride[kOut];
+    for (int64_t j = 0; j < columns; j += lanes) {
+      W planes[kTileRows];
+      for (int i = 0; i < rows; ++i) planes[i] = scaled(load(sums.rows[i] + j), alpha);
+      scatter(out + j * stride, stride, std::min(lanes, columns - j), rows, planes, 0);
+    }
   }
 
   template <class Stored>
-  PADDLE_OPS_KERNEL void write_row(Stored* out, const A* sums, R alpha) const {
+  PADDLE_OPS_KERNEL void write_row(Stored* out, const A* sums, R alpha, int64_t ahead) const {
     const int64_t columns = n_.count();
     const int64_t* column_at = n_.offsets(kOut);
     if (job_.plan.n.innermost().stride[kOut] != 1) {
@@ -274,6 +203,7 @@ class PackedWorker {
     for (int64_t j = 0, run; j < columns; j += run) {
       run = n_.contiguous(kOut, j);
       Stored* to = out + column_at[j];
+      prefetch(to, ahead, run);
       if (run < lanes) {
         store(to, scaled(load(sums + j, run), alpha), run);
         continue;
@@ -289,7 +219,7 @@ class PackedWorker {
   int64_t pitch_;
   bool one_pass_, x_in_place_, y_in_panels_;
   const T* y_end_;  // null unless y is read in place where it can be
-  int64_t vectors_, x_size_;
+  int64_t vectors_, rows_ahead_, x_size_;
   Workspace<W> space_;
   W *x_panels_, *y_panels_;
   A* sums_;
@@ -298,6 +228,7 @@ class PackedWorker {
   OffsetTable<kBlockRows> m_;
   OffsetTable<kBlockColumns<T>> n_;
   OffsetTable<kDepth> k_;
+  ScatteredLookahead lookahead_;
 };
 
 // Rough cycles for one matrix of the batch, with vectors along `side`, the axes of `operand`.
@@ -343,14 +274,23 @@ void run_packed(const Job& job, void* partials, double cycles, const Runtime& ru
   tasks.append({column_blocks, {0, 0, 0, 0, 0, columns}});
   if (!interleaved) tasks.append(down);
 
-  const auto inner = tasks.innermost().stride;
+  const auto start_of = [&](const auto& task, int tensor) {
+    const auto along = [tensor](const Axes& side) {
+      return side.rank() == 1 ? side[0].stride[tensor] : 0;
+    };
+    return task[tensor] + task[kRow] * along(plan.m) + task[kColumn] * along(plan.n);
+  };
   share(runtime, tasks.count(), cycles / (plan.parts * row_blocks * column_blocks),
         [&](int64_t begin, int64_t end) {
           PackedWorker<T> worker(job, partials, rows, columns, runtime);
-          for (Cursor task(tasks, begin); begin < end; ++begin, task.advance()) {
-            const auto& at = task.offsets();
-            worker.run({at[kX], at[kY], at[kOut]}, {inner[kX], inner[kY], inner[kOut]}, at[kPart],
-                       at[kRow], std::min(rows, m - at[kRow]), at[kColumn],
+          for (Cursor task(tasks, begin); begin < end; ++begin) {
+            const auto at = task.offsets();
+            task.advance();
+            Offsets next;
+            for (int tensor : {kX, kY, kOut})
+              next[tensor] = start_of(task.offsets(), tensor) - start_of(at, tensor);
+            worker.run({at[kX], at[kY], at[kOut]}, next, at[kPart], at[kRow],
+                       std::min(rows, m - at[kRow]), at[kColumn],
                        std::min(columns, n - at[kColumn]));
           }
         });

@@ -18,6 +18,9 @@ class Outlet {
     if (past_cache_) finish_stores_past_cache();
   }
 
+  // Ends this run and begins another.
+  void move_to(T* to) { write_first(held_), to_ = to, held_ = 0; }
+
   A* place() { return buffer_ + held_; }
 
   // Passes on that many numbers from place().

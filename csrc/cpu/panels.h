@@ -46,15 +46,13 @@ class OffsetTable {
 };
 
 // Panel p holds steps p * kLanes onwards of `side`, one in each lane, for every step k of `sum`:
-// panels[p * pitch + k]. Lanes past the end are zero. Unless `ahead` is 0, whatever lies that far
-// from each line that is read is asked for: the hardware cannot follow so many streams.
+// panels[p * pitch + k]. Lanes past the end are zero.
 template <class T, class SideTable, class SumTable>
 PADDLE_OPS_KERNEL void pack_panels(Wide<T>* panels, int64_t pitch, const T* from, int operand,
-                                   const SideTable& side, const SumTable& sum, bool conjugate,
-                                   int64_t ahead) {
+                                   const SideTable& side, const SumTable& sum, bool conjugate) {
   constexpr int64_t lanes = kLanes<T>;
   // Rows that run along the side are read a few at a time, from end to end.
-  constexpr int64_t kRows = 8, kPiece = 2 * kLine / sizeof(T);
+  constexpr int64_t kRows = 8;
   const int64_t depth = sum.count(), width = side.count();
   const int64_t* k_at = sum.offsets(operand);
   const bool along_side = side.contiguous(operand, 0) > 1 || sum.contiguous(operand, 0) == 1;
@@ -65,10 +63,7 @@ PADDLE_OPS_KERNEL void pack_panels(Wide<T>* panels, int64_t pitch, const T* from
       const int64_t* lane_at = side.offsets(operand) + i;
       const int used = std::min(lanes, width - i);
       if (side.contiguous(operand, i) >= lanes) {
-        for (int64_t k = first; k < last; ++k) {
-          if (ahead) prefetch(from + lane_at[0] + k_at[k], ahead, lanes);
-          panel[k] = load(from + lane_at[0] + k_at[k]);
-        }
+        for (int64_t k = first; k < last; ++k) panel[k] = load(from + lane_at[0] + k_at[k]);
       } else if (used > 1 && side.contiguous(operand, i) >= used) {
         for (int64_t k = first; k < last; ++k) panel[k] = load(from + lane_at[0] + k_at[k], used);
       } else {
@@ -76,11 +71,6 @@ PADDLE_OPS_KERNEL void pack_panels(Wide<T>* panels, int64_t pitch, const T* from
         for (int lane = 0; lane < lanes; ++lane) offsets[lane] = lane_at[std::min(lane, used - 1)];
         for (int64_t k = first, run; k < last; k += run) {
           run = std::min(last - k, sum.contiguous(operand, k));
-          if (ahead && run > 1) {
-            if (run >= 2 * kPiece) run = kPiece;
-            for (int lane = 0; lane < used; ++lane)
-              prefetch(from + k_at[k] + offsets[lane], ahead, run);
-          }
           gather_group(
               panel + k, from + k_at[k], [&](int lane) { return offsets[lane]; }, used, run);
         }
@@ -91,6 +81,28 @@ PADDLE_OPS_KERNEL void pack_panels(Wide<T>* panels, int64_t pitch, const T* from
     for (int64_t p = 0; p < ceil_div(width, lanes); ++p)
       for (int64_t k = 0; k < depth; ++k)
         panels[p * pitch + k] = conjugate_if(true, panels[p * pitch + k]);
+}
+
+// Lists the lines of a block that is shaped like the one at `from`, and lies `ahead` further on.
+// A few lines are asked for at once.
+template <class T, class SideTable, class SumTable>
+PADDLE_OPS_KERNEL void list_block(ScatteredLookahead& lookahead, const T* from, int64_t ahead,
+                                  int operand, const SideTable& side, const SumTable& sum) {
+  const int64_t first = side.offsets(operand)[0] + sum.offsets(operand)[0];
+  const int64_t last =
+      side.offsets(operand)[side.count() - 1] + sum.offsets(operand)[sum.count() - 1];
+  if ((last - first) * sizeof(T) < 4096) return prefetch(from, ahead + first, last - first + 1);
+  if (last - first < 2 * side.count() * sum.count())
+    return lookahead.add(from, ahead + first, last - first + 1);
+  const auto list_runs = [&](const auto& along, const auto& across) {
+    if (along.contiguous(operand, 0) * sizeof(T) < kLine / 2) return false;
+    for (int64_t i = 0; i < across.count(); ++i)
+      for (int64_t j = 0; j < along.count(); j += along.contiguous(operand, j))
+        lookahead.add(from, ahead + across.offsets(operand)[i] + along.offsets(operand)[j],
+                      along.contiguous(operand, j));
+    return true;
+  };
+  if (!list_runs(side, sum)) list_runs(sum, side);
 }
 
 }  // namespace paddle_ops::cpu

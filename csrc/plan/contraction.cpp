@@ -70,6 +70,7 @@ bool is_few_rows_times_matrices(const Problem& p, const ResultMatrix& matrix,
                                 const Limits& limits) {
   const auto& [rows, columns, across] = matrix;
   const Axis k = p.k.innermost();
+  if (rows.size == 1 && is_16_bit_float(p.dtype)) return false;  // it would widen them for one use
   return rows.size == (across == kY ? p.m : p.n).count() && rows.size <= limits.few_rows &&
          p.k.rank() == 1 && k.size > limits.tiny_side && columns.size > limits.small_side &&
          columns.size < (rows.size > 1 ? kWidestDirect : 2 * kFullLanes) &&
