@@ -138,7 +138,9 @@ def _check_compiled_slogdet(
     label: str, ours: tuple[Tensor, ...], theirs: tuple[Tensor, ...]
 ) -> None:
     """JAX's logarithms too have few right digits at nearly singular matrices."""
-    agree = (ours[0].detach() - theirs[0]).abs() <= _TOLERANCE.get(ours[0].dtype, 1e-4)
+    # A logarithm in the thousands has no fourth decimal in float32.
+    allowed = _TOLERANCE.get(ours[0].dtype, 1e-4) * (theirs[0].abs() / 100).clamp(min=1)
+    agree = (ours[0].detach() - theirs[0]).abs() <= allowed
     if agree.float().mean() < 0.9:
         raise AssertionError(f"{label}: the logarithms differ from the peer's")
     check(label, ours, (ours[0], *theirs[1:]), by_matrix=True)

@@ -87,6 +87,7 @@ SAMPLES = [
     Sample((35, 1, 6), (35, 6, 6)),
     Sample((19, 11, 9), (19, 9, 12)),
     Sample((70, 1, 3, 3), (70, 2, 3, 3)),
+    Sample((3, 401, 1, 7), (401, 7, 13)),  # y is taken in pieces, for each of 3 rows
     # Skinny, with reductions for gradients
     Sample((2, 1, 3, 3), (2, 333, 3, 1)),
     Sample((2, 1, 4, 4), (2, 150, 4, 4)),
@@ -104,6 +105,7 @@ SAMPLES = [
     Sample((3, 49, 32), (3, 49, 32), trans_y=True),
     Sample((401, 300), (300, 5)),
     Sample((1, 3, 50, 40), (4, 1, 36, 40), trans_y=True),
+    Sample((2, 16, 70), (2, 203, 70), trans_y=True),  # written down the result's columns
     # Vendor, for floats
     Sample((260, 270), (270, 280)),
     Sample((2, 270, 260), (2, 270, 280), trans_x=True),

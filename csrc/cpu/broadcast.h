@@ -35,10 +35,10 @@ PADDLE_OPS_INLINE A by_parts(const A& value) {
   }
 }
 
-// Results for `count` elements from `first` on.
-template <class S, class Functor, class Out>
+// Results for `count` elements from `first` on, each passed through `finish`.
+template <class S, class Functor, class Out, class Finish>
 PADDLE_OPS_INLINE void apply(const Functor& functor, const void* const* inputs, int64_t first,
-                             int64_t count, Out* const* outputs) {
+                             int64_t count, Out* const* outputs, Finish finish) {
 #ifdef __clang__
 #pragma clang loop vectorize(assume_safety)
 #else
@@ -52,7 +52,7 @@ PADDLE_OPS_INLINE void apply(const Functor& functor, const void* const* inputs, 
       if constexpr (kIsComplex<Out>) {
         outputs[o][e].re = results[o].re, outputs[o][e].im = results[o].im;
       } else {
-        outputs[o][e] = results[o];
+        outputs[o][e] = finish(results[o]);
       }
     });
   }
@@ -75,10 +75,14 @@ PADDLE_OPS_KERNEL int64_t run_functor(const void* erased, const void* const* fro
     constexpr int64_t line = kLine / sizeof(Out);
     Fate fates[S::kOutputs];
     unroll<S::kOutputs>([&](int o) { fates[o] = given ? given[o] : Fate::stored; });
+    // GCC would turn a functor that only copies into narrow moves, and reading those back as whole
+    // vectors stalls. It cannot see that this is 1.
+    Out one = 1;
+    asm("" : "+m"(one));
     for (; given && done + line <= count; done += line) {
       Out lines[S::kOutputs][line], *held[S::kOutputs], *const sum = static_cast<Out*>(sums) + done;
       unroll<S::kOutputs>([&](int o) { held[o] = lines[o]; });
-      apply<S>(functor, inputs, done, line, held);
+      apply<S>(functor, inputs, done, line, held, [one](Out result) { return result * one; });
       unroll<S::kOutputs>([&](int o) {
         if (fates[o] == Fate::uncached) store_line_past_cache(outputs[o], lines[o]);
         if (fates[o] == Fate::stored) std::memcpy(outputs[o], lines[o], kLine);
@@ -87,7 +91,7 @@ PADDLE_OPS_KERNEL int64_t run_functor(const void* erased, const void* const* fro
       });
     }
   }
-  apply<S>(functor, inputs, done, count - done, outputs);
+  apply<S>(functor, inputs, done, count - done, outputs, [](auto result) { return result; });
   return done;
 }
 
