@@ -196,3 +196,16 @@ def test_kernels_run_on_all_of_torchs_threads():
         P.matmul(x, x)
     used = sorted(t - before.get(name, 0) for name, t in seconds_by_thread().items())
     assert used[-2] > used[-1] / 4
+
+
+@pytest.mark.parametrize("dtype", [torch.float64, torch.complex128], ids=str)
+def test_a_transposed_weights_gradient_lies_as_the_weight_does(dtype, device_type):
+    x, weight = (
+        torch.randn(shape, dtype=dtype, device=device_type, requires_grad=True)
+        for shape in [(2, 3, 4), (5, 4)]
+    )
+    for product in (lambda x, w: P.matmul(x, w.T), lambda x, w: P.matmul(w.T, x, True, True)):
+        (grad,) = torch.autograd.grad(product(x, weight).sum().real, weight)
+        assert grad.is_contiguous()
+        assert torch.autograd.gradgradcheck(product, (x, weight))
+        assert torch.autograd.gradcheck(product, (x, weight))

@@ -55,6 +55,18 @@ Bilinear bilinear_of(const derivative::Call& call) {
   return {Equation::parse(call.attributes[0].toStringView()), call.attributes[2].toDouble()};
 }
 
+// A transposed matrix gets a transposed gradient, as from torch.mm. Otherwise adding it to the
+// weight's own would take longer than the product.
+Tensor contract_like(const Spec& spec, const Tensor& x, const Tensor& y, Equation equation,
+                     double alpha) {
+  if (!spec.is_transposed || equation.out.size() != 2)
+    return contract(x, y, equation, spec.shape, alpha);
+  const std::string exchanged{equation.out[1], equation.out[0]};
+  equation.out = exchanged;
+  const Tensor grad = contract(x, y, equation, {spec.shape[1], spec.shape[0]}, alpha);
+  return grad.defined() ? grad.t() : grad;
+}
+
 }  // namespace
 
 Equation Equation::parse(std::string_view text) {
@@ -123,9 +135,9 @@ Tensors Bilinear::vjp(const Tensor& x, const Tensor& y, const Tensor& grad,
   const bool complex = grad.is_complex(), alike = complex && x_star == y_star;
   Tensors grads(2);
   if (wanted[0])
-    grads[0] = contract(grad, y, {out_axes, y_axes, x_axes, x_star, alike}, specs[0].shape, alpha);
+    grads[0] = contract_like(specs[0], grad, y, {out_axes, y_axes, x_axes, x_star, alike}, alpha);
   if (wanted[1])
-    grads[1] = contract(x, grad, {x_axes, out_axes, y_axes, alike, y_star}, specs[1].shape, alpha);
+    grads[1] = contract_like(specs[1], x, grad, {x_axes, out_axes, y_axes, alike, y_star}, alpha);
   for (int i : {0, 1}) grads[i] = derivative::as_gradient_of(specs[i].type, grads[i]);
   return grads;
 }

@@ -32,6 +32,15 @@ std::vector<autograd::SavedVariable> save(const Tensors& tensors, Mask kept, boo
   return saved;
 }
 
+Spec spec_for_node(const at::Tensor& input) {
+  if (!input.defined()) return {{}, at::kFloat};
+  Spec spec = Spec::of(input);
+  spec.is_transposed = input.dim() == 2 && input.layout() == at::kStrided &&
+                       input.sym_stride(0).maybe_as_int() == 1 &&
+                       input.sym_stride(1).maybe_as_int() != 1;
+  return spec;
+}
+
 Tensors pull_back(const Rule& rule, const Call& call, const Tensors& grads, Mask wanted) {
   const auto defined = [](const at::Tensor& grad) { return grad.defined(); };
   if (wanted.any() && std::any_of(grads.begin(), grads.end(), defined))
@@ -85,6 +94,7 @@ struct Backward final : autograd::Node {
     for (const Spec& spec : specs) {
       key.collect(c10::SymIntArrayRef(spec.shape));
       key.collect(spec.type);
+      key.collect(spec.is_transposed);
     }
     key.collect(inputs, /*is_output=*/false);
     key.collect(outputs, /*is_output=*/true);
@@ -181,8 +191,7 @@ class AutogradKernel final : public c10::OperatorKernel {
       node = new_node(op, rule_);
       node->set_next_edges(autograd::collect_next_edges(call.inputs));
       node->attributes = attributes;
-      for (const at::Tensor& input : call.inputs)
-        node->specs.push_back(input.defined() ? Spec::of(input) : Spec{{}, at::kFloat});
+      for (const at::Tensor& input : call.inputs) node->specs.push_back(spec_for_node(input));
       node->inputs = save(call.inputs, kept.inputs, /*are_outputs=*/false);
     }
     run_below_autograd(op, keys, stack);

@@ -25,6 +25,7 @@ using Mask = std::bitset<8>;  // one bit for each input, or for each output
 struct Spec {
   c10::SmallVector<c10::SymInt, 5> shape;
   at::ScalarType type;
+  bool is_transposed = false;  // a lone matrix that lies by columns, as `weight.T` does
 
   static Spec of(const at::Tensor& tensor) {
     return {{tensor.sym_sizes().begin(), tensor.sym_sizes().end()}, tensor.scalar_type()};
