@@ -77,7 +77,7 @@ PADDLE_OPS_KERNEL void multiply_block(const Block<T>& given) {
   const bool lone_rows = K > 4 && block.rows == 1 && block.column[kY] == 1;
   const int64_t first = lone_rows ? multiply_lone_rows<V>(given, K) : 0;
   T* out = block.out + first * block.row[kOut];
-  V rows[K];
+  V rows[K] = {};
   for (int64_t matrix = first; matrix < block.count; ++matrix) {
     const T* x = block.x + matrix * block.matrix[kX];
     if (matrix == first || block.matrix[kY])
