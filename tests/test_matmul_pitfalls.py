@@ -139,7 +139,12 @@ def test_a_small_product_has_the_same_bits_in_any_batch(dtype, device):
 
 def test_bits_do_not_depend_on_the_number_of_threads(device):
     threads = torch.get_num_threads()
-    for shapes in [((100000, 4), (4, 4)), ((9000, 40), (40, 50)), ((3000,), (3000, 300))]:
+    for shapes in [
+        ((100000, 4), (4, 4)),
+        ((9000, 40), (40, 50)),
+        ((3000,), (3000, 300)),
+        ((400, 700), (700, 200)),
+    ]:
         x, y = (random(shape, torch.float32, device) for shape in shapes)
         dout, results = torch.randn_like(x @ y), []
         for count in (1, 3, threads):

@@ -260,3 +260,12 @@ def test_kernels_are_right_outside_their_usual_range(extreme, device):
         for sample in SAMPLES:
             for dtype in (torch.float32, torch.complex128):
                 sample.check(*sample.operands(dtype, device))
+
+
+@pytest.mark.parametrize("rows", [240, 241])
+@pytest.mark.parametrize("depth", [256, 257, 512, 513])
+def test_packed_blocks_are_deeper_beside_many_rows(rows, depth, device):
+    samples = product(rows, depth, 200), Sample((depth, rows), (200, depth), True, True)
+    with _native.limits(device, vendor_side=1 << 30):
+        for sample in samples:
+            sample.check(*sample.operands(torch.float32, device))

@@ -14,19 +14,34 @@ using namespace contraction;
 
 // The sizes of a tile and a block, in float32:
 //
-//             tile     block of y   rows in a block
+//             tile     y, at most   rows in a block
 //   scalar    6 x 2    256 x 192    768
 //   AVX2      6 x 16   256 x 192    768
-//   AVX-512   6 x 64   256 x 192    768
+//   AVX-512   6 x 64   512 x 192    768
 //   NEON      6 x 16   256 x 192    768
 
-// A block of y, kDepth by kBlockColumns, takes 192 kB: well inside any recent L2.
-constexpr int kDepth = 256;
+// A block of y, 256 by kBlockColumns, takes 192 kB: well inside any recent L2. Processors with
+// AVX-512 have room for twice that, and then pass over the running sums half as often.
+constexpr int kDepth = isa::kVectorBytes == 64 ? 512 : 256;
 template <class T>
 constexpr int kBlockColumns = 768 / sizeof(Acc<T>);
 constexpr int kBlockRows = 768;         // y is packed again for each block of rows
 constexpr int kInterleavedRows = 48;    // where the batch lies inside the rows of x and the result
 constexpr int64_t kCyclesAhead = 1024;  // how early the rows of x and the result are asked for
+
+// Whether the next block of y is asked for during this one. That costs more than it saves beside
+// many rows of x, and where one strip of tiles reads each panel straight through.
+template <class T>
+bool asks_early_for_y(const Plan& plan) {
+  const bool whole_panels = holds_panels(plan) && kTileVectors<T> * sizeof(Wide<T>) == kPanelBytes;
+  return plan.m.count() <= 240 && !(whole_panels && plan.m.count() <= kTileRows);
+}
+
+// Two blocks then share the cache. This depends on the plan alone, since it orders the sums.
+template <class T>
+int64_t block_depth(const Plan& plan) {
+  return !asks_early_for_y<T>(plan) ? kDepth : holds_panels(plan) ? 128 : 256;
+}
 
 // One thread's tables and buffers.
 template <class T>
@@ -41,11 +56,13 @@ class PackedWorker {
                const Runtime& runtime)
       : job_(job),
         partials_(partials),
+        depth_(block_depth<T>(job.plan)),
         // An odd pitch keeps the panels in different cache sets.
-        pitch_(std::min<int64_t>(kDepth, job.plan.part_length) | 1),
-        one_pass_(job.plan.part_length <= kDepth),
+        pitch_(std::min(depth_, job.plan.part_length) | 1),
+        one_pass_(job.plan.part_length <= depth_),
         x_in_place_(reads_x_in_place(job.plan)),
         y_in_panels_(holds_panels(job.plan)),
+        y_early_(asks_early_for_y<T>(job.plan)),
         y_end_(reads_y_in_place(job.plan, rows)
                    ? static_cast<const T*>(job.y) + job.plan.reach(kY) + 1
                    : nullptr),
@@ -66,7 +83,7 @@ class PackedWorker {
     const int64_t begin = part * plan.part_length;
     const int64_t end = std::min(plan.k.count(), begin + plan.part_length);
     const int64_t depth =
-        one_pass_ ? end - begin : ceil_div(end - begin, ceil_div(end - begin, kDepth));
+        one_pass_ ? end - begin : ceil_div(end - begin, ceil_div(end - begin, depth_));
     for (int64_t k = begin; k < end; k += depth) {
       const Offsets k_at = k_.fill(plan.k, k, std::min(depth, end - k));
       const T* x = static_cast<const T*>(job_.x) + at[kX] + m_at[kX] + k_at[kX];
@@ -122,7 +139,7 @@ class PackedWorker {
   // The tiles themselves ask for rows that are read in place. The rest of the next block is listed.
   void look_ahead(const T* x, const T* y, const Offsets& next) {
     lookahead_.clear();
-    if (next[kY]) list_block(lookahead_, y, next[kY], kY, n_, k_);
+    if (next[kY] && y_early_) list_block(lookahead_, y, next[kY], kY, n_, k_);
     if (next[kX] && !x_in_place_) list_block(lookahead_, x, next[kX], kX, m_, k_);
     if (!lookahead_.is_done())
       lookahead_.spread_over(ceil_div(m_.count(), kTileRows) *
@@ -168,7 +185,7 @@ class PackedWorker {
     from.imaginary = x_in_place_ ? 1 : lanes;
     from.ahead = x_in_place_ ? to_later_row(kX, first_row, next) * kParts<T> : 0;
     const int64_t out_ahead = to_later_row(kOut, first_row, next);
-    to.ahead = straight_out ? out_ahead : 0;
+    to.ahead = straight_out ? out_ahead : one_pass_ ? 0 : kTileRows * vectors_ * lanes;
     with_constant<kTileRows / 2>(ceil_div(rows, 2), [&](auto pairs) {
       multiply_strip<A, 2 * pairs>(from, y_, k_.count(), to, lookahead_);
     });
@@ -216,8 +233,8 @@ class PackedWorker {
 
   const Job& job_;
   void* partials_;
-  int64_t pitch_;
-  bool one_pass_, x_in_place_, y_in_panels_;
+  int64_t depth_, pitch_;
+  bool one_pass_, x_in_place_, y_in_panels_, y_early_;
   const T* y_end_;  // null unless y is read in place where it can be
   int64_t vectors_, rows_ahead_, x_size_;
   Workspace<W> space_;
@@ -271,8 +288,9 @@ void run_packed(const Job& job, void* partials, double cycles, const Runtime& ru
   if (interleaved) tasks.append(down);
   for (const Axis& axis : plan.batch)
     tasks.append({axis.size, {axis.stride[kX], axis.stride[kY], axis.stride[kOut], 0, 0, 0}});
-  tasks.append({column_blocks, {0, 0, 0, 0, 0, columns}});
   if (!interleaved) tasks.append(down);
+  // Innermost, so that the narrow last blocks do not all go to one thread.
+  tasks.append({column_blocks, {0, 0, 0, 0, 0, columns}});
 
   const auto start_of = [&](const auto& task, int tensor) {
     const auto along = [tensor](const Axes& side) {

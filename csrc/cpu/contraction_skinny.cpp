@@ -9,7 +9,7 @@ namespace {
 
 using namespace contraction;
 
-constexpr int kRowsAtOnce = 4;
+constexpr int kRowsAtOnce = 8;
 constexpr int64_t kSumBytes = 16 << 10;  // the running sums stay in L1
 
 // finish(i, lanes used, (first ? 0 : sums[i / kLanes]) + sum over r of weights[r] * rows[r][i...]).
