@@ -18,8 +18,9 @@ NATIVE := $(wildcard $(foreach suffix,h cpp cuh cu,csrc/*/*.$(suffix) examples/*
 demo: $(call needs,demo)
 	$(RUN) examples/calibrate_cameras.py
 
+# With -n, idle OpenMP threads would spin on the cores that the other workers need.
 test: $(call needs,test)
-	$(RUN) -m pytest $(ARGS)
+	OMP_WAIT_POLICY=passive $(RUN) -m pytest $(ARGS)
 
 test-arm: $(call needs,test)
 	$(RUN) -m tools.arm $(ARGS)
