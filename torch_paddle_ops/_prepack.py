@@ -10,6 +10,8 @@ from torch import Tensor
 from ._arguments import check_tensors
 from ._native import module
 
+_contract = torch.ops.paddle_ops._contract.default
+
 _FORMAT = 1
 _PANEL_BYTES = 256  # a row of a panel: kPanelBytes in csrc/plan/contraction.h
 
@@ -157,12 +159,12 @@ def multiply_panels(
         return None
     panels = packed._panels_along(rows)
     size = [*other.shape[:-1], panels.shape[0], panels.shape[2]]
-    out = torch.ops.paddle_ops._contract.default(other, panels, "k,pkw->pw", size, alpha)
+    out = _contract(other, panels, "k,pkw->pw", size, alpha)
     # The weight has just emptied the caches, so even a view that changes nothing would cost 3%.
     out = out.view(*size[:-2], size[-2] * size[-1])
     if length % size[-1]:
-        out = out[..., :length]
-    return (out.mT if on_left and out.dim() > 1 else out).contiguous()
+        out = out[..., :length].contiguous()
+    return out.mT.contiguous() if on_left else out
 
 
 torch.serialization.add_safe_globals([Prepacked])

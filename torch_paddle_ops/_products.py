@@ -46,11 +46,14 @@ def matmul(
     )
     if result is None:
         check_tensors("matmul", x=x, y=y)
-        check_alpha("matmul", alpha)
+        if scaled:
+            check_alpha("matmul", alpha)
         if isinstance(x, Prepacked) or isinstance(y, Prepacked):
             result = multiply_panels(x, y, transpose_x, transpose_y, alpha)
+            if result is None:
+                result = matmul(plain(x), plain(y), transpose_x, transpose_y, alpha=alpha)
     if result is None:
-        operands = plain(x), plain(y), transpose_x, transpose_y
+        operands = x, y, transpose_x, transpose_y
         result = _scaled_matmul_v2(*operands, alpha) if scaled else _matmul_v2(*operands)
     return result if out is None else deliver("matmul", result, out)
 

@@ -61,6 +61,7 @@ class PackedWorker {
         pitch_(std::min(depth_, job.plan.part_length) | 1),
         one_pass_(job.plan.part_length <= depth_),
         x_in_place_(reads_x_in_place(job.plan)),
+        x_in_rows_(widens_x_by_rows(job.plan)),
         y_in_panels_(holds_panels(job.plan)),
         y_early_(asks_early_for_y<T>(job.plan)),
         y_end_(reads_y_in_place(job.plan, rows)
@@ -96,7 +97,12 @@ class PackedWorker {
       }
       find_columns(y, first_column, k);
       if (const Packed wanted{x, first_row, k}; !x_in_place_ && x_held_ != wanted) {
-        pack_panels(x_panels_, pitch_, x, kX, m_, k_, plan.conjugate[kX]);
+        if (sizeof(T) == 2 && x_in_rows_) {
+          widen_rows(reinterpret_cast<A*>(x_panels_), pitch_, x + k_.offsets(kX)[0], kX, m_,
+                     k_.count());
+        } else {
+          pack_panels(x_panels_, pitch_, x, kX, m_, k_, plan.conjugate[kX]);
+        }
         x_held_ = wanted;
       }
       look_ahead(x, y, onward);
@@ -152,6 +158,11 @@ class PackedWorker {
            plan.k.innermost().stride[kX] * sizeof(T) <= 32;
   }
 
+  static bool widens_x_by_rows(const Plan& plan) {
+    return sizeof(T) == 2 && plan.k.rank() == 1 && plan.k[0].stride[kX] == 1 &&
+           plan.k[0].size >= lanes;
+  }
+
   // Few rows do not pay for packing, as long as y is compact enough to stay in the cache as it is.
   static bool reads_y_in_place(const Plan& plan, int64_t rows) {
     return std::is_same_v<T, A> && !kIsComplex<T> && rows <= kInterleavedRows &&
@@ -175,13 +186,15 @@ class PackedWorker {
     for (int i = 0; i < kTileRows; ++i) {
       const int64_t row = first_row + std::min<int64_t>(i, rows - 1);
       from.rows[i] =
-          x_in_place_ ? reinterpret_cast<const R*>(x + m_.offsets(kX)[row] + k_.offsets(kX)[0])
-                      : reinterpret_cast<const R*>(x_panels_ + row / lanes * pitch_) + row % lanes;
+          x_in_place_  ? reinterpret_cast<const R*>(x + m_.offsets(kX)[row] + k_.offsets(kX)[0])
+          : x_in_rows_ ? reinterpret_cast<const R*>(x_panels_) + row * pitch_
+                       : reinterpret_cast<const R*>(x_panels_ + row / lanes * pitch_) + row % lanes;
       to.rows[i] = straight_out && i < rows
                        ? reinterpret_cast<A*>(out + row_at[i] + n_.offsets(kOut)[0])
                        : sums_ + ((one_pass_ ? 0 : first_row) + i) * vectors_ * lanes;
     }
-    from.step = (x_in_place_ ? job_.plan.k.innermost().stride[kX] : lanes) * kParts<T>;
+    from.step =
+        (x_in_place_ || x_in_rows_ ? job_.plan.k.innermost().stride[kX] : lanes) * kParts<T>;
     from.imaginary = x_in_place_ ? 1 : lanes;
     from.ahead = x_in_place_ ? to_later_row(kX, first_row, next) * kParts<T> : 0;
     const int64_t out_ahead = to_later_row(kOut, first_row, next);
@@ -234,7 +247,7 @@ class PackedWorker {
   const Job& job_;
   void* partials_;
   int64_t depth_, pitch_;
-  bool one_pass_, x_in_place_, y_in_panels_, y_early_;
+  bool one_pass_, x_in_place_, x_in_rows_, y_in_panels_, y_early_;
   const T* y_end_;  // null unless y is read in place where it can be
   int64_t vectors_, rows_ahead_, x_size_;
   Workspace<W> space_;

@@ -83,6 +83,17 @@ PADDLE_OPS_KERNEL void pack_panels(Wide<T>* panels, int64_t pitch, const T* from
         panels[p * pitch + k] = conjugate_if(true, panels[p * pitch + k]);
 }
 
+// Rows that are contiguous along the sum only need widening: rows[i * pitch + k].
+template <class T, class SideTable>
+PADDLE_OPS_KERNEL void widen_rows(Acc<T>* rows, int64_t pitch, const T* from, int operand,
+                                  const SideTable& side, int64_t depth) {
+  for (int64_t i = 0; i < side.count(); ++i, rows += pitch) {
+    const T* const row = from + side.offsets(operand)[i];
+    for_each_vector<T>(depth,
+                       [&](int64_t k, auto used) { store(rows + k, load(row + k, used), used); });
+  }
+}
+
 // Lists the lines of a block that is shaped like the one at `from`, and lies `ahead` further on.
 // A few lines are asked for at once.
 template <class T, class SideTable, class SumTable>
