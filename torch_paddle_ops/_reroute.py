@@ -24,9 +24,9 @@ class Route(NamedTuple):
     calls: int
 
 
-def _counts() -> Counter[tuple[Any, ...]]:
+def _counts(snapshot: Any) -> Counter[tuple[Any, ...]]:
     counts: Counter[tuple[Any, ...]] = Counter()
-    for (op, reason, dtype, shapes), calls in module.rerouting_counts():
+    for (op, reason, dtype, shapes), calls in snapshot.rows():
         counts[op, tuple(map(tuple, shapes)), getattr(torch, dtype), not reason, reason] += calls
     return counts
 
@@ -35,11 +35,11 @@ class Report:
     """The `Route`s of all threads while rerouting was on, most frequent first. It prints."""
 
     def __init__(self) -> None:
-        self._before = _counts()
-        self._after: Counter[tuple[Any, ...]] | None = None
+        self._before = module.route_snapshot()
+        self._after: Any = None
 
     def __iter__(self) -> Iterator[Route]:
-        counts = (_counts() if self._after is None else self._after) - self._before
+        counts = _counts(self._after or module.route_snapshot()) - _counts(self._before)
         return (Route._make((*call, calls)) for call, calls in counts.most_common())
 
     def __repr__(self) -> str:
@@ -66,7 +66,7 @@ def _start() -> Report:
 
 def _stop(report: Report) -> None:
     with _lock:
-        report._after = _counts()
+        report._after = module.route_snapshot()
         _open.remove(report)
         module.set_rerouting(bool(_open))
 

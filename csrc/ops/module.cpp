@@ -122,7 +122,9 @@ PYBIND11_MODULE(paddle_ops, module) {
   module.def("start_plan_log", [] { return PlanLog::instance().start(); });
   module.def("stop_plan_log", [](size_t mark) { return PlanLog::instance().stop(mark); });
   module.def("set_rerouting", set_rerouting);
-  module.def("rerouting_counts", [] { return RouteLog::instance().counts(); });
+  py::class_<RouteLog::Snapshot>(module, "RouteSnapshot", py::module_local())
+      .def("rows", &RouteLog::Snapshot::rows);
+  module.def("route_snapshot", [] { return RouteLog::instance().snapshot(); });
   module.def("limits", [](const std::string& device) {
     std::map<std::string, int64_t> values;
     for (const auto& [name, member] : kLimitNames) values[name] = limits_named(device).*member;

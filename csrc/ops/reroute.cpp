@@ -157,34 +157,40 @@ struct Silence final : c10::WarningHandler {
   void process(const c10::Warning&) override {}
 };
 
-std::unique_ptr<torch::Library> override_aten() {
-  const auto op = c10::Dispatcher::singleton().findSchemaOrThrow("aten::bmm", "");
+// A torch::Library would parse each name and infer each schema, every time that a block is entered.
+std::vector<c10::RegistrationHandleRAII> override_aten() {
+  using Kernel = c10::KernelFunction;
+  auto& dispatcher = c10::Dispatcher::singleton();
   Silence silence;
   const c10::WarningUtils::WarningHandlerGuard quiet(&silence);
-  auto library = std::make_unique<torch::Library>(torch::Library::IMPL, "aten", std::nullopt,
-                                                  __FILE__, __LINE__);
+  std::vector<c10::RegistrationHandleRAII> overrides;
+  const auto replace = [&](const char* name, Key key, Kernel kernel) {
+    overrides.push_back(dispatcher.registerImpl({name, ""}, key, std::move(kernel), std::nullopt,
+                                                nullptr, "torch_paddle_ops.accelerate"));
+  };
+  const auto op = dispatcher.findSchemaOrThrow("aten::bmm", "");
   for (const Key key : {Key::CPU, Key::CUDA}) {
     if (!op.hasKernelForDispatchKey(key)) continue;
     auto& theirs = their_bmm[key == Key::CUDA];
     auto current = op.getComputedKernelForDispatchKey(key);
     if (!theirs || theirs.load()->debug() != current.debug())
       theirs = new c10::SafeKernelFunction(std::move(current));
-    library->impl("bmm", torch::dispatch(key, torch::CppFunction::makeFromBoxedFunction<bmm>()));
+    replace("aten::bmm", key, Kernel::makeFromBoxedFunction<bmm>());
   }
-  library->impl("matmul", torch::dispatch(Key::CompositeImplicitAutograd, TORCH_FN(matmul)));
-  library->impl("linalg_slogdet",
-                torch::dispatch(Key::CompositeImplicitAutograd, TORCH_FN(slogdet)));
-  library->impl("linalg_det", torch::dispatch(Key::CompositeImplicitAutograd, TORCH_FN(det)));
-  library->impl("linalg_inv", torch::dispatch(Key::CompositeImplicitAutograd, TORCH_FN(inv)));
-  return library;
+  constexpr Key composite = Key::CompositeImplicitAutograd;
+  replace("aten::matmul", composite, Kernel::makeFromUnboxedFunction(TORCH_FN(matmul)));
+  replace("aten::linalg_slogdet", composite, Kernel::makeFromUnboxedFunction(TORCH_FN(slogdet)));
+  replace("aten::linalg_det", composite, Kernel::makeFromUnboxedFunction(TORCH_FN(det)));
+  replace("aten::linalg_inv", composite, Kernel::makeFromUnboxedFunction(TORCH_FN(inv)));
+  return overrides;
 }
 
 }  // namespace
 
 void set_rerouting(bool on) {
-  static auto& overrides = *new std::unique_ptr<torch::Library>;
-  if (!on) return overrides.reset();
-  if (overrides) return;
+  static auto& overrides = *new std::vector<c10::RegistrationHandleRAII>;
+  if (!on) return overrides.clear();
+  if (!overrides.empty()) return;
   RouteLog::instance().clear();
   overrides = override_aten();
 }

@@ -16,11 +16,31 @@
 namespace paddle_ops {
 
 class RouteLog {
+  using Sizes = c10::SmallVector<int64_t, 16>;  // each operand's rank, and then its shape
+  using Key = std::tuple<const char*, const char*, at::ScalarType, Sizes>;
+
  public:
   // The operator, why it was declined (or nothing), the dtype and the shapes, and then the count.
   using Row = std::pair<
       std::tuple<std::string, std::string, std::string, std::vector<std::vector<int64_t>>>,
       int64_t>;
+
+  // Every block takes two, and few are ever read.
+  struct Snapshot {
+    std::map<Key, int64_t> counts;
+
+    std::vector<Row> rows() const {
+      std::vector<Row> rows;
+      for (const auto& [key, count] : counts) {
+        const auto& [op, declined, type, sizes] = key;
+        std::vector<std::vector<int64_t>> shapes;
+        for (auto rank = sizes.begin(); rank != sizes.end(); rank += 1 + *rank)
+          shapes.emplace_back(rank + 1, rank + 1 + *rank);
+        rows.push_back({{op, declined ? declined : "", dtype_name(type), shapes}, count});
+      }
+      return rows;
+    }
+  };
 
   static RouteLog& instance() {
     static auto& log = *new RouteLog;  // other threads may still call at exit
@@ -38,17 +58,9 @@ class RouteLog {
     ++counts_[key];
   }
 
-  std::vector<Row> counts() const {
+  Snapshot snapshot() const {
     const std::lock_guard<std::mutex> lock(mutex_);
-    std::vector<Row> rows;
-    for (const auto& [key, count] : counts_) {
-      const auto& [op, declined, type, sizes] = key;
-      std::vector<std::vector<int64_t>> shapes;
-      for (auto rank = sizes.begin(); rank != sizes.end(); rank += 1 + *rank)
-        shapes.emplace_back(rank + 1, rank + 1 + *rank);
-      rows.push_back({{op, declined ? declined : "", dtype_name(type), shapes}, count});
-    }
-    return rows;
+    return {counts_};
   }
 
   void clear() {
@@ -65,8 +77,6 @@ class RouteLog {
 
   // Further shapes are counted together, so that a long run with changing shapes does not grow.
   static constexpr size_t kMostShapes = 1000;
-  using Sizes = c10::SmallVector<int64_t, 16>;  // each operand's rank, and then its shape
-  using Key = std::tuple<const char*, const char*, at::ScalarType, Sizes>;
 
   mutable std::mutex mutex_;
   std::map<Key, int64_t> counts_;
