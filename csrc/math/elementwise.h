@@ -244,10 +244,10 @@ struct Lerp : On<kFloats> {
 };
 
 // For ops/spoil.h.
-struct Spoil : On<kFloats> {
+struct Spoil : On<kInexact> {
   template <class A>
   PADDLE_OPS_INLINE A operator()(A value, A sign) const {
-    return (sign == 0) & (value != 0) ? not_a_number<A>() : value;
+    return select((sign == A{}) & !(value == A{}), not_a_number<A>(), value);
   }
 };
 

@@ -52,7 +52,7 @@ Tensors factorize_vjp(const Call& call, const Tensors& grads, Mask) {
   const Tensor &sign = call.outputs[0], &g = call.outputs[2];
   Tensor grad;
   if (const Tensor w = weight(sign, grads[0], grads[1]); w.defined())
-    grad = scale_matrices(spoil(w, sign), g);
+    grad = scale_matrices(spoil(w.to(sign.scalar_type()), sign), g);
   if (grads[2].defined()) grad = derivative::plus(grad, change_of_inverse(g, grads[2]));
   return {grad.defined() ? grad : g.new_zeros_symint(g.sym_sizes())};
 }

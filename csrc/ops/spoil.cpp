@@ -22,8 +22,8 @@ Tensor spoil_kernel(const Tensor& value, const Tensor& sign) {
   const Operands operands{value, sign};
   const Alignment alignment("spoil", {"value", "sign"}, operands, -1);
   const c10::Device device = placed_operand(operands).device();
-  if (kind_of(value.scalar_type()) != kFloats || sign.scalar_type() != value.scalar_type() ||
-      !backend_for(device))
+  if (!(kind_of(value.scalar_type()) & elementwise::kInexact) ||
+      sign.scalar_type() != value.scalar_type() || !backend_for(device))
     return at::where(sign.logical_or(value.logical_not()), value, NAN).contiguous();
   const KernelScope scope(device);
   const BroadcastCall call("spoil", operands, alignment.shape(), value.scalar_type(), -1, false);
