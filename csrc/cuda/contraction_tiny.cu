@@ -14,12 +14,19 @@ constexpr int kChunk = 4;     // terms loaded before any is used
 constexpr int kWide = 4;      // elements of a row that a thread takes, where alignment allows
 constexpr int kPosition = 3;  // the indexer's fourth offset: the place on the lane axis
 
+// A thread loads a row of its own whole, if that has at most so many terms and bytes, and is not
+// short.
+constexpr int kMostOwnTerms = 32, kLongestOwnRow = 256, kShortOwnRow = 20;
+
 // A thread computes Width neighbouring elements, along which x stays put, in each of Repeats
-// matrices. Length is the number of terms if they are few and lie along one axis, or else 0.
+// matrices. If the terms lie along one axis, Length may be their number, up to kChunk, or else a
+// bound on it. With a Length of 0, they are taken a chunk at a time.
 template <class T, int Width, int Length>
-constexpr int kRepeats = (sizeof(T) > 4 ? 1 : 2) * (Width > 1                    ? 1
-                                                    : Length == 0 || Length == 4 ? 2
-                                                                                 : 4);
+constexpr int repeats_for() {
+  constexpr int least = sizeof(T) > 4 ? 1 : 2;
+  if (Length > kChunk) return Length * sizeof(Acc<T>) > 64 ? 1 : least;
+  return least * (Width > 1 ? 1 : Length == 0 || Length == kChunk ? 2 : 4);
+}
 
 template <class T, class Index>
 struct TinyJob {
@@ -32,6 +39,11 @@ struct TinyJob {
   bool packable[2];   // along k
   bool row_packable;  // y, along a thread's elements
 };
+
+template <int Terms, class T, class Index>
+__device__ __forceinline__ bool exists(const TinyJob<T, Index>& job, int term) {
+  return Terms <= kChunk || term <= Terms / 2 || term < job.tensors.length;
+}
 
 template <class T, class Index, int Repeats, int Terms, int Width>
 __device__ __forceinline__ void load_terms(const TinyJob<T, Index>& job, int operand,
@@ -58,22 +70,26 @@ __device__ __forceinline__ void load_terms(const TinyJob<T, Index>& job, int ope
       for (int i = 0; i < Terms; ++i)
         unpack(job.tensors.template read<Width>(operand, from + i * k_stride), to[i]);
     });
-  } else if (Terms == kChunk && job.packable[operand]) {
+  } else if (Terms % kChunk == 0 && job.packable[operand]) {
     load_matrices([&](auto& to, Index from) {
 #pragma unroll
-      for (int j = 0; j < Width; ++j) {
-        const auto pack = job.tensors.template read<kChunk>(operand, from + j * job.row_stride);
+      for (int e = 0; e < Terms / kChunk * Width; ++e) {
+        const int first = e / Width * kChunk, j = e % Width;
+        if (!exists<Terms>(job, first)) continue;
+        const auto pack =
+            job.tensors.template read<kChunk>(operand, from + first + j * job.row_stride);
 #pragma unroll
-        for (int i = 0; i < Terms; ++i) to[i][j] = pack.of[i];
+        for (int i = 0; i < kChunk; ++i) to[first + i][j] = pack.of[i];
       }
     });
   } else {
     load_matrices([&](auto& to, Index from) {
 #pragma unroll
       for (int e = 0; e < Terms * Width; ++e)
-        to[e / Width][e % Width] =
-            job.tensors.read(operand, from + e / Width * k_stride + e % Width * job.row_stride)
-                .of[0];
+        if (exists<Terms>(job, e / Width))
+          to[e / Width][e % Width] =
+              job.tensors.read(operand, from + e / Width * k_stride + e % Width * job.row_stride)
+                  .of[0];
     });
   }
 }
@@ -82,7 +98,7 @@ template <int Terms, class T, class Index, int Repeats, int Width>
 __device__ __forceinline__ void add_terms(const TinyJob<T, Index>& job,
                                           const Index (&matrix)[2][Repeats], OffsetsOf<Index, 2> at,
                                           Pack<Acc<T>, Width> (&sums)[Repeats]) {
-  Acc<T> x[Repeats][Terms][1], y[Repeats][Terms][Width];
+  Acc<T> x[Repeats][Terms][1] = {}, y[Repeats][Terms][Width] = {};
   load_terms(job, kX, matrix[kX], at[kX], x);
   load_terms(job, kY, matrix[kY], at[kY], y);
 #pragma unroll
@@ -90,7 +106,8 @@ __device__ __forceinline__ void add_terms(const TinyJob<T, Index>& job,
 #pragma unroll
     for (int e = 0; e < Terms * Width; ++e) {
       Acc<T>& sum = sums[r].of[e % Width];
-      sum = multiply_add(x[r][e / Width][0], y[r][e / Width][e % Width], sum);
+      if (exists<Terms>(job, e / Width))
+        sum = multiply_add(x[r][e / Width][0], y[r][e / Width][e % Width], sum);
     }
   }
 }
@@ -98,7 +115,7 @@ __device__ __forceinline__ void add_terms(const TinyJob<T, Index>& job,
 template <class T, class Index, int Width, int Length>
 __global__ void __launch_bounds__(kThreads)
     tiny_kernel(const __grid_constant__ TinyJob<T, Index> job) {
-  constexpr int repeats = kRepeats<T, Width, Length>;
+  constexpr int repeats = repeats_for<T, Width, Length>();
   const Index thread = Index(blockIdx.x) * kThreads + threadIdx.x;
   if (thread >= job.thread_count) return;
   const auto at = job.threads(thread);
@@ -146,12 +163,22 @@ const Axes& row_role(const Plan& plan) {
   return plan.batch;
 }
 
+// A thread reads an operand only once if that stays put along the axis of its repeats.
+const Axis* repeated_axis(const Plan& plan) {
+  for (int i = plan.lane - 1; i >= 0 && plan.kernel == Kernel::tiny; --i) {
+    const Axis& axis = plan.batch[i];
+    if (axis.size >= kFullLanes / 2 && !(axis.stride[kX] && axis.stride[kY])) return &axis;
+  }
+  return &plan.batch[plan.lane];
+}
+
 template <class T, class Index, int Width, int Length>
 void launch_tiny(const Job& job, void* partials, const Runtime& runtime) {
-  constexpr int repeats = kRepeats<T, Width, Length>;
+  constexpr int repeats = repeats_for<T, Width, Length>();
   const Plan& plan = job.plan;
   const Axes& rows = row_role(plan);
   AxesOf<4, Axes::kCapacity> threads;
+  const Axis* const repeated = repeated_axis(plan);
   AxisOf<4> lane{};
   for (const Axes* role : {&plan.batch, &plan.m, &plan.n}) {
     for (const Axis& axis : *role) {
@@ -159,7 +186,7 @@ void launch_tiny(const Job& job, void* partials, const Runtime& runtime) {
       const AxisOf<4> counted{
           axis.size / width,
           {axis.stride[kX] * width, axis.stride[kY] * width, axis.stride[kOut] * width, 0}};
-      &axis == &plan.batch[plan.lane] ? void(lane = counted) : threads.push(counted);
+      &axis == repeated ? void(lane = counted) : threads.push(counted);
     }
   }
   // The lane axis becomes chunks of `repeats` rows of slots; a thread takes one slot of each row.
@@ -184,6 +211,27 @@ void launch_tiny(const Job& job, void* partials, const Runtime& runtime) {
          {ceil_div(threads.count(), kThreads), kThreads, plan.parts}, runtime, arguments);
 }
 
+// The bytes of the contiguous row that each thread alone reads, or 0. Taken a chunk at a time, the
+// rows of all threads would push each other out of L1.
+template <class T>
+int64_t own_row_bytes(const Plan& plan) {
+  const Axis k = plan.k.innermost();
+  const bool own =
+      (k.stride[kX] == 1 && plan.n.rank() == 0) || (k.stride[kY] == 1 && plan.m.rank() == 0);
+  const bool fits =
+      k.size > kChunk && k.size <= kMostOwnTerms && k.size * sizeof(T) <= kLongestOwnRow;
+  return own && fits && plan.k.rank() == 1 && plan.parts == 1 ? k.size * sizeof(T) : 0;
+}
+
+template <class T, int Bound = 2 * kChunk>
+void launch_own_rows(const Job& job, void* partials, const Runtime& runtime) {
+  if constexpr (Bound * sizeof(T) > kShortOwnRow)
+    if (job.plan.k.count() <= Bound)
+      return launch_tiny<T, int32_t, 1, Bound>(job, partials, runtime);
+  if constexpr (Bound < kMostOwnTerms && Bound * sizeof(T) < kLongestOwnRow)
+    launch_own_rows<T, 2 * Bound>(job, partials, runtime);
+}
+
 template <class T, int Width>
 void launch_by_length(const Job& job, void* partials, const Runtime& runtime) {
   constexpr void (*launchers[])(const Job&, void*, const Runtime&) = {
@@ -202,15 +250,18 @@ void contract_tiny(const Job& job, void* partials, const Runtime& runtime) {
     if constexpr (std::is_integral_v<T> || sizeof index > 4) {
       launch_tiny<T, decltype(index), 1, 0>(job, partials, runtime);
     } else {
+      const int64_t own_row = own_row_bytes<T>(job.plan);
       // Exchanging complex operands would change the order of rounding.
       if constexpr (!kIsComplex<T>) {
         const Axes& rows = row_role(job.plan);
         const Offsets along = rows.innermost().stride;
-        if ((!along[kX] || !along[kY]) && is_packable<T>(job.plan, rows, kOut, job.out, kWide))
+        if (own_row <= 32 && (!along[kX] || !along[kY]) &&
+            is_packable<T>(job.plan, rows, kOut, job.out, kWide))
           return launch_by_length<T, kWide>(along[kX] ? swap_operands(job) : job, partials,
                                             runtime);
       }
-      launch_by_length<T, 1>(job, partials, runtime);
+      (own_row > kShortOwnRow ? launch_own_rows<T> : launch_by_length<T, 1>)(job, partials,
+                                                                             runtime);
     }
   });
 }
