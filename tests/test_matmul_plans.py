@@ -128,6 +128,10 @@ THRESHOLDS = {
         lambda v: [product(m, 18, 21) for m in (v - 1, v)],
         {**SHORT, "shortest_tall": 500},
     ),
+    "shortest_held": (
+        lambda v: [Sample((m, 40), (9, 40, 24)) for m in (v - 1, v)],
+        {**SHORT, "shortest_held": 100},
+    ),
     "streamed_depth": (lambda v: [product(40, k, 40) for k in (v, v + 1)], {"streamed_depth": 3}),
     "tiny_side": (lambda v: [product(n, n, n, (20,)) for n in (v, v + 1)], {}),
     "small_side": (lambda v: [product(500, k, 4 + k // 2) for k in (v, v + 1)], {}),
@@ -212,7 +216,7 @@ def test_every_threshold_is_tested():
 @pytest.mark.parametrize("limit", THRESHOLDS)
 def test_both_sides_of_a_threshold(limit, device):
     problems, moved = THRESHOLDS[limit]
-    dtype = torch.bfloat16 if re.search("16$|16_bit|staged", limit) else torch.float32
+    dtype = torch.bfloat16 if re.search("16$|16_bit|staged|held", limit) else torch.float32
     dtype = torch.complex128 if "16_bytes" in limit else dtype
     with _native.limits(device, **PLAIN | moved):
         sides = problems(_native.module.limits(device)[limit])

@@ -41,8 +41,8 @@ def find_cuda_kernels(device: int) -> str | None:
     if torch.version.hip:
         return None
     architecture = libraries.gpu_architecture(device)
-    if architecture == "sm_75":  # it lacks the staged kernel's instructions
-        module.set_limits("cuda", {"staged_side": 0})
+    if architecture == "sm_75":  # it lacks the instructions of the staged and held kernels
+        module.set_limits("cuda", {"staged_side": 0, "shortest_held": 1 << 62})
     library = libraries.cuda_kernels(architecture)
     if cache.find(library) or compiler.find_nvcc():
         return str(cache.build(library))

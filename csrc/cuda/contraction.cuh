@@ -11,6 +11,7 @@ void contract(const contraction::Job& job, const Runtime& runtime);
 
 void contract_tiny(const contraction::Job& job, void* partials, const Runtime& runtime);
 void contract_staged(const contraction::Job& job, const Runtime& runtime);
+void contract_held(const contraction::Job& job, const Runtime& runtime);
 void contract_reduce(const contraction::Job& job, void* partials, const Runtime& runtime);
 void contract_packed(const contraction::Job& job, void* partials, const Runtime& runtime);
 

@@ -2,6 +2,7 @@
 // matrices into shared memory, padded so that any size and alignment is as good as a round one. Its
 // warps take 16 rows each, and the results leave through shared memory again, in wide stores.
 #include "cuda/contraction.cuh"
+#include "cuda/tensor_cores.cuh"
 
 namespace paddle_ops::cuda {
 namespace {
@@ -91,23 +92,6 @@ struct TileReader {
     return tile;
   }
 };
-
-// A lane's sums are in rows lane / 4 and eight further, and in columns 2 * (lane % 4) and the next.
-template <class T>
-__device__ __forceinline__ void multiply_tiles(float (&sums)[4], const Pack<uint32_t, 4>& x,
-                                               uint32_t early, uint32_t late) {
-#define PADDLE_OPS_MMA(type)                                                 \
-  asm("mma.sync.aligned.m16n8k16.row.col.f32." type "." type                 \
-      ".f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};" \
-      : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])           \
-      : "r"(x.of[0]), "r"(x.of[1]), "r"(x.of[2]), "r"(x.of[3]), "r"(early), "r"(late))
-  if constexpr (std::is_same_v<T, Half>) {
-    PADDLE_OPS_MMA("f16");
-  } else {
-    PADDLE_OPS_MMA("bf16");
-  }
-#undef PADDLE_OPS_MMA
-}
 
 // The results in 16 rows of one matrix, two tiles at a time.
 template <bool XAlongK, bool YAlongK, class T>

@@ -39,6 +39,17 @@ bool suits_staged(const Plan& p, const ResultMatrix& matrix, const Limits& limit
          std::max({m, n, k}) <= std::min<int64_t>(limits.staged_side, kLargestStaged);
 }
 
+// With more than 32 columns a matrix, the vendor's batched product is as fast.
+bool suits_held(const Plan& p, const ResultMatrix& matrix, const Limits& limits) {
+  const auto& [rows, columns, across] = matrix;
+  const Axis k = p.k.innermost();
+  const int64_t matrices = (across == kY ? p.n : p.m).count() / columns.size;
+  return is_16_bit_float(p.dtype) && p.has_short_indices && rows.size >= limits.shortest_held &&
+         matrices >= 8 && matrices * rows.size * columns.size == p.outputs() &&
+         columns.size <= 32 && columns.size % 8 == 0 && p.k.rank() == 1 && k.size % 8 == 0 &&
+         k.size <= kDeepestHeld && k.stride[1 - across] == 1 && rows.stride[1 - across] % 8 == 0;
+}
+
 // Whether an operand's matrices follow each other without a gap, by rows or by columns.
 bool is_dense_batch(const Problem& p, int operand) {
   const Axis side = (operand == kX ? p.m : p.n)[0], k = p.k[0];
@@ -181,6 +192,8 @@ Plan plan(const Problem& problem, const Limits& limits) {
     arrange_matrices(plan, Kernel::direct, matrix);
   } else if (suits_staged(plan, matrix, limits)) {
     arrange_matrices(plan, Kernel::staged, matrix);
+  } else if (suits_held(plan, matrix, limits)) {
+    plan.kernel = Kernel::held;
   } else if (suits_batched(plan, matrix, limits)) {
     arrange_matrices(plan, Kernel::batched, matrix);
   } else if (suits_tall(plan, matrix, limits)) {
@@ -226,7 +239,7 @@ bool beats_aten(const Problem& problem, bool aten_expands, const Limits& limits)
 }
 
 std::string describe(const Plan& plan) {
-  static constexpr const char* kNames[] = {"direct",  "tiny", "skinny", "reduce", "staged",
+  static constexpr const char* kNames[] = {"direct",  "tiny", "skinny", "reduce", "staged", "held",
                                            "batched", "tall", "packed", "vendor", "map"};
   std::ostringstream text;
   text << kNames[static_cast<int>(plan.kernel)] << ' ' << info(plan.dtype).name;

@@ -34,17 +34,31 @@ struct Problem {
   }
 };
 
-enum class Kernel { direct, tiny, skinny, reduce, staged, batched, tall, packed, vendor, map };
+enum class Kernel {
+  direct,
+  tiny,
+  skinny,
+  reduce,
+  staged,
+  held,
+  batched,
+  tall,
+  packed,
+  vendor,
+  map
+};
 
 // What those kernels can hold, whatever the limits say.
 constexpr int kDeepestDirect = 16, kWidestDirect = 128, kLargestStaged = 96, kLargestBatched = 31;
-constexpr int kNarrowestTall = 17, kWidestTall = 56;
+constexpr int kNarrowestTall = 17, kWidestTall = 56, kDeepestHeld = 128;
 
 // A problem arranged for one kernel.
 //   direct (CPU); staged, batched and tall (GPU): m, n and k have at most one axis each, and the
 //     result is a dense batch of m by n matrices, or of their transposes. Batched has one batch
 //     axis and dense operands; tall has none, and a dense long operand. Packed can stand in for
 //     them all.
+//   held (GPU): no batch axis, and one axis each in k and the result's rows. K and the innermost
+//     axis of its columns are multiples of 8. Packed can stand in.
 //   tiny, skinny: m and n have at most one short axis each. Neighbouring lanes or threads take
 //     neighbouring steps of batch[lane]; skinny means that one operand stays put along it.
 //   reduce: m and n as above, but the lanes share out k.

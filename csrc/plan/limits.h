@@ -11,6 +11,7 @@ struct Limits {
   int64_t direct_depth;                     // K at most this, in real floats: direct
   int64_t staged_side;                      // M, N and K all at most this, in 16 bits: staged
   int64_t shortest_batched, shortest_tall;  // matrices, or rows, from which those classes are used
+  int64_t shortest_held;                    // rows from which that one is
   int64_t streamed_depth;                   // K at most this: tiny or skinny, whatever M and N are
   int64_t tiny_side;                        // M, N and K all at most this: tiny
   int64_t small_side;  // a side at most this is held whole by the skinny and reduce kernels
@@ -63,6 +64,7 @@ constexpr std::pair<const char*, int64_t Limits::*> kLimitNames[] = {
     {"staged_side", &Limits::staged_side},
     {"largest_short_index", &Limits::largest_short_index},
     {"shortest_batched", &Limits::shortest_batched},
+    {"shortest_held", &Limits::shortest_held},
     {"shortest_tall", &Limits::shortest_tall},
     {"streamed_depth", &Limits::streamed_depth},
     {"vendor_side_16_bytes", &Limits::vendor_side_16_bytes},
@@ -116,7 +118,7 @@ constexpr int64_t kNever = int64_t{1} << 62;
 inline Limits cpu_limits() {
   Limits limits{};
   limits.direct_depth = 16;  // what stays in registers
-  limits.shortest_batched = limits.shortest_tall = kNever;
+  limits.shortest_batched = limits.shortest_tall = limits.shortest_held = kNever;
   limits.tiny_side = 12;
   limits.small_side = 8;  // a row of that many fits the registers
   limits.thin_side = 4;
@@ -154,7 +156,7 @@ inline Limits cpu_limits() {
 inline Limits cuda_limits() {
   Limits limits{};
   limits.staged_side = 96;  // what fits shared memory on any GPU
-  limits.shortest_batched = 2048, limits.shortest_tall = 1 << 16;
+  limits.shortest_batched = 2048, limits.shortest_tall = 1 << 16, limits.shortest_held = 512;
   limits.streamed_depth = 3;
   limits.largest_short_index = INT32_MAX - (1 << 20);  // with room for a last block's padding
   limits.tiny_side = 12;
