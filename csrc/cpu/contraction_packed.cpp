@@ -76,8 +76,8 @@ class PackedWorker {
         sums_(reinterpret_cast<A*>(y_panels_ + vectors_ * pitch_)) {}
 
   // `next` leads from this block to the one that will follow it.
-  void run(const Offsets& at, const Offsets& next, int64_t part, int64_t first_row, int64_t rows,
-           int64_t first_column, int64_t columns) {
+  void run(const Offsets& at, const Offsets& next, const Turns& turns, int64_t part,
+           int64_t first_row, int64_t rows, int64_t first_column, int64_t columns) {
     const Plan& plan = job_.plan;
     const Offsets m_at = m_.fill(plan.m, first_row, rows),
                   n_at = n_.fill(plan.n, first_column, columns);
@@ -105,7 +105,7 @@ class PackedWorker {
         }
         x_held_ = wanted;
       }
-      look_ahead(x, y, onward);
+      look_ahead(x, y, at[kOut] + m_at[kOut] + n_at[kOut], onward, turns);
       with_destination<T>(job_, partials_, part, [&](auto* out, auto alpha) {
         out = is_last ? out + at[kOut] + m_at[kOut] + n_at[kOut] : nullptr;
         for (int64_t row = 0; row < rows; row += kTileRows)
@@ -143,10 +143,15 @@ class PackedWorker {
   }
 
   // The tiles themselves ask for rows that are read in place. The rest of the next block is listed.
-  void look_ahead(const T* x, const T* y, const Offsets& next) {
+  void look_ahead(const T* x, const T* y, int64_t out_at, const Offsets& next, const Turns& turns) {
     lookahead_.clear();
-    if (next[kY] && y_early_) list_block(lookahead_, y, next[kY], kY, n_, k_);
-    if (next[kX] && !x_in_place_) list_block(lookahead_, x, next[kX], kX, m_, k_);
+    const Offsets step = job_.plan.batch.innermost().stride;
+    const bool x_listed = list_turn(lookahead_, x, kX, step[kX], turns, m_, k_);
+    const bool y_listed = list_turn(lookahead_, y, kY, step[kY], turns, n_, k_);
+    list_turn(lookahead_, static_cast<const T*>(job_.out) + out_at, kOut, step[kOut], turns, n_,
+              m_);
+    if (next[kY] && y_early_ && !y_listed) list_block(lookahead_, y, next[kY], kY, n_, k_);
+    if (next[kX] && !x_in_place_ && !x_listed) list_block(lookahead_, x, next[kX], kX, m_, k_);
     if (!lookahead_.is_done())
       lookahead_.spread_over(ceil_div(m_.count(), kTileRows) *
                              ceil_div(n_.count(), kTileVectors<A> * lanes) *
@@ -283,9 +288,11 @@ void run_packed(const Job& job, void* partials, double cycles, const Runtime& ru
   const bool interleaved = plan.batch.rank() && plan.parts == 1 && column_blocks == 1 &&
                            plan.batch.innermost().stride[kOut] < plan.m.innermost().stride[kOut] &&
                            plan.batch.innermost().stride[kX] < plan.m.innermost().stride[kX];
-  int64_t row_blocks = ceil_div(m, !interleaved                         ? kBlockRows
-                                   : plan.n.innermost().stride[kY] == 1 ? kInterleavedRows / 2
-                                                                        : 4 * kInterleavedRows);
+  // Where y must be transposed, more rows pay for that.
+  const int64_t interleaved_rows = plan.n.innermost().stride[kY] == 1        ? kInterleavedRows / 2
+                                   : plan.k.count() * sizeof(T) <= kShortRun ? kInterleavedRows
+                                                                             : 4 * kInterleavedRows;
+  int64_t row_blocks = ceil_div(m, interleaved ? interleaved_rows : kBlockRows);
   const int64_t threads = runtime.threads(), others = matrices * column_blocks;
   while (others * row_blocks < 8 * threads && others * row_blocks % threads &&
          m >= 2 * kTileRows * (row_blocks + 1))
@@ -305,23 +312,43 @@ void run_packed(const Job& job, void* partials, double cycles, const Runtime& ru
   // Innermost, so that the narrow last blocks do not all go to one thread.
   tasks.append({column_blocks, {0, 0, 0, 0, 0, columns}});
 
-  const auto start_of = [&](const auto& task, int tensor) {
-    const auto along = [tensor](const Axes& side) {
-      return side.rank() == 1 ? side[0].stride[tensor] : 0;
-    };
-    return task[tensor] + task[kRow] * along(plan.m) + task[kColumn] * along(plan.n);
+  const auto start_of = [&](const auto& task) {
+    Offsets start;
+    for (int tensor : {kX, kY, kOut}) {
+      const auto along = [tensor](const Axes& side) {
+        return side.rank() == 1 ? side[0].stride[tensor] : 0;
+      };
+      start[tensor] = task[tensor] + task[kRow] * along(plan.m) + task[kColumn] * along(plan.n);
+    }
+    return start;
   };
+  const Axis neighbours = plan.batch.innermost();
+  const bool takes_turns =
+      neighbours.size >= 4 && column_blocks == 1 && (interleaved || row_blocks == 1) &&
+      plan.parts == 1 && plan.part_length <= block_depth<T>(plan) &&
+      *std::min_element(neighbours.stride.begin(), neighbours.stride.end()) * sizeof(T) <=
+          kShortRun;
   share(runtime, tasks.count(), cycles / (plan.parts * row_blocks * column_blocks),
         [&](int64_t begin, int64_t end) {
           PackedWorker<T> worker(job, partials, rows, columns, runtime);
-          for (Cursor task(tasks, begin); begin < end; ++begin) {
+          Turns turns{takes_turns ? std::min(Turns::kMost, neighbours.size) : 0};
+          Offsets later{};
+          Cursor task(tasks, begin);
+          for (int64_t i = begin; i < end; ++i) {
             const auto at = task.offsets();
+            const auto way_to = [here = start_of(at)](const Offsets& there) {
+              return Offsets{there[kX] - here[kX], there[kY] - here[kY], there[kOut] - here[kOut]};
+            };
             task.advance();
-            Offsets next;
-            for (int tensor : {kX, kY, kOut})
-              next[tensor] = start_of(task.offsets(), tensor) - start_of(at, tensor);
-            worker.run({at[kX], at[kY], at[kOut]}, next, at[kPart], at[kRow],
-                       std::min(rows, m - at[kRow]), at[kColumn],
+            if (turns.count) {
+              turns.mine = i % turns.count;
+              if (i == begin || turns.mine == 0)
+                later = start_of(
+                    Cursor(tasks, (i - turns.mine + turns.count) % tasks.count()).offsets());
+              turns.onward = way_to(later);
+            }
+            worker.run({at[kX], at[kY], at[kOut]}, way_to(start_of(task.offsets())), turns,
+                       at[kPart], at[kRow], std::min(rows, m - at[kRow]), at[kColumn],
                        std::min(columns, n - at[kColumn]));
           }
         });

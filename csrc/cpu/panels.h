@@ -116,4 +116,32 @@ PADDLE_OPS_KERNEL void list_block(ScatteredLookahead& lookahead, const T* from, 
   if (!list_runs(side, sum)) list_runs(sum, side);
 }
 
+// Where the matrices of a batch lie between each other's rows, a block is many short runs, which
+// memory serves slowly. So `count` neighbours take turns to list the rows of the next so many.
+constexpr size_t kShortRun = 4 * kLine;
+struct Turns {
+  static constexpr int64_t kMost = 16;
+  int64_t count = 0, mine = 0;
+  contraction::Offsets onward{};  // from this block to the first of those
+};
+
+// `step` leads from one matrix to the next. False if this tensor does not lie so.
+template <class T, class OneTable, class OtherTable>
+PADDLE_OPS_INLINE bool list_turn(ScatteredLookahead& lookahead, const T* from, int tensor,
+                                 int64_t step, const Turns& turns, const OneTable& one,
+                                 const OtherTable& other) {
+  const auto list_runs = [&](const auto& along, const auto& across) {
+    const int64_t run = along.contiguous(tensor, 0), rows = across.count();
+    const int64_t *row_at = across.offsets(tensor), together = step * turns.count;
+    if (run > step || 2 * run < step || rows < 2 || row_at[1] - row_at[0] < together) return false;
+    const int64_t end = (turns.mine + 1) * rows / turns.count;
+    for (int64_t i = turns.mine * rows / turns.count; i < end; ++i)
+      for (int64_t j = 0; j < along.count(); j += along.contiguous(tensor, j))
+        lookahead.add(from, turns.onward[tensor] + row_at[i] + along.offsets(tensor)[j], together);
+    return true;
+  };
+  return turns.count && step * sizeof(T) <= kShortRun &&
+         (list_runs(one, other) || list_runs(other, one));
+}
+
 }  // namespace paddle_ops::cpu
