@@ -35,6 +35,8 @@ def inductor(case: Case, work: Workload) -> Task | None:
 @cache
 def _jax() -> Any:
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    # Its LAPACK is OpenBLAS, whose idle threads would spin through the next contenders' turns.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "24")  # 2^24 cycles
     import jax
 
     jax.config.update("jax_enable_x64", True)
