@@ -102,7 +102,7 @@ def transformers(device: str) -> Step:
 LIBRARIES = {f.__name__: f for f in (smplx, pytorch_kinematics, pypose, geoopt, transformers)}
 
 
-def compare(name: str, device: str, seconds: float) -> list[str]:
+def compare(name: str, device: str, seconds: float, steps: int) -> list[str]:
     if not find_spec(name):
         return [name, "not installed", "", "", ""]
     torch.manual_seed(0)
@@ -110,10 +110,15 @@ def compare(name: str, device: str, seconds: float) -> list[str]:
     with P.accelerate() as report:
         ours = step()
     check(name, ours, step())
-    times = interleaved({"torch": step, "ours": P.accelerate(step)}, device, seconds)
+
+    def block() -> None:
+        for _ in range(steps):
+            step()
+
+    times = interleaved({"torch": block, "ours": P.accelerate(block)}, device, seconds)
     return [
         name,
-        *(f"{time * 1e3:.2f}" for time in times.values()),
+        *(f"{time / steps * 1e3:.2f}" for time in times.values()),
         f"{times['torch'] / times['ours']:.2f}x",
         f"{sum(r.calls for r in report if r.rerouted)} of {sum(r.calls for r in report)}",
     ]
@@ -124,10 +129,13 @@ def main() -> None:
     parser.add_argument("names", nargs="*", metavar="library", help=", ".join(LIBRARIES))
     parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu")
     parser.add_argument("--seconds", type=float, default=4, help="time to spend on each")
+    parser.add_argument("--steps", type=int, default=1, help="in each `accelerate` block")
     args = parser.parse_args()
     if unknown := set(args.names) - LIBRARIES.keys():
         parser.error(f"no library {sorted(unknown)}; there are: {', '.join(LIBRARIES)}")
-    rows = [compare(name, args.device, args.seconds) for name in args.names or LIBRARIES]
+    rows = [
+        compare(name, args.device, args.seconds, args.steps) for name in args.names or LIBRARIES
+    ]
     print(table(["library", "torch ms", "accelerated ms", "speed-up", "calls rerouted"], rows))
 
 

@@ -6,6 +6,7 @@ import math
 import random
 import statistics
 import time
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache, partial
@@ -158,14 +159,21 @@ def _checked_contenders(case: Case, work: Workload) -> dict[str, Function]:
 
 
 def _checked_compilers(case: Case, work: Workload, ours: Task) -> dict[str, Task]:
-    tasks = {name: task for name, make in COMPILERS.items() if (task := make(case, work))}
-    for name, task in tasks.items():
+    """Ours has been checked against torch, so a compiler that disagrees with it is wrong."""
+    tasks = {}
+    compare = _check_compiled_slogdet if case.op == "slogdet" else check
+    for name, make in COMPILERS.items():
+        if not (task := make(case, work)):
+            continue
         theirs = tuple(torch.from_dlpack(t) if name == "jax" else t for t in task())
         # JAX adds up a 16-bit gradient in 16 bits, which leaves few right digits.
         kept = slice(1 if name == "jax" and case.dtype.itemsize == 2 else None)
-        label = f"{case.name} {work.mode} {name}"
-        compare = _check_compiled_slogdet if case.op == "slogdet" else check
-        compare(label, ours()[kept], theirs[kept])
+        try:
+            compare(f"{case.name} {work.mode} {name}", ours()[kept], theirs[kept])
+        except AssertionError as error:
+            warnings.warn(f"{error}, so {name} is left out", stacklevel=1)
+        else:
+            tasks[name] = task
     return tasks
 
 
