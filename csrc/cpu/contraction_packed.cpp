@@ -3,6 +3,7 @@
 #include <tuple>
 
 #include "cpu/contraction.h"
+#include "cpu/dot_tiles.h"
 #include "cpu/micro_kernel.h"
 #include "cpu/panels.h"
 #include "cpu/workers.h"
@@ -60,7 +61,8 @@ class PackedWorker {
         // An odd pitch keeps the panels in different cache sets.
         pitch_(std::min(depth_, job.plan.part_length) | 1),
         one_pass_(job.plan.part_length <= depth_),
-        x_in_place_(reads_x_in_place(job.plan)),
+        by_dots_(one_pass_ && suits_dot_tiles<T>(job.plan)),
+        x_in_place_(!by_dots_ && reads_x_in_place(job.plan)),
         x_in_rows_(widens_x_by_rows(job.plan)),
         y_in_panels_(holds_panels(job.plan)),
         y_early_(asks_early_for_y<T>(job.plan)),
@@ -69,7 +71,7 @@ class PackedWorker {
                    : nullptr),
         vectors_(ceil_div(columns, lanes)),
         rows_ahead_(round_up(ceil_div(kCyclesAhead, cycles_per_row()), kTileRows)),
-        x_size_(x_in_place_ ? 0 : ceil_div(rows, lanes) * pitch_),
+        x_size_(x_in_place_ || by_dots_ ? 0 : ceil_div(rows, lanes) * pitch_),
         space_(runtime, x_size_ + vectors_ * (pitch_ + (one_pass_ ? 0 : rows) + kTileRows)),
         x_panels_(space_.data()),
         y_panels_(x_panels_ + x_size_),
@@ -95,6 +97,14 @@ class PackedWorker {
         const int64_t term = plan.k.rank() == 1 ? plan.k[0].stride[operand] : 0;
         onward[operand] = is_last ? next[operand] - (k - begin) * term : depth * term;
       }
+      const int64_t out_at = at[kOut] + m_at[kOut] + n_at[kOut];
+      if constexpr (kHasDotTiles<T>) {
+        if (by_dots_) {
+          look_ahead(x, y, out_at, onward, turns);
+          return multiply_dot_tiles(x, y, static_cast<T*>(job_.out) + out_at,
+                                    factor_for<T>(plan.alpha), m_, n_, k_, lookahead_);
+        }
+      }
       find_columns(y, first_column, k);
       if (const Packed wanted{x, first_row, k}; !x_in_place_ && x_held_ != wanted) {
         if (sizeof(T) == 2 && x_in_rows_) {
@@ -105,9 +115,9 @@ class PackedWorker {
         }
         x_held_ = wanted;
       }
-      look_ahead(x, y, at[kOut] + m_at[kOut] + n_at[kOut], onward, turns);
+      look_ahead(x, y, out_at, onward, turns);
       with_destination<T>(job_, partials_, part, [&](auto* out, auto alpha) {
-        out = is_last ? out + at[kOut] + m_at[kOut] + n_at[kOut] : nullptr;
+        out = is_last ? out + out_at : nullptr;
         for (int64_t row = 0; row < rows; row += kTileRows)
           run_strip(x, row, k > begin, out, alpha, onward);
       });
@@ -152,10 +162,13 @@ class PackedWorker {
               m_);
     if (next[kY] && y_early_ && !y_listed) list_block(lookahead_, y, next[kY], kY, n_, k_);
     if (next[kX] && !x_in_place_ && !x_listed) list_block(lookahead_, x, next[kX], kX, m_, k_);
-    if (!lookahead_.is_done())
-      lookahead_.spread_over(ceil_div(m_.count(), kTileRows) *
-                             ceil_div(n_.count(), kTileVectors<A> * lanes) *
-                             ceil_div(k_.count(), kTermsAtOnce<T>));
+    if (lookahead_.is_done()) return;
+    const auto steps = [&](int64_t rows, int64_t columns, int64_t terms) {
+      return ceil_div(m_.count(), rows) * ceil_div(n_.count(), columns) *
+             ceil_div(k_.count(), terms);
+    };
+    lookahead_.spread_over(by_dots_ ? steps(kDotRows, kDotColumns, kDotTermsAtOnce<T>)
+                                    : steps(kTileRows, kTileVectors<A> * lanes, kTermsAtOnce<T>));
   }
 
   static bool reads_x_in_place(const Plan& plan) {
@@ -252,7 +265,7 @@ class PackedWorker {
   const Job& job_;
   void* partials_;
   int64_t depth_, pitch_;
-  bool one_pass_, x_in_place_, x_in_rows_, y_in_panels_, y_early_;
+  bool one_pass_, by_dots_, x_in_place_, x_in_rows_, y_in_panels_, y_early_;
   const T* y_end_;  // null unless y is read in place where it can be
   int64_t vectors_, rows_ahead_, x_size_;
   Workspace<W> space_;

@@ -55,7 +55,7 @@ PADDLE_OPS_KERNEL void reduce_rows(const Job& job, void* partials, int64_t begin
 }
 
 // Rows so short that adding up each one's lanes would take longer than multiplying it. A vector's
-// worth of them is added up together, by halving.
+// worth of them is added up together.
 template <class T>
 PADDLE_OPS_KERNEL void reduce_short_rows(const Job& job, int64_t begin, int64_t end) {
   constexpr int lanes = kLanes<T>;
@@ -76,14 +76,9 @@ PADDLE_OPS_KERNEL void reduce_short_rows(const Job& job, int64_t begin, int64_t 
         });
       sums[row] = sum;
     }
-    unroll<4>([&](auto level) {
-      unroll<(lanes >> (level + 1))>([&](int i) {
-        sums[i] = shuffle<Unzip<0>>(sums[2 * i], sums[2 * i + 1]) +
-                  shuffle<Unzip<1>>(sums[2 * i], sums[2 * i + 1]);
-      });
-    });
+    const Wide<T> results = sum_each(sums) * alpha;
     T* const out = static_cast<T*>(job.out) + at[kOut];
-    count == lanes ? store(out, sums[0] * alpha) : store(out, sums[0] * alpha, count);
+    count == lanes ? store(out, results) : store(out, results, count);
   });
 }
 

@@ -23,6 +23,18 @@ PADDLE_OPS_INLINE void transpose_pieces(V (&rows)[Size]) {
   });
 }
 
+// Lane i of the result is the sum of the lanes of vectors[i]. They are used up, by halving.
+template <class V>
+PADDLE_OPS_INLINE V sum_each(V* vectors) {
+  unroll<4>([&](auto level) {
+    unroll<(kLanesIn<V> >> (level + 1))>([&](int i) {
+      vectors[i] = shuffle<Unzip<0>>(vectors[2 * i], vectors[2 * i + 1]) +
+                   shuffle<Unzip<1>>(vectors[2 * i], vectors[2 * i + 1]);
+    });
+  });
+  return vectors[0];
+}
+
 template <class R>
 using HalfPieces = typename VectorOf<uint64_t, kLanes<R> / kSquare<R>>::type;
 

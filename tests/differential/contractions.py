@@ -76,6 +76,19 @@ def plain_matmul(draw, dtypes):
     )
 
 
+def scores(draw, dtypes):
+    """A few queries against many keys, or the reverse, with the sum running along both."""
+    sides = draw.sample([draw.randint(2, 16), draw.randint(9, 150)], 2)
+    some, depth = draw.randint(1, 4), 16 * draw.randint(4, 12)
+    gap = draw.note(draw.choice([0, 0, 3]))
+    operands = map(draw.values, ([some, side, depth + gap] for side in sides), dtypes)
+    return (
+        lambda x, y: P.matmul(x, y, False, True),
+        lambda x, y, sign=0: x @ y.mT,
+        [t[..., gap:] for t in operands],
+    )
+
+
 def two_sums(draw, dtypes):
     """What only gradients meet otherwise, and so integers never would."""
     m, a, b, n = draw.sizes(4, 4 * draw.elements())
@@ -116,7 +129,7 @@ def check(draw):
     if draw.random() < 0.01:
         return prepacked(draw, dtypes)
     ours, reference, operands = draw.choice(
-        [matmul] * 8 + [plain_matmul, dot, vecdot] * 2 + [two_sums]
+        [matmul] * 8 + [plain_matmul, dot, vecdot] * 2 + [scores, two_sums]
     )(draw, dtypes)
     out = ours(*operands)
     assert out.is_contiguous()
