@@ -1,6 +1,7 @@
 // The direct class: short sums of floats, straight from memory and in the result's order. The
 // K rows of y stay in vectors just wide enough for them, and x scales them for each row of the
 // result. Such products wait for memory, so narrow vectors cost nothing, and staging would.
+#include "cpu/cache.h"
 #include "cpu/contraction.h"
 #include "cpu/outlet.h"
 #include "cpu/planes.h"
@@ -56,10 +57,14 @@ PADDLE_OPS_KERNEL int64_t multiply_lone_rows(const Block<T>& block, int64_t dept
   const Offsets matrix = block.matrix, term = block.term;
   const int64_t count = block.count, row = block.row[kOut];
   const int64_t spare = block.y_end - block.y - (depth - 1) * term[kY] - kLanesIn<V>;
+  // Taking turns hides from the hardware's prefetcher that adjacent matrices are one stream.
+  // Large ones are each long enough for it, and asking for them all at once would stall.
+  const bool streams = matrix[kY] == depth * row && matrix[kY] * sizeof(T) <= 8 * kLine;
   int64_t done = 0;
   for (; done + kChains <= count && (done + kChains - 1) * matrix[kY] <= spare; done += kChains) {
     const T *x = block.x + done * matrix[kX], *y = block.y + done * matrix[kY];
     T* const out = block.out + done * row;
+    if (streams) prefetch(y, kStreamAhead<T>, kChains * matrix[kY]);
     V sums[kChains] = {};
     for (int64_t k = 0; k < depth; ++k, x += term[kX], y += term[kY])
       unroll<kChains>([&](int i) {
