@@ -273,3 +273,15 @@ def test_packed_blocks_are_deeper_beside_many_rows(rows, depth, device):
     with _native.limits(device, vendor_side=1 << 30):
         for sample in samples:
             sample.check(*sample.operands(torch.float32, device))
+
+
+@pytest.mark.parametrize("rows", [767, 768, 1000])
+@pytest.mark.parametrize("run", [16, 32, 40, 48, 192, 208])
+def test_packed_blocks_follow_the_runs_of_a_tall_result(rows, run, device):
+    with _native.limits(device, vendor_side=1 << 30):
+        for sample in (
+            Sample((rows, 40), (7, 40, run)),
+            Sample((rows, 40), (7, run, 40), False, True),
+        ):
+            for dtype in (torch.float32, torch.float64, torch.complex64):
+                sample.check(*sample.operands(dtype, device))

@@ -44,6 +44,20 @@ int64_t block_depth(const Plan& plan) {
   return !asks_early_for_y<T>(plan) ? kDepth : holds_panels(plan) ? 128 : 256;
 }
 
+// Where the rows of a tall result lie in separate runs, a block takes one run. Its tiles then write
+// straight to the result, which in turn is written in order.
+template <class T>
+int64_t block_columns(const Plan& plan) {
+  const Axis run = plan.n.innermost();
+  const int64_t n = plan.n.count(), blocks = ceil_div(n, kBlockColumns<T>);
+  const bool writes_runs = std::is_same_v<T, Acc<T>> && !holds_panels(plan) &&
+                           plan.part_length <= kDepth && run.stride[kOut] == 1;
+  const bool fills_tiles =
+      run.size % kLanes<T> == 0 && run.size >= 2 * kLanes<T> && run.size <= kBlockColumns<T>;
+  if (blocks > 1 && plan.m.count() >= kBlockRows && writes_runs && fills_tiles) return run.size;
+  return round_up(ceil_div(n, blocks), kTileVectors<T> * kLanes<T>);
+}
+
 // One thread's tables and buffers.
 template <class T>
 class PackedWorker {
@@ -294,8 +308,7 @@ template <class T>
 void run_packed(const Job& job, void* partials, double cycles, const Runtime& runtime) {
   const Plan& plan = job.plan;
   const int64_t m = plan.m.count(), n = plan.n.count(), matrices = plan.batch.count() * plan.parts;
-  constexpr int64_t tile_columns = kTileVectors<T> * kLanes<T>;
-  const int64_t columns = round_up(ceil_div(n, ceil_div(n, kBlockColumns<T>)), tile_columns);
+  const int64_t columns = block_columns<T>(plan);
   const int64_t column_blocks = ceil_div(n, columns);
   // Few blocks are cut further, so that every thread gets the same number.
   const bool interleaved = plan.batch.rank() && plan.parts == 1 && column_blocks == 1 &&
