@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import textwrap
 from collections.abc import Iterable
 from pathlib import Path
 from statistics import geometric_mean
@@ -109,7 +110,7 @@ def draw_chart(runs: dict[str, list[Result]], path: Path) -> None:
                 bar = panel.barh(row, torch - 1, left=1, color="#4a90c4", height=0.7)
                 (mark,) = panel.plot(best, row, "D", color="#e07b1a", markersize=4)
                 panel.text(max(torch, 1) * 1.08, row, f"{torch:.1f}x", va="center", fontsize=8)
-        panel.set(xscale="log", title=title, xlabel="times faster")
+        panel.set(xscale="log", title=textwrap.fill(title, 50), xlabel="times faster")
         panel.set_xlim(0.5, 1.5 * panel.get_xlim()[1])
         panel.xaxis.set_major_formatter("{x:g}x")
         panel.xaxis.set_minor_formatter("")
