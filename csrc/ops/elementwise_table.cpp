@@ -1,4 +1,5 @@
 // The elementwise operators: for each functor, a name and its formulas.
+#include <ATen/ops/real.h>
 #include <ATen/ops/where.h>
 
 #include "math/elementwise.h"

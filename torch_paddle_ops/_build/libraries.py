@@ -76,7 +76,8 @@ def operators() -> Library:
         str(torch.version.cuda),
         sysconfig.get_config_var("SOABI"),
     )
-    flags = (standard, "-O2", *_COMMON, abi, *threads)
+    # Declaring every ATen operator in each file would be a third of the work.
+    flags = (standard, "-O2", *_COMMON, abi, *threads, "-DAT_PER_OPERATOR_HEADERS")
     return Library("ops", ("ops/*.cpp", "plan/*.cpp"), flags, environment, ("math",), uses_torch=True)
 
 
