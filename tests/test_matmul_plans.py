@@ -207,7 +207,7 @@ THRESHOLDS = {
 
 def test_every_threshold_is_tested():
     # These choose within a class, or belong to another primitive.
-    elsewhere = "matrix|map_|uncached|is_slow|packed_row|busy_threads|short_index|rerouted"
+    elsewhere = "matrix|map_|cached|is_slow|packed_row|busy_threads|short_index|rerouted"
     assert THRESHOLDS.keys() == {
         k for k in _native.module.limits("cpu") if not re.search(elsewhere, k)
     }
@@ -253,7 +253,7 @@ EXTREMES = {
     "map": {"scaled_rows_size": 1},
     "batched and tall": {**SHORT, "shortest_batched": 1, "shortest_tall": 2},
     "long indices": {"largest_short_index": 0},
-    "uncached": {"uncached_bytes": 0},
+    "uncached": {"cached_bytes": 0, "uncached_bytes": 0},
     "split": {"stream_part": 8, "reduce_part": 8, "packed_part": 8, "vendor_side": 1 << 30},
 }
 
@@ -285,3 +285,26 @@ def test_packed_blocks_follow_the_runs_of_a_tall_result(rows, run, device):
         ):
             for dtype in (torch.float32, torch.float64, torch.complex64):
                 sample.check(*sample.operands(dtype, device))
+
+
+@pytest.mark.parametrize("cached_bytes", [0, 1 << 30])
+@pytest.mark.parametrize("depth", [3, 9, 16])
+@pytest.mark.parametrize("columns", [7, 8, 9, 63, 64])
+def test_many_rows_share_a_transposed_matrix(cached_bytes, depth, columns, device):
+    samples = (
+        Sample((1501, depth), (columns, depth), trans_y=True),
+        Sample((130, depth, 11), (columns, depth), True, True),
+        Sample((3, 130, 11, depth), (3, 1, columns, depth), trans_y=True),
+    )
+    with _native.limits(device, cached_bytes=cached_bytes):
+        for sample, dtype in itertools.product(samples, (torch.float32, torch.float64)):
+            sample.check(*sample.operands(dtype, device))
+
+
+@pytest.mark.parametrize("rows", [13, 127, 128, 255, 256])
+@pytest.mark.parametrize("depth", [17, 128, 129])
+def test_packed_reads_a_transposed_x_in_place_or_by_panels(rows, depth, device):
+    sample = Sample((3, depth, rows), (3, depth, 21), trans_x=True)
+    with _native.limits(device, vendor_side=1 << 30):
+        for dtype in (torch.float32, torch.float64, torch.complex64, torch.int32):
+            sample.check(*sample.operands(dtype, device))

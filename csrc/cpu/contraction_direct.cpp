@@ -18,6 +18,16 @@ constexpr int64_t kBlockBytes = 1024, kFewestRows = 16;
 // Setting up the widening of 16-bit operands must pay.
 template <class T>
 constexpr int kBlocksAtOnce = sizeof(T) == 2 ? 4 : 1;
+// Short blocks keep reads and writes in step, which a product that fits the cache has no need of.
+constexpr int64_t kCachedBlockBytes = 8192;
+static_assert(kCachedBlockBytes <= kFewestRows * kWidestDirect * sizeof(float),
+              "the outlet's size");
+
+template <class T>
+int64_t block_rows(const Plan& plan) {
+  const int64_t block = sizeof(T) > 2 && plan.fits_cache ? kCachedBlockBytes : kBlockBytes;
+  return std::max<int64_t>(kFewestRows, block / sizeof(Acc<T>) / plan.n[0].size) * kBlocksAtOnce<T>;
+}
 
 // `count` matrices of `rows` rows each, for some of the result's columns.
 template <class T>
@@ -87,11 +97,20 @@ PADDLE_OPS_KERNEL void multiply_block(const Block<T>& given) {
     const T* x = block.x + matrix * block.matrix[kX];
     if (matrix == first || block.matrix[kY])
       load_rows(rows, block.y + matrix * block.matrix[kY], block);
-    for (int64_t i = 0; i < block.rows; ++i, x += block.row[kX], out += block.row[kOut]) {
-      V sum{};
-      unroll<K>([&](int k) { sum = multiply_add(x[k * block.term[kX]] - V{}, rows[k], sum); });
-      std::memcpy(out, &sum, sizeof sum);
-    }
+    const auto add_rows = [&](auto count) {
+      V sums[count] = {};
+      unroll<K>([&](int k) {
+        unroll<count>([&](int i) {
+          sums[i] = multiply_add(x[i * block.row[kX] + k * block.term[kX]] - V{}, rows[k], sums[i]);
+        });
+      });
+      unroll<count>([&](int i) { std::memcpy(out + i * block.row[kOut], &sums[i], sizeof(V)); });
+      x += count * block.row[kX], out += count * block.row[kOut];
+    };
+    int64_t left = block.rows;
+    if constexpr (K > 4)  // a long chain of additions needs another beside it
+      for (; left >= 2; left -= 2) add_rows(std::integral_constant<int, 2>());
+    for (; left > 0; --left) add_rows(std::integral_constant<int, 1>());
   }
 }
 
@@ -130,6 +149,12 @@ void widen_block(float* to, const T* from, int operand, Offsets& step, int64_t c
   if (step[operand]) step[operand] = line.size * lines.size;
 }
 
+template <class T>
+void copy_by_rows(T* to, const T* y, const Axis& column, const Axis& term) {
+  for (int64_t k = 0; k < term.size; ++k)
+    expand_row(to + k * column.size, y + k * term.stride[kY], column.stride[kY], column.size);
+}
+
 // Calls visit(first, last) for ranges that cover the steps from `begin` to `end`. If an operand is
 // read again at each step of the next axis out, they take it piece by piece, so it stays in L2.
 template <class Visit>
@@ -156,8 +181,7 @@ void run_direct(const Job& job, const Runtime& runtime) {
   constexpr bool widens = !std::is_same_v<T, A>;
   const Plan& plan = job.plan;
   const Axis column = plan.n[0], term = plan.k.innermost();
-  const int64_t most_rows =
-      std::max<int64_t>(kFewestRows, kBlockBytes / sizeof(A) / column.size) * kBlocksAtOnce<T>;
+  const int64_t most_rows = block_rows<T>(plan);
   // A block takes whole matrices, or else some rows of a tall one.
   Axes steps = plan.batch;
   Axis row = plan.m.rank() ? plan.m[0] : Axis{1, {0, 0, column.size}};
@@ -165,8 +189,11 @@ void run_direct(const Job& job, const Runtime& runtime) {
   if (tall) steps.push(row), row.size = 1;
   const BlockKernel<A> kernel(column.size, term.size);
   const int64_t each = row.size * column.size, most_steps = most_rows / row.size;
-  const double cycles = 4 + row.size * (1.0 + term.size) * ceil_div(column.size, kernel.lanes);
+  const double cycles = 4 + row.size * (4.0 + term.size) * ceil_div(column.size, kernel.lanes);
   const Offsets step = steps.innermost().stride;
+  // A strided y that many blocks share is gathered once, rather than by each of them.
+  const bool copies_y =
+      !step[kY] && column.stride[kY] != 1 && steps.innermost().size >= 4 * most_steps;
   [[maybe_unused]] const int64_t y_reach = plan.reach(kY);
   const int64_t x_size = most_rows * term.size + kLanes<T>,
                 y_size = (step[kY] ? most_steps : 1) * term.size * column.size +
@@ -175,7 +202,7 @@ void run_direct(const Job& job, const Runtime& runtime) {
   share(runtime, steps.count(), cycles, [&](int64_t begin, int64_t end) {
     Outlet<T, kFewestRows * kWidestDirect * kBlocksAtOnce<T>> outlet(
         static_cast<T*>(job.out) + begin * each, plan.alpha, plan.bypasses_cache);
-    Workspace<A, widens ? 32 << 10 : 64> space(runtime, widens ? x_size + y_size : 0);
+    Workspace<A> space(runtime, widens ? x_size + y_size : copies_y ? y_size : 0);
     const T *x = static_cast<const T*>(job.x), *y = static_cast<const T*>(job.y), *held = nullptr;
     Block<A> block{};
     const int64_t last = (column.size - 1) / kernel.lanes * kernel.lanes;
@@ -183,14 +210,18 @@ void run_direct(const Job& job, const Runtime& runtime) {
       Axis rows{tall ? count : row.size, row.stride}, columns = column, terms = term;
       block.count = tall ? 1 : count, block.matrix = step;
       const A* first_column;
+      const bool is_held = std::exchange(held, y + at[kY]) == y + at[kY] && !step[kY];
       if constexpr (widens) {
         A* const wide_y = space.data() + x_size;
-        const bool is_held = std::exchange(held, y + at[kY]) == y + at[kY] && !step[kY];
         widen_block(space.data(), x + at[kX], kX, block.matrix, block.count, rows, terms);
         widen_block(wide_y, is_held ? nullptr : held, kY, block.matrix, block.count, columns,
                     terms);
         block.x = space.data(), first_column = wide_y;
         block.y_end = wide_y + y_size;
+      } else if (copies_y) {
+        if (!is_held) copy_by_rows(space.data(), held, column, term);
+        columns.stride[kY] = 1, terms.stride[kY] = column.size;
+        block.x = x + at[kX], first_column = space.data(), block.y_end = first_column + y_size;
       } else {
         block.x = x + at[kX], first_column = y + at[kY], block.y_end = y + y_reach + 1;
       }

@@ -29,6 +29,7 @@ constexpr int kBlockColumns = 768 / sizeof(Acc<T>);
 constexpr int kBlockRows = 768;         // y is packed again for each block of rows
 constexpr int kInterleavedRows = 48;    // where the batch lies inside the rows of x and the result
 constexpr int64_t kCyclesAhead = 1024;  // how early the rows of x and the result are asked for
+constexpr int kCyclesPerBlock = 200, kCyclesPerRow = 16;  // of setting up, whatever the arithmetic
 
 // Whether the next block of y is asked for during this one. That costs more than it saves beside
 // many rows of x, and where one strip of tiles reads each panel straight through.
@@ -77,8 +78,10 @@ class PackedWorker {
         one_pass_(job.plan.part_length <= depth_),
         by_dots_(one_pass_ && suits_dot_tiles<T>(job.plan)),
         x_in_place_(!by_dots_ && reads_x_in_place(job.plan)),
+        x_in_lines_(x_in_place_ && has_terms_in_lines(job.plan)),
         x_in_rows_(widens_x_by_rows(job.plan)),
         y_in_panels_(holds_panels(job.plan)),
+        asks_ahead_(!job.plan.fits_cache),
         y_early_(asks_early_for_y<T>(job.plan)),
         y_end_(reads_y_in_place(job.plan, rows)
                    ? static_cast<const T*>(job.y) + job.plan.reach(kY) + 1
@@ -166,8 +169,9 @@ class PackedWorker {
            at[row];
   }
 
-  // The tiles themselves ask for rows that are read in place. The rest of the next block is listed.
+  // The tiles themselves ask for the rows that they read by lines. All else is listed.
   void look_ahead(const T* x, const T* y, int64_t out_at, const Offsets& next, const Turns& turns) {
+    if (!asks_ahead_) return;
     lookahead_.clear();
     const Offsets step = job_.plan.batch.innermost().stride;
     const bool x_listed = list_turn(lookahead_, x, kX, step[kX], turns, m_, k_);
@@ -175,7 +179,7 @@ class PackedWorker {
     list_turn(lookahead_, static_cast<const T*>(job_.out) + out_at, kOut, step[kOut], turns, n_,
               m_);
     if (next[kY] && y_early_ && !y_listed) list_block(lookahead_, y, next[kY], kY, n_, k_);
-    if (next[kX] && !x_in_place_ && !x_listed) list_block(lookahead_, x, next[kX], kX, m_, k_);
+    if (next[kX] && !x_in_lines_ && !x_listed) list_block(lookahead_, x, next[kX], kX, m_, k_);
     if (lookahead_.is_done()) return;
     const auto steps = [&](int64_t rows, int64_t columns, int64_t terms) {
       return ceil_div(m_.count(), rows) * ceil_div(n_.count(), columns) *
@@ -185,9 +189,17 @@ class PackedWorker {
                                     : steps(kTileRows, kTileVectors<A> * lanes, kTermsAtOnce<T>));
   }
 
+  static bool has_terms_in_lines(const Plan& plan) {
+    return plan.k.innermost().stride[kX] * sizeof(T) <= kLine / 2;
+  }
+
+  // A small transposed matrix stays in the cache as it is, and neighbouring rows share its lines.
   static bool reads_x_in_place(const Plan& plan) {
+    const Axis term = plan.k.innermost();
+    const bool small_transposed = plan.m.innermost().stride[kX] == 1 &&
+                                  term.stride[kX] * sizeof(T) < 1024 && term.size <= 128;
     return std::is_same_v<T, A> && !plan.conjugate[kX] && plan.k.rank() <= 1 &&
-           plan.k.innermost().stride[kX] * sizeof(T) <= 32;
+           (has_terms_in_lines(plan) || small_transposed);
   }
 
   static bool widens_x_by_rows(const Plan& plan) {
@@ -228,8 +240,8 @@ class PackedWorker {
     from.step =
         (x_in_place_ || x_in_rows_ ? job_.plan.k.innermost().stride[kX] : lanes) * kParts<T>;
     from.imaginary = x_in_place_ ? 1 : lanes;
-    from.ahead = x_in_place_ ? to_later_row(kX, first_row, next) * kParts<T> : 0;
-    const int64_t out_ahead = to_later_row(kOut, first_row, next);
+    from.ahead = asks_ahead_ && x_in_lines_ ? to_later_row(kX, first_row, next) * kParts<T> : 0;
+    const int64_t out_ahead = asks_ahead_ ? to_later_row(kOut, first_row, next) : 0;
     to.ahead = straight_out ? out_ahead : one_pass_ ? 0 : kTileRows * vectors_ * lanes;
     with_constant<kTileRows / 2>(ceil_div(rows, 2), [&](auto pairs) {
       multiply_strip<A, 2 * pairs>(from, y_, k_.count(), to, lookahead_);
@@ -279,7 +291,8 @@ class PackedWorker {
   const Job& job_;
   void* partials_;
   int64_t depth_, pitch_;
-  bool one_pass_, by_dots_, x_in_place_, x_in_rows_, y_in_panels_, y_early_;
+  bool one_pass_, by_dots_, x_in_place_, x_in_lines_, x_in_rows_, y_in_panels_, asks_ahead_,
+      y_early_;
   const T* y_end_;  // null unless y is read in place where it can be
   int64_t vectors_, rows_ahead_, x_size_;
   Workspace<W> space_;
@@ -354,7 +367,8 @@ void run_packed(const Job& job, void* partials, double cycles, const Runtime& ru
       plan.parts == 1 && plan.part_length <= block_depth<T>(plan) &&
       *std::min_element(neighbours.stride.begin(), neighbours.stride.end()) * sizeof(T) <=
           kShortRun;
-  share(runtime, tasks.count(), cycles / (plan.parts * row_blocks * column_blocks),
+  const double setting_up = kCyclesPerBlock + kCyclesPerRow * rows;
+  share(runtime, tasks.count(), setting_up + cycles / (plan.parts * row_blocks * column_blocks),
         [&](int64_t begin, int64_t end) {
           PackedWorker<T> worker(job, partials, rows, columns, runtime);
           Turns turns{takes_turns ? std::min(Turns::kMost, neighbours.size) : 0};

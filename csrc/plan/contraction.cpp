@@ -27,7 +27,10 @@ bool suits_direct(const Problem& p, const ResultMatrix& matrix, const Limits& li
     return rows.size > 1 && rows.size * columns.size >= 2 * kFullLanes &&
            (k <= limits.small_side || columns.size > limits.small_side);
   // A longer sum is bound by arithmetic, so its vectors must be well filled, and used often.
-  if (k > limits.small_side && std::min(rows.size, columns.size) <= limits.small_side) return false;
+  if (k > limits.small_side && (rows.size <= limits.small_side || columns.size < limits.small_side))
+    return false;
+  // The packed kernel loads each number of x once for several vectors of a wide row.
+  if (k > limits.small_side && columns.size >= 4 * kFullLanes) return false;
   return columns.stride[across] == 1 || p.k.innermost().stride[across] == 1 ||
          rows.size >= kFullLanes;
 }
@@ -180,6 +183,8 @@ Plan plan(const Problem& problem, const Limits& limits) {
   const int64_t small = limits.small_side;
   // Too long to hold, and too short to stream.
   const bool has_middling_side = wide_side > small && wide_side < kWidestDirect;
+  plan.fits_cache = plan.outputs() + plan.reach(kX) + plan.reach(kY) <=
+                    limits.cached_bytes / info(plan.dtype).bytes;
   plan.bypasses_cache = plan.outputs() >= limits.uncached_bytes / info(plan.dtype).bytes;
   plan.has_short_indices = std::max({plan.reach(kX) / 2, plan.reach(kY) / 2, k / 2,
                                      plan.outputs()}) < limits.largest_short_index / 2;

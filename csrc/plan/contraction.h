@@ -71,6 +71,7 @@ struct Plan : Problem {
   // The sum is cut into `parts` of `part_length` terms, which are added in order afterwards. The
   // cut depends on the shapes alone, so results do not depend on the number of threads.
   int64_t parts = 1, part_length;
+  bool fits_cache;         // the operands and the result together
   bool bypasses_cache;     // the result is too large to stay in it
   bool has_short_indices;  // 32 bits hold every offset, and twice the number of outputs
   int64_t busy_threads;    // as in Limits

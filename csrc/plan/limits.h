@@ -33,6 +33,8 @@ struct Limits {
 
   int64_t scaled_rows_size;  // outputs from which scaled rows go to the broadcast map
 
+  int64_t cached_bytes;  // operands and result this small wait for arithmetic, not for memory
+
   int64_t largest_short_index;  // for 32-bit index arithmetic
 
   // Multiply-adds from which torch's own call is rerouted to us: for a batch, and for one matrix.
@@ -88,6 +90,7 @@ constexpr std::pair<const char*, int64_t Limits::*> kLimitNames[] = {
     {"repack_side_16_bit", &Limits::repack_side_16_bit},
     {"any_batch_stride", &Limits::any_batch_stride},
     {"scaled_rows_size", &Limits::scaled_rows_size},
+    {"cached_bytes", &Limits::cached_bytes},
     {"rerouted_batch", &Limits::rerouted_batch},
     {"rerouted_matrix", &Limits::rerouted_matrix},
     {"stream_tasks", &Limits::stream_tasks},
@@ -136,6 +139,7 @@ inline Limits cpu_limits() {
   limits.repack_side_16_bit = 1024;
   limits.any_batch_stride = 0;
   limits.scaled_rows_size = 4096;  // vecdot's backward with rows of 12: half the time
+  limits.cached_bytes = 2 << 20;   // about two cores' L2
   limits.rerouted_batch = 1 << 10, limits.rerouted_matrix = 1 << 16;  // below: the call's own cost
   limits.stream_tasks = 32, limits.stream_part = 256;
   limits.reduce_tasks = 64, limits.reduce_part = 8192;

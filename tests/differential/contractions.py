@@ -17,7 +17,7 @@ LIMITS = [
     {"vendor_side_16_bit": NEVER, "vendor_side_16_bytes": NEVER, "vendor_has_bfloat16": 0},
     {"stream_part": 8, "reduce_part": 8, "packed_part": 8},
     {"scaled_rows_size": 1},
-    {"uncached_bytes": 0},
+    {"cached_bytes": 0, "uncached_bytes": 0},
     *[{"shortest_held": 2}] * 4,
     {"largest_short_index": 0},
     {"direct_depth": 0, "staged_side": 0, "streamed_depth": 0, "few_rows": 0},

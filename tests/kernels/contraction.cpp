@@ -10,12 +10,12 @@ struct Sizes {
 };
 
 // Every class, with sizes on both sides of each vector width.
-constexpr Sizes kSizes[] = {{1, 1, 1, 1},    {37, 3, 3, 3},   {17, 4, 4, 1},    {9, 2, 7, 5},
-                            {5, 12, 12, 11}, {131, 1, 3, 1},  {67, 1, 1, 3},    {35, 1, 13, 1},
-                            {19, 1, 1, 47},  {19, 1, 1, 40},  {19, 1, 1, 64},   {3, 1, 301, 1},
-                            {2, 3, 203, 4},  {1, 1, 37, 133}, {1, 67, 35, 1},   {1, 257, 3, 3},
-                            {2, 13, 19, 21}, {1, 7, 263, 67}, {1, 1, 17001, 1}, {3, 17, 16, 35},
-                            {1, 3, 4099, 3}, {2, 4, 131, 2},  {23, 1, 7, 13},   {2, 16, 70, 35}};
+constexpr Sizes kSizes[] = {
+    {1, 1, 1, 1},    {37, 3, 3, 3},   {17, 4, 4, 1},   {9, 2, 7, 5},     {5, 12, 12, 11},
+    {131, 1, 3, 1},  {67, 1, 1, 3},   {35, 1, 13, 1},  {19, 1, 1, 47},   {19, 1, 1, 40},
+    {19, 1, 1, 64},  {3, 1, 301, 1},  {2, 3, 203, 4},  {1, 1, 37, 133},  {1, 67, 35, 1},
+    {1, 257, 3, 3},  {2, 13, 19, 21}, {1, 7, 263, 67}, {1, 1, 17001, 1}, {3, 17, 16, 35},
+    {1, 3, 4099, 3}, {2, 4, 131, 2},  {23, 1, 7, 13},  {2, 16, 70, 35},  {47, 11, 9, 43}};
 
 template <class T>
 void check(DType dtype, Sizes s, bool x_turned, bool y_turned, bool y_shared, bool direct) {
@@ -36,6 +36,7 @@ void check(DType dtype, Sizes s, bool x_turned, bool y_turned, bool y_shared, bo
   limits.vendor_side_16_bytes = kNever;
   limits.direct_depth *= direct;
   limits.uncached_bytes = x_turned ? kNever : 0;
+  limits.cached_bytes = x_turned == y_shared ? kNever : 0;
   const Job job{plan(problem, limits), x.data(), y.data(), out.data()};
   paddle_ops_backend()->contract(job, runtime);
 
