@@ -99,17 +99,21 @@ PADDLE_OPS_KERNEL void multiply_block(const Block<T>& given) {
       load_rows(rows, block.y + matrix * block.matrix[kY], block);
     const auto add_rows = [&](auto count) {
       V sums[count] = {};
+      const T* term = x;
       unroll<K>([&](int k) {
         unroll<count>([&](int i) {
-          sums[i] = multiply_add(x[i * block.row[kX] + k * block.term[kX]] - V{}, rows[k], sums[i]);
+          sums[i] = multiply_add(term[i * block.row[kX]] - V{}, rows[k], sums[i]);
         });
+        term += block.term[kX];
+        // Or else the compiler keeps an offset for each number, and runs out of registers.
+        if constexpr (count > 1) asm("" : "+r"(term));
       });
       unroll<count>([&](int i) { std::memcpy(out + i * block.row[kOut], &sums[i], sizeof(V)); });
       x += count * block.row[kX], out += count * block.row[kOut];
     };
     int64_t left = block.rows;
-    if constexpr (K > 4)  // a long chain of additions needs another beside it
-      for (; left >= 2; left -= 2) add_rows(std::integral_constant<int, 2>());
+    if constexpr (K > 4)  // a long chain of additions needs others beside it
+      for (; left >= 3; left -= 3) add_rows(std::integral_constant<int, 3>());
     for (; left > 0; --left) add_rows(std::integral_constant<int, 1>());
   }
 }
@@ -191,18 +195,20 @@ void run_direct(const Job& job, const Runtime& runtime) {
   const int64_t each = row.size * column.size, most_steps = most_rows / row.size;
   const double cycles = 4 + row.size * (4.0 + term.size) * ceil_div(column.size, kernel.lanes);
   const Offsets step = steps.innermost().stride;
-  // A strided y that many blocks share is gathered once, rather than by each of them.
-  const bool copies_y =
-      !step[kY] && column.stride[kY] != 1 && steps.innermost().size >= 4 * most_steps;
+  // A y that many blocks share is gathered and padded once, rather than by each of them.
+  const bool copies_y = !step[kY] && steps.innermost().size >= 4 * most_steps;
   [[maybe_unused]] const int64_t y_reach = plan.reach(kY);
-  const int64_t x_size = most_rows * term.size + kLanes<T>,
+  const int64_t x_size = widens ? most_rows * term.size + kLanes<T> : 0,
                 y_size = (step[kY] ? most_steps : 1) * term.size * column.size +
                          kLanes<T> * (term.size + kSquare<T>);
 
   share(runtime, steps.count(), cycles, [&](int64_t begin, int64_t end) {
     Outlet<T, kFewestRows * kWidestDirect * kBlocksAtOnce<T>> outlet(
         static_cast<T*>(job.out) + begin * each, plan.alpha, plan.bypasses_cache);
-    Workspace<A> space(runtime, widens ? x_size + y_size : copies_y ? y_size : 0);
+    Workspace<A> space(runtime, widens || copies_y ? x_size + y_size : 0);
+    A* const own_y = space.data() + x_size;
+    // Vectors read past the copy's end, and a subnormal left there would make them crawl.
+    if (widens || copies_y) std::fill_n(own_y, y_size, A{});
     const T *x = static_cast<const T*>(job.x), *y = static_cast<const T*>(job.y), *held = nullptr;
     Block<A> block{};
     const int64_t last = (column.size - 1) / kernel.lanes * kernel.lanes;
@@ -212,16 +218,13 @@ void run_direct(const Job& job, const Runtime& runtime) {
       const A* first_column;
       const bool is_held = std::exchange(held, y + at[kY]) == y + at[kY] && !step[kY];
       if constexpr (widens) {
-        A* const wide_y = space.data() + x_size;
         widen_block(space.data(), x + at[kX], kX, block.matrix, block.count, rows, terms);
-        widen_block(wide_y, is_held ? nullptr : held, kY, block.matrix, block.count, columns,
-                    terms);
-        block.x = space.data(), first_column = wide_y;
-        block.y_end = wide_y + y_size;
+        widen_block(own_y, is_held ? nullptr : held, kY, block.matrix, block.count, columns, terms);
+        block.x = space.data(), first_column = own_y, block.y_end = own_y + y_size;
       } else if (copies_y) {
-        if (!is_held) copy_by_rows(space.data(), held, column, term);
+        if (!is_held) copy_by_rows(own_y, held, column, term);
         columns.stride[kY] = 1, terms.stride[kY] = column.size;
-        block.x = x + at[kX], first_column = space.data(), block.y_end = first_column + y_size;
+        block.x = x + at[kX], first_column = own_y, block.y_end = own_y + y_size;
       } else {
         block.x = x + at[kX], first_column = y + at[kY], block.y_end = y + y_reach + 1;
       }
