@@ -214,6 +214,26 @@ class PackedWorker {
            plan.k[0].stride[kY] * sizeof(T) < 1024;
   }
 
+  // A strip at the edge repeats its last row.
+  PADDLE_OPS_INLINE void find_rows(const R* (&rows)[kTileRows], const T* x, int64_t first,
+                                   int64_t last) const {
+    const auto fill = [&](auto place) {
+      unroll<kTileRows>([&](int i) { rows[i] = place(std::min(first + i, last)); });
+    };
+    const R* const panels = reinterpret_cast<const R*>(x_panels_);
+    const int64_t pitch = pitch_, *at = m_.offsets(kX);
+    if (x_in_place_) {
+      x += k_.offsets(kX)[0];
+      fill([&](int64_t row) { return reinterpret_cast<const R*>(x + at[row]); });
+    } else if (x_in_rows_) {
+      fill([&](int64_t row) { return panels + row * pitch; });
+    } else {
+      fill([&](size_t row) {
+        return panels + row / lanes * pitch * lanes * kParts<T> + row % lanes;
+      });
+    }
+  }
+
   // `out` is null until the sum is complete.
   template <class Stored>
   void run_strip(const T* x, int64_t first_row, bool accumulate, Stored* out, R alpha,
@@ -227,16 +247,14 @@ class PackedWorker {
     StripSums<A> to;
     to.columns = straight_out ? columns : round_up(columns, lanes);
     to.accumulate = accumulate;
-    for (int i = 0; i < kTileRows; ++i) {
-      const int64_t row = first_row + std::min<int64_t>(i, rows - 1);
-      from.rows[i] =
-          x_in_place_  ? reinterpret_cast<const R*>(x + m_.offsets(kX)[row] + k_.offsets(kX)[0])
-          : x_in_rows_ ? reinterpret_cast<const R*>(x_panels_) + row * pitch_
-                       : reinterpret_cast<const R*>(x_panels_ + row / lanes * pitch_) + row % lanes;
-      to.rows[i] = straight_out && i < rows
-                       ? reinterpret_cast<A*>(out + row_at[i] + n_.offsets(kOut)[0])
-                       : sums_ + ((one_pass_ ? 0 : first_row) + i) * vectors_ * lanes;
-    }
+    find_rows(from.rows, x, first_row, first_row + rows - 1);
+    A* const own = sums_ + (one_pass_ ? 0 : first_row) * vectors_ * lanes;
+    const int64_t width = vectors_ * lanes, straight = straight_out ? rows : 0,
+                  column_at = n_.offsets(kOut)[0];
+    unroll<kTileRows>([&](int i) {
+      to.rows[i] =
+          i < straight ? reinterpret_cast<A*>(out + row_at[i] + column_at) : own + i * width;
+    });
     from.step =
         (x_in_place_ || x_in_rows_ ? job_.plan.k.innermost().stride[kX] : lanes) * kParts<T>;
     from.imaginary = x_in_place_ ? 1 : lanes;

@@ -18,15 +18,15 @@ class OffsetTable {
       fill(axes, 0, count);
       return axes[0].in_steps_of(first).stride;
     }
-    if (first == first_ && count == count_) return {};
-    first_ = first, count_ = count;
+    count_ = count;
+    if (first == first_ && count <= filled_) return {};
+    first_ = first, filled_ = count;
     const contraction::Axis inner = axes.innermost();
     int64_t done = 0;
     for_each_run(axes, first, first + count, count, [&](const auto& at, int64_t run) {
       for (int tensor = 0; tensor < 3; ++tensor)
-        for (int64_t i = 0; i < run; ++i)
-          offsets_[tensor][done + i] = at[tensor] + i * inner.stride[tensor];
-      for (int64_t i = 0; i < run; ++i) runs_[done + i] = run - i;
+        count_up(offsets_[tensor] + done, at[tensor], inner.stride[tensor], run);
+      count_up<int16_t>(runs_ + done, run, -1, run);
       done += run;
     });
     for (int tensor = 0; tensor < 3; ++tensor) unit_[tensor] = inner.stride[tensor] == 1;
@@ -36,10 +36,17 @@ class OffsetTable {
   int64_t count() const { return count_; }
   const int64_t* offsets(int tensor) const { return offsets_[tensor]; }
   // How many steps from step i on are contiguous in a tensor.
-  int64_t contiguous(int tensor, int64_t i) const { return unit_[tensor] ? runs_[i] : 1; }
+  int64_t contiguous(int tensor, int64_t i) const {
+    return unit_[tensor] ? std::min<int64_t>(runs_[i], count_ - i) : 1;
+  }
 
  private:
-  int64_t first_ = -1, count_ = 0;
+  template <class I>
+  static PADDLE_OPS_KERNEL void count_up(I* to, I value, I step, int64_t count) {
+    for (int64_t i = 0; i < count; ++i, value += step) to[i] = value;
+  }
+
+  int64_t first_ = -1, count_ = 0, filled_ = 0;
   int64_t offsets_[3][Capacity];
   int16_t runs_[Capacity];
   bool unit_[3];
