@@ -80,11 +80,15 @@ def _limits_of_this_cpu(isa: str) -> dict[str, int]:
     """Where the planner's thresholds depend on the processor, or on how ATen fares on it."""
     if isa not in ("avx2", "avx512"):
         return {}
-    is_amd = False
+    words = ""
     with suppress(OSError), open("/proc/cpuinfo") as description:
-        is_amd = "AuthenticAMD" in description.read(200)
+        words = " ".join(description.read(200).split())
+    is_amd = "AuthenticAMD" in words
     # On Zen 2 and Zen 4, the packed kernel ran at 0.95 to 1.6 times the speed of MKL.
     changes = {"vendor_is_slow": int(is_amd and torch.backends.mkl.is_available())}
+    # On Skylake's servers, writing past the cache took 10% to 20% longer than writing through it.
+    if "GenuineIntel cpu family : 6 model : 85 " in words:
+        changes["uncached_bytes"] = 1 << 62
     if isa == "avx2":
         return changes | {"direct_depth": 14}  # it has 16 registers
     bfloat16 = torch.backends.mkldnn.is_available() and torch.cpu._is_avx512_bf16_supported()

@@ -234,7 +234,7 @@ class Worker {
           expand_numbers(buffer(i), static_cast<const T*>(job_.inputs[i]) + at[i],
                          layouts_[i][0].stride[0], stream.row, done, size);
         if (!stream.memory) continue;
-        if (i < inputs && stream.to_next_tile)
+        if ((i < inputs || !plan_.bypasses_cache) && stream.to_next_tile)
           prefetch(
               stream.memory,
               (ahead < count ? ahead : ahead - count + stream.to_next_tile) * stream.memory_bytes,
