@@ -4,6 +4,7 @@
 #include "ops/reroute.h"
 
 #include <ATen/SavedTensorHooks.h>
+#include <ATen/core/LegacyTypeDispatch.h>
 #include <ATen/ops/linalg_det_native.h>
 #include <ATen/ops/linalg_inv_ex.h>
 #include <ATen/ops/linalg_inv_native.h>
