@@ -93,10 +93,14 @@ def two_sums(draw, dtypes):
     """What only gradients meet otherwise, and so integers never would."""
     m, a, b, n = draw.sizes(4, 4 * draw.elements())
     m = draw.choice([1, m])
+    operands = list(map(draw.tensor, ([m, a, b], [a, b, n]), dtypes))
+    if draw.random() < 0.4:  # one row, whose sums cannot merge, times short runs of dense rows
+        m, a, b, n = draw.note((1, draw.randint(5, 7), draw.randint(9, 16), draw.randint(130, 200)))
+        operands = [draw.values([m, b, a], dtypes[0]).mT, draw.values([a, b, n], dtypes[1])]
     return (
         lambda x, y: ops._contract(x, y, "mab,abn->mn", [m, n]),
         lambda x, y, sign=0: x.flatten(1) @ y.flatten(0, 1),
-        list(map(draw.tensor, ([m, a, b], [a, b, n]), dtypes)),
+        operands,
     )
 
 
