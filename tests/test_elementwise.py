@@ -20,7 +20,7 @@ FINE = {"map_largest_tile": 32, "map_smallest_tile": 8, "map_fewest_terms": 4, "
 CUTS = {
     "usual": {},
     "runs": FINE | {"map_interleaves": 0, "uncached_bytes": 0},
-    "interleaved": FINE | {"map_interleaves": 1},
+    "interleaved": FINE | {"map_interleaves": 1, "map_cached_bytes": 0},
 }
 
 
@@ -100,10 +100,12 @@ def test_random_shapes_axes_and_strides(device, cut, axes, trim, swap, layouts, 
         ("map_tasks", 2, [(9, 1000), (10, 1000)]),
         ("map_interleaves", 1, [(7, 1001), (80, 1001)]),
         ("uncached_bytes", 40_000, [(99, 101), (100, 101)]),
+        ("map_cached_bytes", 40_000, [(99, 101), (100, 101)]),
     ],
 )
 def test_both_sides_of_a_threshold(limit, value, shapes, device):
-    moved = {"map_tasks": 1, "map_largest_tile": 512, "map_smallest_tile": 512} | {limit: value}
+    moved = {"map_tasks": 1, "map_largest_tile": 512, "map_smallest_tile": 512}
+    moved |= {"map_cached_bytes": 0, limit: value}
     if limit == "map_fewest_terms":
         moved["map_tasks"] = 1000
     with _native.limits(device, **moved):
@@ -113,6 +115,16 @@ def test_both_sides_of_a_threshold(limit, value, shapes, device):
                 operands = sample.operands("multiply", torch.float32, device)
                 sample.check_values("multiply", operands)
                 sample.check_sums("multiply", operands)
+
+
+@pytest.mark.parametrize("length", [15, 16, 17, 127, 128, 2047, 2048, 2049, 3071, 50_001])
+def test_rows_that_are_read_where_they_lie(length, device):
+    for other in [(3, length), (length,), (3, 1), ()]:
+        for sample in (Sample((3, length), other), Sample(other, (3, length))):
+            with _native.limits(device, map_shortest_row=0):
+                for dtype in (torch.float64, torch.float16, torch.int32, torch.uint8):
+                    sample.check_values("subtract", sample.operands("subtract", dtype, device))
+                sample.check_sums("multiply", sample.operands("multiply", torch.bfloat16, device))
 
 
 @pytest.mark.parametrize("at_end", [False, True])

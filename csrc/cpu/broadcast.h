@@ -1,99 +1,12 @@
 // The broadcast kernel. Each input that is not dense already is laid out in the cache. The functor
-// then runs over plain arrays, a short block at a time, in a loop that the compiler vectorises. So
-// that loop is all that a new functor costs to compile.
+// then runs over plain arrays, a short block at a time. Nothing here is compiled for each functor.
 #pragma once
 
+#include "cpu/broadcast_loops.h"
 #include "cpu/parts.h"
-#include "cpu/tiles.h"
-#include "math/functor.h"
 
 namespace paddle_ops::cpu {
 namespace broadcast_detail {
-
-using namespace broadcast_map;
-
-// What may become of an output at once, a line at a time, instead of being stored.
-enum class Fate : uint8_t { stored, dropped, uncached, added };
-
-// A functor, with its type forgotten. `run` returns for how many elements it met the fates, if it
-// was given any. It only stores the rest, and nothing is added until the caller does it.
-struct Loop {
-  int64_t (*run)(const void* functor, const void* const* inputs, void* const* outputs,
-                 int64_t count, const Fate* fates, void* sums);
-  const void* functor;
-  int inputs, outputs, condition;
-  bool is_predicate;
-};
-
-// GCC does not vectorise a loop that copies a complex number whole.
-template <class A>
-PADDLE_OPS_INLINE A by_parts(const A& value) {
-  if constexpr (kIsComplex<A>) {
-    return {value.re, value.im};
-  } else {
-    return value;
-  }
-}
-
-// Results for `count` elements from `first` on, each passed through `finish`.
-template <class S, class Functor, class Out, class Finish>
-PADDLE_OPS_INLINE void apply(const Functor& functor, const void* const* inputs, int64_t first,
-                             int64_t count, Out* const* outputs, Finish finish) {
-#ifdef __clang__
-#pragma clang loop vectorize(assume_safety)
-#else
-#pragma GCC ivdep
-#endif
-  for (int64_t e = 0; e < count; ++e) {
-    const auto results = S::call(functor, [&](auto i) {
-      return by_parts(static_cast<const typename S::template Argument<i>*>(inputs[i])[first + e]);
-    });
-    unroll<S::kOutputs>([&](int o) {
-      if constexpr (kIsComplex<Out>) {
-        outputs[o][e].re = results[o].re, outputs[o][e].im = results[o].im;
-      } else {
-        outputs[o][e] = finish(results[o]);
-      }
-    });
-  }
-}
-
-template <class Functor, class A>
-PADDLE_OPS_KERNEL int64_t run_functor(const void* erased, const void* const* from, void* const* to,
-                                      int64_t count, [[maybe_unused]] const Fate* given,
-                                      [[maybe_unused]] void* sums) {
-  using S = Signature<Functor, A>;
-  using Out = typename S::StoredOutput;
-  const Functor functor = *static_cast<const Functor*>(erased);
-  const void* inputs[S::kInputs];
-  Out* outputs[S::kOutputs];
-  unroll<S::kInputs>([&](int i) { inputs[i] = from[i]; });
-  unroll<S::kOutputs>([&](int o) { outputs[o] = static_cast<Out*>(to[o]); });
-  int64_t done = 0;
-  if constexpr (std::is_floating_point_v<Out> && kLanes<Out> > 1 && kConditionOf<Functor> < 0 &&
-                !kIsCostly<Functor>) {
-    constexpr int64_t line = kLine / sizeof(Out);
-    Fate fates[S::kOutputs];
-    unroll<S::kOutputs>([&](int o) { fates[o] = given ? given[o] : Fate::stored; });
-    // GCC would turn a functor that only copies into narrow moves, and reading those back as whole
-    // vectors stalls. It cannot see that this is 1.
-    Out one = 1;
-    asm("" : "+m"(one));
-    for (; given && done + line <= count; done += line) {
-      Out lines[S::kOutputs][line], *held[S::kOutputs], *const sum = static_cast<Out*>(sums) + done;
-      unroll<S::kOutputs>([&](int o) { held[o] = lines[o]; });
-      apply<S>(functor, inputs, done, line, held, [one](Out result) { return result * one; });
-      unroll<S::kOutputs>([&](int o) {
-        if (fates[o] == Fate::uncached) store_line_past_cache(outputs[o], lines[o]);
-        if (fates[o] == Fate::stored) std::memcpy(outputs[o], lines[o], kLine);
-        if (fates[o] == Fate::added) add_rows(sum, sum, lines[o], line);
-        outputs[o] += line;
-      });
-    }
-  }
-  apply<S>(functor, inputs, done, count - done, outputs, [](auto result) { return result; });
-  return done;
-}
 
 // How one tensor's part of a tile reaches the functor, or leaves it.
 struct Stream {
@@ -113,8 +26,7 @@ template <class T>
 class Worker {
   using A = Acc<T>;
   static constexpr bool kConverts = !std::is_same_v<T, A>;
-  // Loads, arithmetic and stores take turns so often that memory never waits for the others.
-  static constexpr int64_t kBlock = 1024 / sizeof(A), kAhead = 2048 / sizeof(T);
+  static constexpr int64_t kAhead = 2048 / sizeof(T);
 
  public:
   Worker(const Job& job, const Loop& loop, A* partials, const Runtime& runtime)
@@ -122,6 +34,8 @@ class Worker {
         plan_(job.plan),
         loop_(loop),
         partials_(partials),
+        // Loads, arithmetic and stores take turns so often that memory never waits for the others.
+        block_((plan_.fits_cache ? 4096 : 1024) / sizeof(A)),
         tile_(plan_.tile.count()),
         // Room for a last vector that runs past the end, and no two buffers in the same cache sets.
         pitch_(round_up(tile_, 64) + 320 / sizeof(A) * 2),
@@ -143,7 +57,7 @@ class Worker {
       with_input_type(i, [&](auto stored) {
         using Constant = Acc<decltype(stored)>;
         const Constant value = load_bytes<Constant>(job.constants[i]);
-        expand_row(reinterpret_cast<Constant*>(buffer(i)), &value, 0, std::min(tile_, kBlock));
+        expand_row(reinterpret_cast<Constant*>(buffer(i)), &value, 0, std::min(tile_, block_));
       });
     }
     for (int o = 0; o < loop.outputs; ++o) {
@@ -195,7 +109,7 @@ class Worker {
   }
 
   void lay_out(int i, int64_t offset, int64_t count) {
-    if (!streams_[i].operand_bytes) count = std::min(count, kBlock);
+    if (!streams_[i].operand_bytes) count = std::min(count, block_);
     if (held_[i] == offset && held_count_[i] >= count) return;
     held_[i] = offset, held_count_[i] = count;
     with_input_type(i, [&](auto stored) {
@@ -225,7 +139,7 @@ class Worker {
       if (streams_[i].memory)
         head = -reinterpret_cast<uintptr_t>(streams_[i].memory) % kLine / sizeof(T);
     for (int64_t done = 0, size; done < count; done += size, head = 0) {
-      size = std::min(head ? head : kBlock, count - done);
+      size = std::min(head ? head : block_, count - done);
       const int64_t ahead = done + std::min(kAhead, count);
       for (int i = 0; i < all; ++i) {
         const Stream& stream = streams_[i];
@@ -234,7 +148,7 @@ class Worker {
           expand_numbers(buffer(i), static_cast<const T*>(job_.inputs[i]) + at[i],
                          layouts_[i][0].stride[0], stream.row, done, size);
         if (!stream.memory) continue;
-        if ((i < inputs || !plan_.bypasses_cache) && stream.to_next_tile)
+        if (!plan_.fits_cache && (i < inputs || !plan_.bypasses_cache) && stream.to_next_tile)
           prefetch(
               stream.memory,
               (ahead < count ? ahead : ahead - count + stream.to_next_tile) * stream.memory_bytes,
@@ -296,7 +210,7 @@ class Worker {
   const Plan& plan_;
   const Loop& loop_;
   A* const partials_;
-  const int64_t tile_, pitch_;
+  const int64_t block_, tile_, pitch_;
   Workspace<A> buffers_;
   A* const sums_;
   Stream streams_[kMostInputs + kMostOutputs];
@@ -304,10 +218,29 @@ class Worker {
   int64_t held_[kMostInputs] = {}, held_count_[kMostInputs] = {};  // what each input's buffer holds
 };
 
+// A task is a row, or a piece of a long one. The last piece takes what is left over.
+inline void share_rows(const Job& job, const Loop& loop, const Runtime& runtime) {
+  constexpr int64_t kPiece = 1024;
+  Axes tasks = job.plan.rows;
+  Axis row = tasks.remove(tasks.rank() - 1);
+  row.stride[kPosition] = 1;
+  const int64_t pieces = std::max<int64_t>(1, row.size / kPiece);
+  if (pieces > 1) tasks.push({pieces, row.in_steps_of(kPiece).stride});
+  const Offsets step = tasks.innermost().stride;
+  share(runtime, tasks.count(), 10.0 + row.size / pieces, [&](int64_t begin, int64_t end) {
+    for_each_run(tasks, begin, end, kNever, [&](const Offsets& first, int64_t count) {
+      const int64_t left = row.size - first[kPosition];
+      const int64_t length = left < (count + 1) * kPiece ? left : count * kPiece;
+      loop.run_rows(loop.functor, job, {first, step, pieces > 1 ? 1 : count, length});
+    });
+  });
+}
+
 template <class T>
 void run_tasks(const Job& job, const Loop& loop, const Runtime& runtime) {
   using A = Acc<T>;
   const Plan& plan = job.plan;
+  if (plan.rows.rank() && loop.run_rows) return share_rows(job, loop, runtime);
   void* const out = plan.summed < 0 ? nullptr : job.outputs[plan.summed - kOutput];
   const Scratch<A> scratch(runtime, plan.parts > 1 ? plan.parts * plan.sums : 0);
   A* const partials = job.wide_sum && plan.parts == 1 ? static_cast<A*>(out) : scratch.data();
@@ -332,11 +265,7 @@ void map(const Functor& functor, const broadcast_map::Job& job, const Runtime& r
   using namespace broadcast_detail;
   visit_kinds<kKindsOf<Functor>>(job.plan.dtype, [&](auto element) {
     using T = decltype(element);
-    using S = Signature<Functor, Acc<T>>;
-    run_tasks<T>(job,
-                 {run_functor<Functor, Acc<T>>, &functor, S::kInputs, S::kOutputs,
-                  kConditionOf<Functor>, S::kIsPredicate},
-                 runtime);
+    run_tasks<T>(job, loop_of<T>(functor), runtime);
   });
 }
 

@@ -17,8 +17,30 @@ at::ScalarType output_type(const Operator& op, at::ScalarType type) {
 void check_divisor(const Operator& op, const Tensor& y, at::ScalarType type) {
   if (!y.is_cpu()) return;
   check_storage(op.name, y);
-  if (!converted(converted(distinct_part(y), type), working_type(type)).all().item<bool>())
+  const Tensor divisors = converted(converted(distinct_part(y), type), working_type(type));
+  if (divisors.count_nonzero().item<int64_t>() < divisors.numel())
     throw_zero_division(c10::str(op.name, ": integer division by zero: y holds a 0"));
+}
+
+// Our kernels would take bools and small integers through int32 copies. ATen's CPU loops are ten
+// times as fast, as long as the rows are long enough for their vectors.
+bool suits_aten(const Operator& op, const Operands& views, c10::SymIntArrayRef shape,
+                at::ScalarType type) {
+  const bool is_small =
+      type == at::kBool || type == at::kByte || type == at::kChar || type == at::kShort;
+  if (!op.is_one_aten_op || !is_small || !placed_operand(views).is_cpu()) return false;
+  const auto is_whole_or_one = [&](const Tensor& view) {
+    return view.numel() == 1 || view.sym_sizes() == shape;
+  };
+  return std::all_of(views.begin(), views.end(), is_whole_or_one) ||
+         shape[memory_order(views, shape.size()).back()] >= 128;
+}
+
+Tensor run_aten(const Operator& op, const Operands& views, size_t rank, at::ScalarType type) {
+  PlanLog::instance().note(op.name, "aten", [] { return "formula"; });
+  for (const Tensor& view : views) check_storage(op.name, view);
+  const Tensors inputs{converted(views[0], type), converted(views[1], type)};
+  return in_order(op.formulas.value(inputs)[0], memory_order(views, rank));
 }
 
 Tensors compute(const Operator& op, at::TensorList inputs, int64_t axis, bool traced) {
@@ -41,6 +63,8 @@ Tensors compute(const Operator& op, at::TensorList inputs, int64_t axis, bool tr
     PlanLog::instance().note(op.name, "aten", [] { return "formula"; });
     return evaluate(op, views, alignment.shape(), type);
   }
+  if (suits_aten(op, views, alignment.shape(), type))
+    return {run_aten(op, views, alignment.shape().size(), type)};
   for (Tensor& output : outputs)
     output = call.new_output(alignment.shape(), output_type(op, working_type(type)));
   run_functor(op.name, functor_for(op, inputs, type, {}), /*gradient=*/false, call, device,

@@ -34,6 +34,7 @@ struct Operator {
   Formulas formulas;
   bool exact_constants;  // as in torch, float16 * 1e5 does not round 1e5 first
   bool divides;
+  bool is_one_aten_op;  // on bools and small integers
 
   // These come from the functor.
   int place, kinds, condition, outputs, gradient_inputs;

@@ -69,13 +69,16 @@ Tensor first_wins(In a) {
 }
 
 template <bool Larger>
-constexpr Formulas kExtremeNumber{
-    [](In a) { return Tensors{at::where(first_wins<Larger>(a), a[0], a[1])}; },
-    [](int i, In a, Along v) {
-      return i ? at::where(first_wins<Larger>(a), 0, v) : at::where(first_wins<Larger>(a), v, 0);
-    },
-    {0b11, 0b11},
-    nullptr};
+constexpr Formulas kExtremeNumber{[](In a) {
+                                    if (!a[0].is_floating_point()) return kExtreme<Larger>.value(a);
+                                    return Tensors{at::where(first_wins<Larger>(a), a[0], a[1])};
+                                  },
+                                  [](int i, In a, Along v) {
+                                    return i ? at::where(first_wins<Larger>(a), 0, v)
+                                             : at::where(first_wins<Larger>(a), v, 0);
+                                  },
+                                  {0b11, 0b11},
+                                  nullptr};
 
 // The base is replaced where a derivative is 0 by convention, so that no further one is NaN. ATen's
 // pow would not do the same for the next derivative.
@@ -171,7 +174,7 @@ constexpr Formulas kLerp{
       return i == 0 ? minus(t[2]) : i == 1 ? t[2] : plus(t[1], minus(t[0]));
     }};
 
-enum Traits { kExactConstants = 1, kDivides = 2 };
+enum Traits { kExactConstants = 1, kDivides = 2, kOneAtenOp = 4 };
 
 template <class Functor>
 Operator row(const char* name, const Formulas& formulas, int traits = 0,
@@ -185,6 +188,7 @@ Operator row(const char* name, const Formulas& formulas, int traits = 0,
           formulas,
           (traits & kExactConstants) != 0,
           (traits & kDivides) != 0,
+          (traits & kOneAtenOp) != 0,
           place_of<Functor>(),
           Functor::kKinds,
           kConditionOf<Functor>,
@@ -197,25 +201,25 @@ Operator row(const char* name, const Formulas& formulas, int traits = 0,
 
 const std::vector<Operator>& operators() {
   static const std::vector<Operator> table{
-      row<Add>("elementwise_add", kAdd, kExactConstants),
-      row<Subtract>("elementwise_sub", kSubtract, kExactConstants),
-      row<Multiply>("elementwise_mul", kMultiply, kExactConstants),
+      row<Add>("elementwise_add", kAdd, kExactConstants | kOneAtenOp),
+      row<Subtract>("elementwise_sub", kSubtract, kExactConstants | kOneAtenOp),
+      row<Multiply>("elementwise_mul", kMultiply, kExactConstants | kOneAtenOp),
       row<Divide>("elementwise_div", kDivide, kExactConstants | kDivides),
-      row<Extreme<true>>("elementwise_max", kExtreme<true>),
-      row<Extreme<false>>("elementwise_min", kExtreme<false>),
-      row<ExtremeNumber<true>>("elementwise_fmax", kExtremeNumber<true>),
-      row<ExtremeNumber<false>>("elementwise_fmin", kExtremeNumber<false>),
+      row<Extreme<true>>("elementwise_max", kExtreme<true>, kOneAtenOp),
+      row<Extreme<false>>("elementwise_min", kExtreme<false>, kOneAtenOp),
+      row<ExtremeNumber<true>>("elementwise_fmax", kExtremeNumber<true>, kOneAtenOp),
+      row<ExtremeNumber<false>>("elementwise_fmin", kExtremeNumber<false>, kOneAtenOp),
       row<Power>("elementwise_pow", kPower, kExactConstants),
       row<Remainder>("elementwise_mod", kRemainder, kDivides),
       row<FloorDivide>("elementwise_floordiv", kFloorDivide, kDivides),
       row<Heaviside>("elementwise_heaviside", kHeaviside),
       row<Divmod>("divmod", kDivmod, kDivides),
-      row<Equal<true>>("equal", kComparison<&Tensor::eq>),
-      row<Equal<false>>("not_equal", kComparison<&Tensor::ne>),
-      row<Ordered<std::less<>>>("less_than", kComparison<&Tensor::lt>),
-      row<Ordered<std::less_equal<>>>("less_equal", kComparison<&Tensor::le>),
-      row<Ordered<std::greater<>>>("greater_than", kComparison<&Tensor::gt>),
-      row<Ordered<std::greater_equal<>>>("greater_equal", kComparison<&Tensor::ge>),
+      row<Equal<true>>("equal", kComparison<&Tensor::eq>, kOneAtenOp),
+      row<Equal<false>>("not_equal", kComparison<&Tensor::ne>, kOneAtenOp),
+      row<Ordered<std::less<>>>("less_than", kComparison<&Tensor::lt>, kOneAtenOp),
+      row<Ordered<std::less_equal<>>>("less_equal", kComparison<&Tensor::le>, kOneAtenOp),
+      row<Ordered<std::greater<>>>("greater_than", kComparison<&Tensor::gt>, kOneAtenOp),
+      row<Ordered<std::greater_equal<>>>("greater_equal", kComparison<&Tensor::ge>, kOneAtenOp),
       row<Where>("where", kWhere, 0, {"condition", "x", "y"}),
       row<Lerp>("lerp", kLerp, kExactConstants, {"x", "y", "weight"}),
   };

@@ -18,7 +18,7 @@
 namespace paddle_ops::broadcast_map {
 
 constexpr int kMostInputs = 4, kMostOutputs = 4;
-constexpr int kFlatWidth = 8;
+constexpr int kFlatWidth = 8, kWidestVector = 16;
 
 // An axis has a stride for each input, then for each output, and then for two counters: elements
 // along the axis that tiles are cut from, and steps along the loop.
@@ -40,10 +40,14 @@ struct Plan {
   // If several tasks share a sum, the summed output's strides lead into `parts` copies of it, which
   // are added in order afterwards. The cut depends on the shapes alone.
   int64_t parts, sums;
+  bool fits_cache;      // so that nothing is gained by asking for memory early
   bool bypasses_cache;  // the outputs are too large to stay in it
   // All the axes, if a kernel may instead cut the output into runs of kFlatWidth, with 32-bit
   // indices.
   Axes flat;
+  // All the axes, if a kernel may instead go row by row. Along the innermost, which is at least
+  // kWidestVector long, each tensor is contiguous or stands still.
+  Axes rows;
 
   int steps_from(int64_t first) const {
     return std::min(loop.size, ceil_div(loop_length - first, loop.stride[kStep]));
@@ -153,16 +157,22 @@ inline Plan plan(DType dtype, const Axes& axes, int inputs, int summed, const Li
   plan.dtype = dtype, plan.summed = summed, plan.parts = 1;
   plan.sums = summed < 0 ? 0 : axes.reach(summed) + 1;
   plan.bypasses_cache = axes.count() >= limits.uncached_bytes / info(dtype).bytes;
+  plan.fits_cache =
+      !plan.bypasses_cache && axes.count() < limits.map_cached_bytes / info(dtype).bytes;
   if (summed < 0 && axes.innermost().size >= kFlatWidth && axes.count() % kFlatWidth == 0 &&
       std::max({axes.count(), axes.reach(0), axes.reach(1)}) < limits.largest_short_index)
     plan.flat = axes;
+  const Axis row = axes.innermost();
+  if (summed < 0 && plan.fits_cache &&
+      row.size >= std::max<int64_t>(kWidestVector, limits.map_shortest_row) &&
+      *std::max_element(row.stride.begin(), row.stride.end()) == 1)
+    plan.rows = axes;
   int loop = -1;
   // A long row that is the loop as well is cut finer, to give its task several steps.
   for (int64_t capacity = limits.map_largest_tile;; capacity /= 2) {
     plan.tasks = axes;
     cut_tile(plan, capacity);
     loop = choose_loop(plan, inputs, limits);
-    const Axis row = axes.innermost();
     const bool finer =
         loop < 0
             ? summed >= 0 && !row.stride[summed] && row.size > limits.map_smallest_tile

@@ -11,10 +11,12 @@ from ..helpers import FLOATS, PRODUCT_DTYPES, ops, precise
 from .draw import assert_repeats, derivatives, expect, is_inexact, rounding
 
 LIMITS = [
-    {"map_largest_tile": 64, "map_smallest_tile": 16},
+    {"map_largest_tile": 64, "map_smallest_tile": 16, "map_shortest_row": 1 << 30},
     {"map_tasks": 1, "map_place_bytes": 8},
     {"map_fewest_terms": 2, "map_most_terms": 4},
     {"uncached_bytes": 0},
+    {"map_cached_bytes": 0},
+    {"map_shortest_row": 0},
 ]
 RARE_DTYPES = [torch.bool, torch.uint8, torch.int8, torch.int16]
 DIVISIONS = ("divide", "remainder", "floor_divide", "divmod")

@@ -31,6 +31,7 @@ void check(DType dtype, Sizes sizes, int kept) {
   Limits limits = cpu_limits();
   limits.map_largest_tile = limits.map_smallest_tile = 512;
   limits.uncached_bytes = kept % 2 ? kNever : 0;
+  limits.map_cached_bytes = kept == 3 ? 0 : kNever;
   constexpr int multiply = elementwise::place_of<elementwise::Multiply>();
   const Job job{plan(dtype, forward, 2, -1, limits), {x.data(), y.data()}, {}, {out.data()}, false};
   paddle_ops_backend()->map(multiply, false, job, runtime);
@@ -46,13 +47,45 @@ void check(DType dtype, Sizes sizes, int kept) {
   expect(describe(gradient.plan) + " dy", dy, by_y);
 }
 
+// On small integers, whose powers and remainders are exact.
+template <class T, class Functor, class Reference>
+void check_costly(DType dtype, int64_t count, Reference reference) {
+  const Guarded<T> x(count), y(count), out(count);
+  x.randomize();
+  std::vector<Exact> expected(count);
+  for (int64_t i = 0; i < count; ++i) {
+    y.data()[i] = narrow<T>(static_cast<Acc<T>>(1 + i % 5));
+    expected[i] = reference(x[i].real(), y[i].real());
+  }
+  Axes axes;
+  axes.push({count, {1, 1, 0, 0, 1}});
+  const Job job{
+      plan(dtype, axes, 2, -1, cpu_limits()), {x.data(), y.data()}, {}, {out.data()}, false};
+  paddle_ops_backend()->map(elementwise::place_of<Functor>(), false, job, runtime);
+  expect(describe(job.plan) + " costly", out, expected);
+}
+
 }  // namespace
 
 void test_maps(DType dtype) {
   visit_element(dtype, [&](auto element) {
-    for (const Sizes sizes :
-         {Sizes{2, 2, 2}, {5, 7, 3}, {70, 13, 3}, {3, 5, 49}, {2, 3, 1031}, {67, 2, 16}})
-      for (int kept = 0; kept < 8; ++kept) check<decltype(element)>(dtype, sizes, kept);
+    using T = decltype(element);
+    for (const Sizes sizes : {Sizes{2, 2, 2},
+                              {5, 7, 3},
+                              {70, 13, 3},
+                              {3, 5, 49},
+                              {2, 3, 1031},
+                              {2, 2, 2101},
+                              {67, 2, 16}})
+      for (int kept = 0; kept < 8; ++kept) check<T>(dtype, sizes, kept);
+    if constexpr (!kIsComplex<T>) {
+      for (const int64_t count : {3, 64, 1101}) {
+        check_costly<T, elementwise::Power>(dtype, count,
+                                            [](double x, double y) { return std::pow(x, y); });
+        check_costly<T, elementwise::Remainder>(
+            dtype, count, [](double x, double y) { return x - std::floor(x / y) * y; });
+      }
+    }
   });
 }
 

@@ -1,0 +1,156 @@
+// The loops around a broadcast functor, which the compiler vectorises. They are all that a new
+// functor costs to compile.
+#pragma once
+
+#include "cpu/tiles.h"
+#include "math/functor.h"
+
+namespace paddle_ops::cpu::broadcast_detail {
+
+using namespace broadcast_map;
+
+// What may become of an output at once, a line at a time, instead of being stored.
+enum class Fate : uint8_t { stored, dropped, uncached, added };
+
+// `count` rows of `length` elements, the first of which lies at `first` in the job's tensors.
+struct Rows {
+  const Offsets &first, &step;
+  int64_t count, length;
+};
+
+// A functor, with its type forgotten. `run` returns for how many elements it met the fates, if it
+// was given any. It only stores the rest, and nothing is added until the caller does it.
+struct Loop {
+  int64_t (*run)(const void* functor, const void* const* inputs, void* const* outputs,
+                 int64_t count, const Fate* fates, void* sums);
+  void (*run_rows)(const void* functor, const Job& job, const Rows& rows);  // or null
+  const void* functor;
+  int inputs, outputs, condition;
+  bool is_predicate;
+};
+
+// GCC does not vectorise a loop that copies a complex number whole.
+template <class A>
+PADDLE_OPS_INLINE A by_parts(const A& value) {
+  if constexpr (kIsComplex<A>) {
+    return {value.re, value.im};
+  } else {
+    return value;
+  }
+}
+
+// Results for `count` elements from `first` on, each passed through `finish`.
+template <class S, class Functor, class Out, class Finish>
+PADDLE_OPS_INLINE void apply(const Functor& functor, const void* const* inputs, int64_t first,
+                             int64_t count, Out* const* outputs, Finish finish) {
+#ifdef __clang__
+#pragma clang loop vectorize(assume_safety)
+#else
+#pragma GCC ivdep
+#endif
+  for (int64_t e = 0; e < count; ++e) {
+    const auto results = S::call(functor, [&](auto i) {
+      return by_parts(static_cast<const typename S::template Argument<i>*>(inputs[i])[first + e]);
+    });
+    unroll<S::kOutputs>([&](int o) {
+      if constexpr (kIsComplex<Out>) {
+        outputs[o][e].re = results[o].re, outputs[o][e].im = results[o].im;
+      } else {
+        outputs[o][e] = finish(results[o]);
+      }
+    });
+  }
+}
+
+template <class Functor, class A>
+PADDLE_OPS_KERNEL int64_t run_functor(const void* erased, const void* const* from, void* const* to,
+                                      int64_t count, [[maybe_unused]] const Fate* given,
+                                      [[maybe_unused]] void* sums) {
+  using S = Signature<Functor, A>;
+  using Out = typename S::StoredOutput;
+  const Functor functor = *static_cast<const Functor*>(erased);
+  const void* inputs[S::kInputs];
+  Out* outputs[S::kOutputs];
+  unroll<S::kInputs>([&](int i) { inputs[i] = from[i]; });
+  unroll<S::kOutputs>([&](int o) { outputs[o] = static_cast<Out*>(to[o]); });
+  int64_t done = 0;
+  if constexpr (std::is_floating_point_v<Out> && kLanes<Out> > 1 && kConditionOf<Functor> < 0 &&
+                !kIsCostly<Functor>) {
+    constexpr int64_t line = kLine / sizeof(Out);
+    Fate fates[S::kOutputs];
+    unroll<S::kOutputs>([&](int o) { fates[o] = given ? given[o] : Fate::stored; });
+    // GCC would turn a functor that only copies into narrow moves, and reading those back as whole
+    // vectors stalls. It cannot see that this is 1.
+    Out one = 1;
+    asm("" : "+m"(one));
+    for (; given && done + line <= count; done += line) {
+      Out lines[S::kOutputs][line], *held[S::kOutputs], *const sum = static_cast<Out*>(sums) + done;
+      unroll<S::kOutputs>([&](int o) { held[o] = lines[o]; });
+      apply<S>(functor, inputs, done, line, held, [one](Out result) { return result * one; });
+      unroll<S::kOutputs>([&](int o) {
+        if (fates[o] == Fate::uncached) store_line_past_cache(outputs[o], lines[o]);
+        if (fates[o] == Fate::stored) std::memcpy(outputs[o], lines[o], kLine);
+        if (fates[o] == Fate::added) add_rows(sum, sum, lines[o], line);
+        outputs[o] += line;
+      });
+    }
+  }
+  apply<S>(functor, inputs, done, count - done, outputs, [](auto result) { return result; });
+  return done;
+}
+
+// Straight from the tensors to the results. In the cache, laying inputs out would take as long as
+// a cheap functor does. The last vector of a row overlaps its neighbour.
+template <class Functor, class T>
+PADDLE_OPS_KERNEL void run_rows(const void* erased, const Job& job, const Rows& rows) {
+  using A = Acc<T>;
+  using S = Signature<Functor, A>;
+  constexpr int lanes = kLanes<T>;
+  const Functor functor = *static_cast<const Functor*>(erased);
+  const Offsets along = job.plan.rows.innermost().stride;
+  const int64_t last = rows.length - lanes;
+  A one = 1;  // as in run_functor
+  asm("" : "+m"(one));
+  for (int64_t row = 0; row < rows.count; ++row) {
+    const auto row_of = [&](auto* tensor, int slot) {
+      return tensor ? tensor + rows.first[slot] + row * rows.step[slot] : nullptr;
+    };
+    const T* from[S::kInputs];
+    T* to[S::kOutputs];
+    Wide<T> still[S::kInputs] = {};
+    unroll<S::kInputs>([&](int i) {
+      from[i] = row_of(static_cast<const T*>(job.inputs[i]), i);
+      if (!along[i]) still[i] = splat(from[i] ? widen(*from[i]) : load_bytes<A>(job.constants[i]));
+    });
+    unroll<S::kOutputs>(
+        [&](int o) { to[o] = row_of(static_cast<T*>(job.outputs[o]), kOutput + o); });
+    for (int64_t next = 0; next < rows.length; next += lanes) {
+      const int64_t e = std::min(next, last);
+      A arguments[S::kInputs][lanes], results[S::kOutputs][lanes], *outputs[S::kOutputs];
+      const void* inputs[S::kInputs];
+      unroll<S::kInputs>([&](int i) {
+        store(arguments[i], along[i] ? load(from[i] + e) : still[i]);
+        inputs[i] = arguments[i];
+      });
+      unroll<S::kOutputs>([&](int o) { outputs[o] = results[o]; });
+      apply<S>(functor, inputs, 0, lanes, outputs,
+               [one](A result) { return S::kOutputs > 1 ? result * one : result; });
+      unroll<S::kOutputs>([&](int o) {
+        if (S::kOutputs == 1 || to[o]) store(to[o] + e, load(results[o]));
+      });
+    }
+  }
+}
+
+template <class T, class Functor>
+Loop loop_of(const Functor& functor, decltype(Loop::run) run = run_functor<Functor, Acc<T>>) {
+  using S = Signature<Functor, Acc<T>>;
+  Loop loop{
+      run, nullptr, &functor, S::kInputs, S::kOutputs, kConditionOf<Functor>, S::kIsPredicate};
+  if constexpr (kLanes<T> > 1 && !kIsComplex<T> && !S::kIsPredicate && kConditionOf<Functor> < 0 &&
+                !kIsCostly<Functor>)
+    loop.run_rows = run_rows<Functor, T>;
+  return loop;
+}
+
+}  // namespace paddle_ops::cpu::broadcast_detail
