@@ -1,4 +1,4 @@
-"""Seeded random products against `torch.matmul`, to find cliffs between the suite's cases.
+"""Seeded random problems against torch's own call, to find cliffs between the suite's cases.
 
 It fails if more than 2% are below 0.9 times torch's speed, or any is below 0.7, once re-measured.
 """
@@ -67,31 +67,45 @@ class Outcome:
     kernels: str
 
 
-def draw(seed: int, device: str) -> Problem:
-    rng = random.Random(seed)
+def up_to(rng: random.Random, most: float) -> int:
+    return int(math.exp(rng.uniform(0, math.log(most + 1))))
 
-    def up_to(most: float) -> int:
-        return int(math.exp(rng.uniform(0, math.log(most + 1))))
 
+def draw_product(rng: random.Random, device: str) -> tuple[str, list[int], list[int]]:
     # Torch has no integer product on a GPU.
     dtype = rng.choice(["float32"] * 2 + DTYPES[: 6 if device == "cuda" else 8])
-    m, k, n = (up_to(96) for _ in range(3))
+    m, k, n = (up_to(rng, 96) for _ in range(3))
     if rng.random() < 0.2:
         m = n = k
-    count = up_to(MOST_ELEMENTS[device] / (m * k + k * n + m * n))
-    outer = up_to(count)
+    count = up_to(rng, MOST_ELEMENTS[device] / (m * k + k * n + m * n))
+    outer = up_to(rng, count)
     batch, pattern = [outer, count // outer], rng.choice(["batched", *PATTERNS])
     x, y = (
         [n if has else 1 for n, has in zip(batch, axes, strict=False)] for axes in PATTERNS[pattern]
     )
+    return dtype, [*x, m, k], [*y, k, n]
+
+
+def draw_broadcast(rng: random.Random, device: str) -> tuple[str, list[int], list[int]]:
+    left, shape = MOST_ELEMENTS[device] / up_to(rng, 40), []
+    for _ in range(rng.randint(1, 3)):
+        shape.insert(0, up_to(rng, min(left, 1024)))
+        left /= shape[0]
+    shape.insert(0, max(1, int(left)))
+    return rng.choice(["float32"] * 2 + DTYPES), shape, [rng.choice([1, n]) for n in shape]
+
+
+def draw(operator: str, seed: int, device: str) -> Problem:
+    rng = random.Random(seed)
+    dtype, x, y = (draw_product if operator == "matmul" else draw_broadcast)(rng, device)
     layouts = rng.choices(list(LAYOUTS), [8, 4, 1, 1, 1, 1], k=2)
-    return Problem(
-        dtype, [*x, m, k], [*y, k, n], layouts, "int" not in dtype and rng.random() < 0.3
-    )
+    return Problem(dtype, x, y, layouts, "int" not in dtype and rng.random() < 0.3)
 
 
-def measure(seed: int, device: str, seconds: float) -> Outcome:
-    problem = draw(seed, device)
+def measure(operator: str, seed: int, device: str, seconds: float) -> Outcome:
+    problem = draw(operator, seed, device)
+    ours, theirs = getattr(P, operator), getattr(torch, operator)
+    is_product = operator == "matmul"
     dtype = getattr(torch, problem.dtype)
 
     def new(shape: list[int]) -> Tensor:
@@ -105,31 +119,32 @@ def measure(seed: int, device: str, seconds: float) -> Outcome:
         LAYOUTS[layout](new, shape).requires_grad_(problem.backward)
         for layout, shape in zip(problem.layouts, (problem.x, problem.y), strict=True)
     )
-    cotangent = new(list(P.matmul(x, y).shape))
+    cotangent = new(list(ours(x, y).shape))
 
-    def step(matmul: Callable[..., Tensor], x: Tensor = x, y: Tensor = y) -> tuple[Tensor, ...]:
-        out = matmul(x, y)
+    def step(call: Callable[..., Tensor], x: Tensor = x, y: Tensor = y) -> tuple[Tensor, ...]:
+        out = call(x, y)
         return (out, *torch.autograd.grad(out, (x, y), cotangent)) if problem.backward else (out,)
 
-    tasks = {"ours": partial(step, P.matmul), "torch": partial(step, torch.matmul)}
+    tasks = {"ours": partial(step, ours), "torch": partial(step, theirs)}
     wide = torch.promote_types(dtype, torch.float64)  # torch's own 16-bit sums can be far off
-    check(f"seed {seed}", tasks["ours"](), step(torch.matmul, x.to(wide), y.to(wide)))
+    check(f"seed {seed}", tasks["ours"](), step(theirs, x.to(wide), y.to(wide)))
     times = interleaved(tasks, device, seconds, turn=2e-4 if device == "cpu" else 1e-3)
     operands = (f"{s} {k}" for s, k in zip((problem.x, problem.y), problem.layouts, strict=True))
     return Outcome(
         seed,
-        " @ ".join(operands) + " backward" * problem.backward,
+        (" @ " if is_product else ", ").join(operands) + " backward" * problem.backward,
         problem.dtype,
-        cotangent.numel() * x.shape[-1],
+        cotangent.numel() * (x.shape[-1] if is_product else 1),
         times["ours"],
         times["torch"] / times["ours"],
         " ".join(line.split()[2] for line in P.explain(tasks["ours"]).splitlines()),
     )
 
 
-def run(seeds: range, device: str, seconds: float) -> list[Outcome]:
-    outcomes = [measure(seed, device, seconds) for seed in tqdm(seeds, leave=False, disable=None)]
-    return [o if o.speed_up >= 0.9 else measure(o.seed, device, 6 * seconds) for o in outcomes]
+def run(operator: str, seeds: range, device: str, seconds: float) -> list[Outcome]:
+    timed = partial(measure, operator)
+    outcomes = [timed(seed, device, seconds) for seed in tqdm(seeds, leave=False, disable=None)]
+    return [o if o.speed_up >= 0.9 else timed(o.seed, device, 6 * seconds) for o in outcomes]
 
 
 def summarize(outcomes: list[Outcome]) -> bool:
@@ -151,6 +166,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.sweep", description=__doc__)
     add = parser.add_argument
     add("--device", choices=["cpu", "cuda"], default="cuda" if torch.cuda.is_available() else "cpu")
+    add("--operator", choices=["matmul", "add", "multiply"], default="matmul")
     add("--problems", type=int, default=500)
     add("--first", type=int, default=0, help="the first problem's seed")
     add("--seconds", type=float, default=0.03, help="time to spend on each")
@@ -163,7 +179,7 @@ def main() -> None:
         runs = {run["device"]: [Outcome(**o) for o in run["outcomes"]] for run in saved}
     else:
         seeds = range(args.first, args.first + args.problems)
-        runs = {args.device: run(seeds, args.device, args.seconds)}
+        runs = {args.device: run(args.operator, seeds, args.device, args.seconds)}
     if args.json:
         outcomes = list(map(asdict, runs[args.device]))
         args.json.write_text(json.dumps({"device": args.device, "outcomes": outcomes}) + "\n")

@@ -20,14 +20,33 @@ PADDLE_OPS_INLINE void expand_row(Acc<T>* to, const T* from, int64_t stride, int
   }
 }
 
+// Rows this short are moved number by number: whole vectors would overlap, and straddle lines.
+constexpr int kShortRow = 4;
+
+template <class T>
+PADDLE_OPS_INLINE void expand_rows(Acc<T>* to, const T* from, int64_t row_stride, int64_t stride,
+                                   int64_t length, int64_t count) {
+  if (length > kShortRow) {
+    for (int64_t i = 0; i < count; i += length, from += row_stride)
+      expand_row(to + i, from, stride, length);
+    return;
+  }
+  with_constant<kShortRow>(length, [&](auto fixed) {
+    for (int64_t i = 0; i < count; i += fixed, from += row_stride)
+      unroll<fixed>([&](int j) { to[i + j] = widen(from[j * stride]); });
+  });
+}
+
 // Lays out `count` elements, from `first` on, of rows that each repeat one number.
 template <class T>
 PADDLE_OPS_INLINE void expand_numbers(Acc<T>* to, const T* numbers, int64_t stride, int row,
                                       int first, int count) {
   numbers += first / row * stride;
-  for (int i = 0, length = row - first % row; i < count;
-       i += length, length = row, numbers += stride)
-    expand_row(to + i, numbers, 0, std::min(length, count - i));
+  const int head = std::min(row - first % row, count), rows = (count - head) / row;
+  const int done = head + rows * row;
+  expand_row(to, numbers, 0, head);
+  expand_rows(to + head, numbers + stride, stride, 0, row, rows * row);
+  if (done < count) expand_row(to + done, numbers + (rows + 1) * stride, 0, count - done);
 }
 
 // Repeats the first `length` elements until there are `count`, doubling them each time.
@@ -46,8 +65,7 @@ void expand(Acc<T>* to, const T* from, const AxisOf<1>* axis, const AxisOf<1>* e
   for (const AxisOf<1>* inner = axis + 1; inner < end; ++inner) block *= inner->size;
   const int64_t inner_stride = axis[1].stride[0], distinct = stride ? count : block;
   if (axis + 2 == end) {
-    for (int64_t i = 0; i < distinct; i += block, from += stride)
-      expand_row(to + i, from, inner_stride, block);
+    expand_rows(to, from, stride, inner_stride, block, distinct);
   } else {
     for (int64_t i = 0; i < distinct; i += block, from += stride)
       expand(to + i, from, axis + 1, end, block);

@@ -148,6 +148,18 @@ inline void share_out_sums(Plan& plan, const Limits& limits) {
   }
 }
 
+// Tiles stream large dense tensors better, but would have to copy rows with gaps between them.
+inline bool suits_rows(const Axes& axes, bool fits_cache, const Limits& limits) {
+  const Axis row = axes.innermost();
+  if (row.size < std::max<int64_t>(kWidestVector, limits.map_shortest_row) ||
+      *std::max_element(row.stride.begin(), row.stride.end()) > 1)
+    return false;
+  bool has_gaps = false;
+  for (int slot = 0; slot < kMostInputs && axes.rank() > 1; ++slot)
+    has_gaps |= row.stride[slot] && axes[axes.rank() - 2].stride[slot] > row.size;
+  return fits_cache || has_gaps;
+}
+
 }  // namespace plan_detail
 
 // The axes come in the outputs' memory order, and none is empty. Outputs must be dense.
@@ -162,17 +174,16 @@ inline Plan plan(DType dtype, const Axes& axes, int inputs, int summed, const Li
   if (summed < 0 && axes.innermost().size >= kFlatWidth && axes.count() % kFlatWidth == 0 &&
       std::max({axes.count(), axes.reach(0), axes.reach(1)}) < limits.largest_short_index)
     plan.flat = axes;
-  const Axis row = axes.innermost();
-  if (summed < 0 && plan.fits_cache &&
-      row.size >= std::max<int64_t>(kWidestVector, limits.map_shortest_row) &&
-      *std::max_element(row.stride.begin(), row.stride.end()) == 1)
-    plan.rows = axes;
+  if (summed < 0 && suits_rows(axes, plan.fits_cache, limits)) plan.rows = axes;
   int loop = -1;
+  int64_t capacity = limits.map_largest_tile;
+  if (plan.fits_cache) capacity = std::min(capacity, limits.map_cached_tile);
   // A long row that is the loop as well is cut finer, to give its task several steps.
-  for (int64_t capacity = limits.map_largest_tile;; capacity /= 2) {
+  for (;; capacity /= 2) {
     plan.tasks = axes;
     cut_tile(plan, capacity);
     loop = choose_loop(plan, inputs, limits);
+    const Axis row = axes.innermost();
     const bool finer =
         loop < 0
             ? summed >= 0 && !row.stride[summed] && row.size > limits.map_smallest_tile
