@@ -90,15 +90,15 @@ def test_plans():
     assert_expected_inline(
         "\n".join(plans(table, *pair) for table in ("cpu", "cuda") for pair in shapes),
         """\
-cpu (100000, 3) * (3,): map float32 tile=2720x3 steps=4 tasks=10
-cpu (100000, 3) * (3,): map+sum float32 tile=2720x3 steps=19 tasks=2 parts=2 gradient
-cpu (8, 16, 3136) * (8, 16, 1): map float32 tile=2x3136 steps=4 tasks=16
-cpu (8, 16, 3136) * (8, 16, 1): map+sum float32 tile=2x3136 steps=1 tasks=64 gradient
-cpu (64, 256, 49) * (256, 1): map float32 tile=128x49 steps=4 tasks=32
-cpu (64, 256, 49) * (256, 1): map+sum float32 tile=128x49 steps=32 tasks=4 parts=2 gradient
-cpu (500, 1, 3) * (500, 3): map float32 tile=5x500x3 steps=4 tasks=25
-cpu (500, 1, 3) * (500, 3): map+sum float32 tile=5x500x3 steps=1 tasks=100 gradient
-cpu (500, 1, 3) * (500, 3): map+sum float32 tile=5x500x3 steps=25 tasks=4 parts=4 gradient
+cpu (100000, 3) * (3,): map float32 tile=672x3 steps=4 tasks=38
+cpu (100000, 3) * (3,): map+sum float32 tile=672x3 steps=30 tasks=5 parts=5 gradient
+cpu (8, 16, 3136) * (8, 16, 1): map float32 tile=1568 steps=4 tasks=64
+cpu (8, 16, 3136) * (8, 16, 1): map+sum float32 tile=1568 steps=2 tasks=128 gradient
+cpu (64, 256, 49) * (256, 1): map float32 tile=40x49 steps=7 tasks=70
+cpu (64, 256, 49) * (256, 1): map+sum float32 tile=40x49 steps=32 tasks=14 parts=2 gradient
+cpu (500, 1, 3) * (500, 3): map float32 tile=500x3 steps=7 tasks=72
+cpu (500, 1, 3) * (500, 3): map+sum float32 tile=500x3 steps=1 tasks=500 gradient
+cpu (500, 1, 3) * (500, 3): map+sum float32 tile=500x3 steps=32 tasks=16 parts=16 gradient
 cuda (100000, 3) * (3,): map float32 tile=160x3 steps=4 tasks=157
 cuda (100000, 3) * (3,): map+sum float32 tile=160x3 steps=32 tasks=20 parts=20 gradient
 cuda (8, 16, 3136) * (8, 16, 1): map float32 tile=256 steps=4 tasks=512
