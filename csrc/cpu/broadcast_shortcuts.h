@@ -17,16 +17,15 @@ struct Guess {
 
 template <class V>
 PADDLE_OPS_INLINE Guess<V, 2> shortcut(elementwise::Divmod, V x, V y) {
-  V whole, rest;  // within one of the quotient, and exactly what that leaves
+  V whole{}, rest;  // within one of the quotient, and exactly what that leaves
   MaskOf<V> sure;
   if constexpr (std::is_integral_v<LaneOf<V>>) {
     // Doubles divide such integers exactly, and no quotient overflows.
-    using Doubles = typename VectorOf<double, kLanesIn<V>>::type;
     constexpr LaneOf<V> largest = sizeof(LaneOf<V>) == 4 ? INT32_MAX : (int64_t{1} << 52);
     sure = (x >= -largest) & (x <= largest) & (y != 0);
     x = sure ? x : 0, y = sure ? y : 1;
-    whole = __builtin_convertvector(
-        __builtin_convertvector(x, Doubles) / __builtin_convertvector(y, Doubles), V);
+    for (int lane = 0; lane < kLanesIn<V>; ++lane)
+      whole[lane] = static_cast<double>(x[lane]) / static_cast<double>(y[lane]);
     rest = x - whole * y;
   } else {
     whole = nearest_integer(x / y), rest = multiply_subtract(whole, y, x);
