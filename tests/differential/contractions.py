@@ -97,6 +97,12 @@ def two_sums(draw, dtypes):
     if draw.random() < 0.4:  # one row, whose sums cannot merge, times short runs of dense rows
         m, a, b, n = draw.note((1, draw.randint(5, 7), draw.randint(9, 16), draw.randint(130, 200)))
         operands = [draw.values([m, b, a], dtypes[0]).mT, draw.values([a, b, n], dtypes[1])]
+    elif draw.random() < 0.3:  # many rows, with a gap between the runs of their sums
+        m, a, b, n = draw.note((draw.randint(17, 40), 3, draw.randint(4, 9), draw.randint(17, 64)))
+        operands = [
+            draw.values([m, a, b + 1], dtypes[0])[..., 1:],
+            draw.values([a, b, n], dtypes[1]),
+        ]
     return (
         lambda x, y: ops._contract(x, y, "mab,abn->mn", [m, n]),
         lambda x, y, sign=0: x.flatten(1) @ y.flatten(0, 1),
