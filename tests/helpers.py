@@ -70,7 +70,8 @@ def assert_sum_close(actual, expected, magnitude, terms):
 
 def kernels(fn, *args, **kwargs):
     """The class of each kernel that a call runs."""
-    return [line.split()[2] for line in P.explain(fn, *args, **kwargs).splitlines()]
+    text = P.explain(fn, *args, **kwargs)
+    return [] if text == "no kernel ran" else [line.split()[2] for line in text.splitlines()]
 
 
 def against_guard_page(tensor, at_end):

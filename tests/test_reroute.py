@@ -165,7 +165,7 @@ def test_a_checkpoint_may_be_replayed_on_the_other_side_of_the_switch(on_in_forw
 
 
 def test_nests_and_is_undone_after_an_exception():
-    registrations = torch._C._dispatch_dump("aten::bmm"), torch._C._dispatch_dump("aten::matmul")
+    registrations = torch._C._dispatch_dump("aten::bmm")
     assert not is_on()
     with pytest.raises(KeyError), warnings.catch_warnings():
         warnings.simplefilter("error")
@@ -177,7 +177,28 @@ def test_nests_and_is_undone_after_an_exception():
             assert is_on()
             raise KeyError
     assert not is_on()
-    assert registrations == tuple(map(torch._C._dispatch_dump, ["aten::bmm", "aten::matmul"]))
+    assert registrations == torch._C._dispatch_dump("aten::bmm")
+
+
+@pytest.mark.parametrize("call", CALLS)
+def test_nothing_is_rerouted_or_counted_after_a_block(call, device_type):
+    x = well_conditioned((200, 3, 3), torch.float32, device_type)
+    with P.accelerate():
+        assert kernels(CALLS[call], x)
+    counted = _native.module.route_snapshot().rows()
+    assert not kernels(CALLS[call], x)
+    assert _native.module.route_snapshot().rows() == counted
+
+
+def test_another_librarys_override_is_back_after_a_block():
+    script = (
+        "import torch, torch_paddle_ops as P\n"
+        "theirs = torch.library.Library('aten', 'IMPL')\n"
+        "theirs.impl('linalg_det', torch.trace, 'CompositeImplicitAutograd')\n"
+        "det = lambda: torch.linalg.det(torch.eye(3)).item()\n"
+        "print(det(), P.accelerate(det)(), det(), P.accelerate(det)(), det())"
+    )
+    assert run_python("-c", script).stdout == "3.0 1.0 3.0 1.0 3.0\n"
 
 
 def test_enable_outlasts_a_block_and_decorators_work():

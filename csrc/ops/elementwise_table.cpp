@@ -69,16 +69,16 @@ Tensor first_wins(In a) {
 }
 
 template <bool Larger>
-constexpr Formulas kExtremeNumber{[](In a) {
-                                    if (!a[0].is_floating_point()) return kExtreme<Larger>.value(a);
-                                    return Tensors{at::where(first_wins<Larger>(a), a[0], a[1])};
-                                  },
-                                  [](int i, In a, Along v) {
-                                    return i ? at::where(first_wins<Larger>(a), 0, v)
-                                             : at::where(first_wins<Larger>(a), v, 0);
-                                  },
-                                  {0b11, 0b11},
-                                  nullptr};
+constexpr Formulas kExtremeNumber{
+    [](In a) {
+      return a[0].is_floating_point() ? Tensors{at::where(first_wins<Larger>(a), a[0], a[1])}
+                                      : kExtreme<Larger>.value(a);
+    },
+    [](int i, In a, Along v) {
+      return i ? at::where(first_wins<Larger>(a), 0, v) : at::where(first_wins<Larger>(a), v, 0);
+    },
+    {0b11, 0b11},
+    nullptr};
 
 // The base is replaced where a derivative is 0 by convention, so that no further one is NaN. ATen's
 // pow would not do the same for the next derivative.

@@ -37,11 +37,13 @@ bool is_plain(const Tensor& given) {
   return given.defined() && ordinary.isSupersetOf(given.key_set());
 }
 
+std::atomic<bool> is_on{false};
+
 // Takes a call if decline() finds no reason not to, and counts it. Tracers, modes and unusual
 // tensors get torch's operators uncounted.
 template <class Decline>
 bool takes(const char* op, at::TensorList operands, Decline decline) {
-  if (c10::impl::TorchDispatchModeTLS::any_modes_set() ||
+  if (!is_on || c10::impl::TorchDispatchModeTLS::any_modes_set() ||
       c10::impl::PythonDispatcherTLS::get_state() ||
       c10::impl::tls_is_dispatch_key_included(Key::FuncTorchDynamicLayerFrontMode) ||
       !std::all_of(operands.begin(), operands.end(), is_plain))
@@ -158,42 +160,69 @@ struct Silence final : c10::WarningHandler {
   void process(const c10::Warning&) override {}
 };
 
+using Overrides = std::vector<c10::RegistrationHandleRAII>;
+using Kernel = c10::KernelFunction;
+
 // A torch::Library would parse each name and infer each schema, every time that a block is entered.
-std::vector<c10::RegistrationHandleRAII> override_aten() {
-  using Kernel = c10::KernelFunction;
-  auto& dispatcher = c10::Dispatcher::singleton();
+c10::RegistrationHandleRAII replace(const char* name, Key key, Kernel kernel) {
   Silence silence;
   const c10::WarningUtils::WarningHandlerGuard quiet(&silence);
-  std::vector<c10::RegistrationHandleRAII> overrides;
-  const auto replace = [&](const char* name, Key key, Kernel kernel) {
-    overrides.push_back(dispatcher.registerImpl({name, ""}, key, std::move(kernel), std::nullopt,
-                                                nullptr, "torch_paddle_ops.accelerate"));
-  };
-  const auto op = dispatcher.findSchemaOrThrow("aten::bmm", "");
+  return c10::Dispatcher::singleton().registerImpl({name, ""}, key, std::move(kernel), std::nullopt,
+                                                   nullptr, "torch_paddle_ops.accelerate");
+}
+
+Overrides replace_bmm() {
+  const auto op = c10::Dispatcher::singleton().findSchemaOrThrow("aten::bmm", "");
+  Overrides overrides;
   for (const Key key : {Key::CPU, Key::CUDA}) {
     if (!op.hasKernelForDispatchKey(key)) continue;
     auto& theirs = their_bmm[key == Key::CUDA];
     auto current = op.getComputedKernelForDispatchKey(key);
     if (!theirs || theirs.load()->debug() != current.debug())
       theirs = new c10::SafeKernelFunction(std::move(current));
-    replace("aten::bmm", key, Kernel::makeFromBoxedFunction<bmm>());
+    overrides.push_back(replace("aten::bmm", key, Kernel::makeFromBoxedFunction<bmm>()));
   }
-  constexpr Key composite = Key::CompositeImplicitAutograd;
-  replace("aten::matmul", composite, Kernel::makeFromUnboxedFunction(TORCH_FN(matmul)));
-  replace("aten::linalg_slogdet", composite, Kernel::makeFromUnboxedFunction(TORCH_FN(slogdet)));
-  replace("aten::linalg_det", composite, Kernel::makeFromUnboxedFunction(TORCH_FN(det)));
-  replace("aten::linalg_inv", composite, Kernel::makeFromUnboxedFunction(TORCH_FN(inv)));
   return overrides;
 }
+
+// A composite fills a hundred of the dispatcher's entries, which takes too long for every step of a
+// training loop. So ours stay, and call ATen's while rerouting is off, unless they hide another
+// library's.
+struct Composites {
+  Overrides overrides;
+  bool hides_another = false;
+
+  template <auto function>
+  void add(const char* name) {
+    const auto op = c10::Dispatcher::singleton().findSchemaOrThrow(name, "");
+    hides_another |= op.dumpState().find("Autograd[alias] (inactive)") != std::string::npos;
+    overrides.push_back(replace(name, Key::CompositeImplicitAutograd,
+                                Kernel::makeFromUnboxedFunction(TORCH_FN(function))));
+  }
+
+  void switch_on() {
+    if (!overrides.empty()) return;
+    hides_another = false;
+    add<matmul>("aten::matmul"), add<slogdet>("aten::linalg_slogdet");
+    add<det>("aten::linalg_det"), add<inv>("aten::linalg_inv");
+  }
+
+  void switch_off() {
+    if (hides_another) overrides.clear();
+  }
+};
 
 }  // namespace
 
 void set_rerouting(bool on) {
-  static auto& overrides = *new std::vector<c10::RegistrationHandleRAII>;
-  if (!on) return overrides.clear();
-  if (!overrides.empty()) return;
-  RouteLog::instance().clear();
-  overrides = override_aten();
+  // Never destroyed, since the dispatcher may be gone by then.
+  static auto& composites = *new Composites;
+  static auto& bmms = *new Overrides;
+  if (on == is_on) return;
+  if (on) RouteLog::instance().clear();
+  on ? composites.switch_on() : composites.switch_off();
+  bmms = on ? replace_bmm() : Overrides();
+  is_on = on;
 }
 
 }  // namespace paddle_ops
