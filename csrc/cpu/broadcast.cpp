@@ -11,11 +11,14 @@ void map_elementwise(int place, bool gradient, const broadcast_map::Job& job,
     using Functor = decltype(functor);
     visit_kinds<kKindsOf<Functor>>(job.plan.dtype, [&](auto element) {
       using T = decltype(element);
+      Loop loop;
       if constexpr (kHasShortcut<Functor, Acc<T>>) {
-        run_tasks<T>(job, loop_of<T>(functor, run_shortcut<Functor, Acc<T>>), runtime);
+        loop = loop_of<T>(functor, run_shortcut<Functor, Acc<T>>);
       } else {
-        run_tasks<T>(job, loop_of<T>(functor), runtime);
+        loop = loop_of<T>(functor);
       }
+      loop.copies = std::is_same_v<Functor, elementwise::Add::Gradient>;
+      run_tasks<T>(job, loop, runtime);
     });
   });
 }

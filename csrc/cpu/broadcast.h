@@ -40,7 +40,8 @@ class Worker {
         // Room for a last vector that runs past the end, and no two buffers in the same cache sets.
         pitch_(round_up(tile_, 64) + 320 / sizeof(A) * 2),
         buffers_(runtime, (loop.inputs + loop.outputs + 1) * pitch_),
-        sums_(buffer(loop.inputs + loop.outputs)) {
+        sums_(buffer(loop.inputs + loop.outputs)),
+        only_sums_(loop.copies && plan_.summed >= 0 && job.inputs[0] && is_dense(plan_.tile, 0)) {
     for (int i = 0; i < loop.inputs; ++i) {
       for (const Axis& axis : plan_.tile) layouts_[i].append({axis.size, {axis.stride[i]}});
       if (!layouts_[i].rank()) layouts_[i].push({1, {1}});
@@ -64,6 +65,7 @@ class Worker {
       const bool streams = job.outputs[o] && kOutput + o != plan_.summed;
       set_up(loop.inputs + o, kOutput + o, streams, loop.is_predicate,
              streams && (loop.is_predicate || !kConverts));
+      only_sums_ &= !streams;
     }
   }
 
@@ -76,7 +78,7 @@ class Worker {
       Offsets at;
       for (int slot = 0; slot < kSlots; ++slot) at[slot] = task[slot] + round.offset(slot);
       for (int step = 0; step < steps; ++step, first = false) {
-        run_tile(at, first);
+        kMaySum<T>&& only_sums_ ? sum_tile(at, first) : run_tile(at, first);
         for (int slot = 0; slot < kSlots; ++slot) at[slot] += plan_.loop.stride[slot];
       }
     }
@@ -118,6 +120,11 @@ class Worker {
              static_cast<const Stored*>(job_.inputs[i]) + offset, layouts_[i].begin(),
              layouts_[i].end(), count);
     });
+  }
+
+  void sum_tile(const Offsets& at, bool first) {
+    const T* const from = static_cast<const T*>(job_.inputs[0]) + at[0];
+    first ? expand_row(sums_, from, 1, places_at(at)) : add_rows(sums_, sums_, from, places_at(at));
   }
 
   void run_tile(const Offsets& at, bool first) {
@@ -213,6 +220,7 @@ class Worker {
   const int64_t block_, tile_, pitch_;
   Workspace<A> buffers_;
   A* const sums_;
+  bool only_sums_;  // of a dense input, which needs no functor
   Stream streams_[kMostInputs + kMostOutputs];
   AxesOf<1, Axes::kCapacity> layouts_[kMostInputs];
   int64_t held_[kMostInputs] = {}, held_count_[kMostInputs] = {};  // what each input's buffer holds

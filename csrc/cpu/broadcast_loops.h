@@ -27,6 +27,7 @@ struct Loop {
   const void* functor;
   int inputs, outputs, condition;
   bool is_predicate;
+  bool copies = false;  // every output is the one input
 };
 
 // GCC does not vectorise a loop that copies a complex number whole.
@@ -106,39 +107,55 @@ PADDLE_OPS_KERNEL void run_rows(const void* erased, const Job& job, const Rows& 
   using A = Acc<T>;
   using S = Signature<Functor, A>;
   constexpr int lanes = kLanes<T>;
+  constexpr bool converts = !std::is_same_v<T, A>;
   const Functor functor = *static_cast<const Functor*>(erased);
-  const Offsets along = job.plan.rows.innermost().stride;
-  const int64_t last = rows.length - lanes;
-  A one = 1;  // as in run_functor
+  const int64_t length = rows.length, last = length - lanes;
+  // An input that stands still, or a dropped output, stays at a vector of its own.
+  alignas(kLine) A arguments[S::kInputs][lanes], results[S::kOutputs][lanes];
+  Wide<T> still[S::kInputs];
+  const T* from[S::kInputs];
+  T* to[S::kOutputs];
+  int64_t moves[S::kInputs], is_kept[S::kOutputs], from_step[S::kInputs], to_step[S::kOutputs];
+  unroll<S::kInputs>([&](int i) {
+    from[i] = job.inputs[i] ? static_cast<const T*>(job.inputs[i]) + rows.first[i] : nullptr;
+    from_step[i] = rows.step[i], moves[i] = -job.plan.rows.innermost().stride[i];
+    still[i] = splat(load_bytes<A>(job.constants[i]));
+  });
+  unroll<S::kOutputs>([&](int o) {
+    is_kept[o] = -int64_t(S::kOutputs == 1 || job.outputs[o]);
+    to[o] = is_kept[o] ? static_cast<T*>(job.outputs[o]) + rows.first[kOutput + o]
+                       : reinterpret_cast<T*>(results[o]);
+    to_step[o] = rows.step[kOutput + o];
+  });
+  Real<A> one = 1;  // as in run_functor
   asm("" : "+m"(one));
-  for (int64_t row = 0; row < rows.count; ++row) {
-    const auto row_of = [&](auto* tensor, int slot) {
-      return tensor ? tensor + rows.first[slot] + row * rows.step[slot] : nullptr;
-    };
-    const T* from[S::kInputs];
-    T* to[S::kOutputs];
-    Wide<T> still[S::kInputs] = {};
+  for (int64_t left = rows.count; left--;) {
+    const A* read[S::kInputs];
     unroll<S::kInputs>([&](int i) {
-      from[i] = row_of(static_cast<const T*>(job.inputs[i]), i);
-      if (!along[i]) still[i] = splat(from[i] ? widen(*from[i]) : load_bytes<A>(job.constants[i]));
+      read[i] = moves[i] && !converts ? reinterpret_cast<const A*>(from[i]) : arguments[i];
+      if (moves[i]) return;
+      if (from[i]) still[i] = splat(widen(*from[i]));
+      if (!converts) store(arguments[i], still[i]);
     });
-    unroll<S::kOutputs>(
-        [&](int o) { to[o] = row_of(static_cast<T*>(job.outputs[o]), kOutput + o); });
-    for (int64_t next = 0; next < rows.length; next += lanes) {
+    for (int64_t next = 0; next < length; next += lanes) {
       const int64_t e = std::min(next, last);
-      A arguments[S::kInputs][lanes], results[S::kOutputs][lanes], *outputs[S::kOutputs];
       const void* inputs[S::kInputs];
+      A* outputs[S::kOutputs];
       unroll<S::kInputs>([&](int i) {
-        store(arguments[i], along[i] ? load(from[i] + e) : still[i]);
-        inputs[i] = arguments[i];
+        if (converts) store(arguments[i], moves[i] ? load(from[i] + e) : still[i]);
+        inputs[i] = converts ? arguments[i] : read[i] + (e & moves[i]);
       });
-      unroll<S::kOutputs>([&](int o) { outputs[o] = results[o]; });
-      apply<S>(functor, inputs, 0, lanes, outputs,
-               [one](A result) { return S::kOutputs > 1 ? result * one : result; });
       unroll<S::kOutputs>([&](int o) {
-        if (S::kOutputs == 1 || to[o]) store(to[o] + e, load(results[o]));
+        outputs[o] = converts ? results[o] : reinterpret_cast<A*>(to[o]) + (e & is_kept[o]);
+      });
+      apply<S>(functor, inputs, 0, lanes, outputs,
+               [one](auto result) { return converts && S::kOutputs > 1 ? result * one : result; });
+      unroll<S::kOutputs>([&](int o) {
+        if (converts && is_kept[o]) store(to[o] + e, load(results[o]));
       });
     }
+    unroll<S::kInputs>([&](int i) { from[i] += from_step[i]; });
+    unroll<S::kOutputs>([&](int o) { to[o] += to_step[o]; });
   }
 }
 
@@ -147,7 +164,7 @@ Loop loop_of(const Functor& functor, decltype(Loop::run) run = run_functor<Funct
   using S = Signature<Functor, Acc<T>>;
   Loop loop{
       run, nullptr, &functor, S::kInputs, S::kOutputs, kConditionOf<Functor>, S::kIsPredicate};
-  if constexpr (kLanes<T> > 1 && !kIsComplex<T> && !S::kIsPredicate && kConditionOf<Functor> < 0 &&
+  if constexpr (kLanes<T> > 1 && !S::kIsPredicate && kConditionOf<Functor> < 0 &&
                 !kIsCostly<Functor>)
     loop.run_rows = run_rows<Functor, T>;
   return loop;

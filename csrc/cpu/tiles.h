@@ -20,6 +20,12 @@ PADDLE_OPS_INLINE void expand_row(Acc<T>* to, const T* from, int64_t stride, int
   }
 }
 
+// Every second element, such as the real parts of complex numbers. The compiler vectorises this.
+template <class T>
+void expand_alternate(Acc<T>* __restrict to, const T* from, int64_t count) {
+  for (int64_t i = 0; i < count; ++i) to[i] = widen(from[2 * i]);
+}
+
 // Rows this short are moved number by number: whole vectors would overlap, and straddle lines.
 constexpr int kShortRow = 4;
 
@@ -60,7 +66,8 @@ PADDLE_OPS_INLINE void repeat(A* to, int64_t length, int64_t count) {
 template <class T>
 void expand(Acc<T>* to, const T* from, const AxisOf<1>* axis, const AxisOf<1>* end, int64_t count) {
   const int64_t stride = axis->stride[0];
-  if (axis + 1 == end) return expand_row(to, from, stride, count);
+  if (axis + 1 == end)
+    return stride == 2 ? expand_alternate(to, from, count) : expand_row(to, from, stride, count);
   int64_t block = 1;
   for (const AxisOf<1>* inner = axis + 1; inner < end; ++inner) block *= inner->size;
   const int64_t inner_stride = axis[1].stride[0], distinct = stride ? count : block;
@@ -74,11 +81,15 @@ void expand(Acc<T>* to, const T* from, const AxisOf<1>* axis, const AxisOf<1>* e
 }
 
 // to = a + b, where `to` lies at or before both.
-template <class A>
-PADDLE_OPS_INLINE void add_rows(A* to, const A* a, const A* b, int64_t count) {
-  for_each_vector<A>(count, [&](int64_t i, auto used) {
-    store(to + i, load(a + i, used) + load(b + i, used), used);
-  });
+template <class A, class T>
+PADDLE_OPS_INLINE void add_rows(A* to, const A* a, const T* b, int64_t count) {
+  if constexpr (kIsComplex<A>) {
+    add_rows(&to->re, &a->re, &b->re, 2 * count);
+  } else {
+    for_each_vector<A>(count, [&](int64_t i, auto used) {
+      store(to + i, load(a + i, used) + load(b + i, used), used);
+    });
+  }
 }
 
 // Sums [outer, size, inner] along its middle axis, in place, into [outer, inner].

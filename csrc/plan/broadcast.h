@@ -18,7 +18,8 @@
 namespace paddle_ops::broadcast_map {
 
 constexpr int kMostInputs = 4, kMostOutputs = 4;
-constexpr int kFlatWidth = 8, kWidestVector = 16;
+constexpr int kFlatWidth = 8;
+constexpr int kWidestVector = 64;  // bytes
 
 // An axis has a stride for each input, then for each output, and then for two counters: elements
 // along the axis that tiles are cut from, and steps along the loop.
@@ -45,8 +46,8 @@ struct Plan {
   // All the axes, if a kernel may instead cut the output into runs of kFlatWidth, with 32-bit
   // indices.
   Axes flat;
-  // All the axes, if a kernel may instead go row by row. Along the innermost, which is at least
-  // kWidestVector long, each tensor is contiguous or stands still.
+  // All the axes, if a kernel may instead go row by row. Along the innermost, which fills the
+  // widest vector, each tensor is contiguous or stands still.
   Axes rows;
 
   int steps_from(int64_t first) const {
@@ -148,16 +149,19 @@ inline void share_out_sums(Plan& plan, const Limits& limits) {
   }
 }
 
-// Tiles stream large dense tensors better, but would have to copy rows with gaps between them.
-inline bool suits_rows(const Axes& axes, bool fits_cache, const Limits& limits) {
+// Tiles stream large dense floats better, since they write those past the cache. But they would
+// have to copy rows with gaps between them.
+inline bool suits_rows(const Plan& plan, const Axes& axes, const Limits& limits) {
   const Axis row = axes.innermost();
-  if (row.size < std::max<int64_t>(kWidestVector, limits.map_shortest_row) ||
+  const int bytes = std::max(4, info(plan.dtype).bytes);
+  const int lanes = kWidestVector / (plan.dtype >= DType::complex64 ? bytes / 2 : bytes);
+  if (row.size < std::max<int64_t>(lanes, limits.map_shortest_row / bytes) ||
       *std::max_element(row.stride.begin(), row.stride.end()) > 1)
     return false;
   bool has_gaps = false;
   for (int slot = 0; slot < kMostInputs && axes.rank() > 1; ++slot)
     has_gaps |= row.stride[slot] && axes[axes.rank() - 2].stride[slot] > row.size;
-  return fits_cache || has_gaps;
+  return plan.fits_cache || has_gaps || !(is_real_float(plan.dtype) || is_16_bit_float(plan.dtype));
 }
 
 }  // namespace plan_detail
@@ -174,7 +178,7 @@ inline Plan plan(DType dtype, const Axes& axes, int inputs, int summed, const Li
   if (summed < 0 && axes.innermost().size >= kFlatWidth && axes.count() % kFlatWidth == 0 &&
       std::max({axes.count(), axes.reach(0), axes.reach(1)}) < limits.largest_short_index)
     plan.flat = axes;
-  if (summed < 0 && suits_rows(axes, plan.fits_cache, limits)) plan.rows = axes;
+  if (summed < 0 && suits_rows(plan, axes, limits)) plan.rows = axes;
   int loop = -1;
   int64_t capacity = limits.map_largest_tile;
   if (plan.fits_cache) capacity = std::min(capacity, limits.map_cached_tile);

@@ -59,7 +59,7 @@ struct Limits {
   int64_t map_smallest_tile, map_largest_tile;
   int64_t map_cached_bytes;   // an output smaller than this is taken to be in the cache
   int64_t map_cached_tile;    // its tile is then at most this, which leaves the buffers in L1
-  int64_t map_shortest_row;   // from this length, rows may be read where they lie
+  int64_t map_shortest_row;   // from this many bytes, rows may be read where they lie
   int64_t vendor_narrow_row;  // from this length, rows of 8- and 16-bit integers are the vendor's
   int64_t uncached_bytes;     // an output this large is written past the cache
   int64_t map_interleaves;    // 1 if neighbouring tasks take neighbouring steps, rather than runs
@@ -160,7 +160,7 @@ inline Limits cpu_limits() {
   limits.map_fewest_terms = 32, limits.map_most_terms = 128;
   limits.map_smallest_tile = limits.map_largest_tile = 8192;  // 5% faster than 2048
   limits.map_interleaves = 0;
-  limits.map_cached_bytes = 8 << 20, limits.map_cached_tile = 2048, limits.map_shortest_row = 32;
+  limits.map_cached_bytes = 8 << 20, limits.map_cached_tile = 2048, limits.map_shortest_row = 96;
   limits.vendor_narrow_row = 128;   // two of its vectors
   limits.uncached_bytes = 8 << 20;  // scaling an array: no gain at 4 MB, 1.4 times as fast at 16
   return limits;
