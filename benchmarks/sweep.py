@@ -22,6 +22,7 @@ from tqdm import tqdm
 
 import torch_paddle_ops as P
 
+from .cases import Function
 from .measure import check, interleaved
 from .report import draw_sweep, table
 
@@ -54,6 +55,7 @@ class Problem:
     y: list[int]
     layouts: list[str]
     backward: bool
+    axis: int  # that vecdot sums
 
 
 @dataclass(frozen=True)
@@ -99,12 +101,21 @@ def draw(operator: str, seed: int, device: str) -> Problem:
     rng = random.Random(seed)
     dtype, x, y = (draw_product if operator == "matmul" else draw_broadcast)(rng, device)
     layouts = rng.choices(list(LAYOUTS), [8, 4, 1, 1, 1, 1], k=2)
-    return Problem(dtype, x, y, layouts, "int" not in dtype and rng.random() < 0.3)
+    backward = "int" not in dtype and rng.random() < 0.3
+    long_axes = [axis for axis, size in enumerate(x) if size > 1]
+    return Problem(dtype, x, y, layouts, backward, rng.choice(long_axes or [0]))
+
+
+def calls(operator: str, axis: int) -> tuple[Function, Function]:
+    """Ours, and torch's. Its own vecdot takes no integers, and is this formula for the rest."""
+    if operator == "vecdot":
+        return partial(P.vecdot, axis=axis), lambda x, y: (x.conj() * y).sum(axis)
+    return getattr(P, operator), getattr(torch, operator)
 
 
 def measure(operator: str, seed: int, device: str, seconds: float) -> Outcome:
     problem = draw(operator, seed, device)
-    ours, theirs = getattr(P, operator), getattr(torch, operator)
+    ours, theirs = calls(operator, problem.axis)
     is_product = operator == "matmul"
     dtype = getattr(torch, problem.dtype)
 
@@ -121,7 +132,7 @@ def measure(operator: str, seed: int, device: str, seconds: float) -> Outcome:
     )
     cotangent = new(list(ours(x, y).shape))
 
-    def step(call: Callable[..., Tensor], x: Tensor = x, y: Tensor = y) -> tuple[Tensor, ...]:
+    def step(call: Function, x: Tensor = x, y: Tensor = y) -> tuple[Tensor, ...]:
         out = call(x, y)
         return (out, *torch.autograd.grad(out, (x, y), cotangent)) if problem.backward else (out,)
 
@@ -130,9 +141,10 @@ def measure(operator: str, seed: int, device: str, seconds: float) -> Outcome:
     check(f"seed {seed}", tasks["ours"](), step(theirs, x.to(wide), y.to(wide)))
     times = interleaved(tasks, device, seconds, turn=2e-4 if device == "cpu" else 1e-3)
     operands = (f"{s} {k}" for s, k in zip((problem.x, problem.y), problem.layouts, strict=True))
+    axis = f" axis={problem.axis}" * (operator == "vecdot")
     return Outcome(
         seed,
-        (" @ " if is_product else ", ").join(operands) + " backward" * problem.backward,
+        (" @ " if is_product else ", ").join(operands) + axis + " backward" * problem.backward,
         problem.dtype,
         cotangent.numel() * (x.shape[-1] if is_product else 1),
         times["ours"],
@@ -166,7 +178,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.sweep", description=__doc__)
     add = parser.add_argument
     add("--device", choices=["cpu", "cuda"], default="cuda" if torch.cuda.is_available() else "cpu")
-    add("--operator", choices=["matmul", "add", "multiply"], default="matmul")
+    add("--operator", choices=["matmul", "vecdot", "add", "multiply"], default="matmul")
     add("--problems", type=int, default=500)
     add("--first", type=int, default=0, help="the first problem's seed")
     add("--seconds", type=float, default=0.03, help="time to spend on each")

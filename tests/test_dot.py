@@ -107,6 +107,22 @@ def test_short_rows_that_are_scaled_and_added_up(dtype, device):
     )
 
 
+@pytest.mark.parametrize("dtype", [torch.float64, torch.bfloat16, torch.int64], ids=name_of)
+@pytest.mark.parametrize("columns", [2, 15, 16, 17, 1024, 1025, 2049])
+def test_sums_down_columns(columns, dtype, device):
+    for terms in (3, 70, 600):
+        for other in [(2, terms, columns), (1, terms, columns)]:
+            x, y = (random(shape, dtype, device) for shape in [(2, terms, columns), other])
+            check(P.vecdot, *(t.requires_grad_(dtype.is_floating_point) for t in (x, y)), 1)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.complex128], ids=name_of)
+@pytest.mark.parametrize("terms", [64, 129, 2049, 40_000])
+def test_an_operand_that_stands_still_along_the_sum(terms, dtype, device):
+    rows, numbers = (random((5, n), dtype, device) / 8 for n in (terms, 1))
+    check(P.vecdot, rows, numbers), check(P.vecdot, numbers, rows)
+
+
 @shapes
 @pytest.mark.parametrize("dtype", PRECISE, ids=name_of)
 def test_gradcheck_and_gradgradcheck(shape, dtype, device):

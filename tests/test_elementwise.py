@@ -117,12 +117,12 @@ def test_both_sides_of_a_threshold(limit, value, shapes, device):
                 sample.check_sums("multiply", operands)
 
 
-@pytest.mark.parametrize("length", [15, 16, 17, 127, 128, 2047, 2048, 2049, 3071, 50_001])
+@pytest.mark.parametrize("length", [7, 8, 9, 15, 16, 17, 127, 128, 2047, 2048, 2049, 3071, 50_001])
 def test_rows_that_are_read_where_they_lie(length, device):
     for other in [(3, length), (length,), (3, 1), ()]:
         for sample in (Sample((3, length), other), Sample(other, (3, length))):
             with _native.limits(device, map_shortest_row=0):
-                for dtype in (torch.float64, torch.float16, torch.int32, torch.uint8):
+                for dtype in (torch.float64, torch.float16, torch.int32, torch.uint8, *COMPLEXES):
                     sample.check_values("subtract", sample.operands("subtract", dtype, device))
                 sample.check_sums("multiply", sample.operands("multiply", torch.bfloat16, device))
 

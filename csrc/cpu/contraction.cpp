@@ -17,8 +17,8 @@ void run_kernel(const Job& job, void* partials, const Runtime& runtime) {
       if (!contract_outer_products(job, partials, runtime)) contract_reduce(job, partials, runtime);
       return;
     case Kernel::tiny:
-      if (!contract_short_rows(job, runtime)) contract_tiny(job, partials, runtime);
-      return;
+      if (contract_short_rows(job, runtime) || contract_columns(job, partials, runtime)) return;
+      return contract_tiny(job, partials, runtime);
     default:
       return contract_packed(job, partials, runtime);
   }

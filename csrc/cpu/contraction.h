@@ -17,6 +17,7 @@ void contract_packed(const contraction::Job& job, void* partials, const Runtime&
 // Faster ways for some jobs of the reduce and tiny classes. False, with nothing done, for others.
 bool contract_outer_products(const contraction::Job& job, void* partials, const Runtime& runtime);
 bool contract_short_rows(const contraction::Job& job, const Runtime& runtime);
+bool contract_columns(const contraction::Job& job, void* partials, const Runtime& runtime);
 
 // Calls visit(batch offsets, part, first term, last term) for a range of the reduce class's tasks.
 template <class Visit>

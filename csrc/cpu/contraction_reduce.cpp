@@ -30,23 +30,26 @@ PADDLE_OPS_INLINE Acc<T> dot_block(const T* x, const T* y, int64_t count, const 
   return sum_lanes((sums[0] + sums[1]) + (sums[2] + sums[3]));
 }
 
-// Both operands are contiguous along the sum, and there is one result for each.
+// Both operands are contiguous along the sum, or one stands still, and there is one result.
 template <class T>
 PADDLE_OPS_KERNEL void reduce_rows(const Job& job, void* partials, int64_t begin, int64_t end) {
   constexpr int64_t block = kBlockTerms * kChains * kLanes<T>;
   const Plan& plan = job.plan;
   const bool one_block = plan.k.rank() == 1 && plan.part_length <= block;
+  const Offsets along = plan.k.innermost().stride;
+  T repeated[block];
   for_each_sum(plan, begin, end, [&](const Offsets& at, int64_t part, int64_t first, int64_t last) {
-    const T* x = static_cast<const T*>(job.x) + at[kX];
-    const T* y = static_cast<const T*>(job.y) + at[kY];
     Total<Acc<T>> total{};
-    if (one_block) {
-      total.add(dot_block(x + first, y + first, last - first, plan.conjugate));
-    } else {
-      for_each_run(plan.k, first, last, block, [&](const Offsets& k_at, int64_t count) {
-        total.add(dot_block(x + k_at[kX], y + k_at[kY], count, plan.conjugate));
+    const auto add_block = [&](const Offsets& k_at, int64_t count) {
+      const T* terms[] = {static_cast<const T*>(job.x) + at[kX] + k_at[kX],
+                          static_cast<const T*>(job.y) + at[kY] + k_at[kY]};
+      unroll<2>([&](int t) {
+        if (!along[t]) terms[t] = std::fill_n(repeated, count, T{*terms[t]}) - count;
       });
-    }
+      total.add(dot_block(terms[kX], terms[kY], count, plan.conjugate));
+    };
+    one_block ? add_block({first * along[kX], first * along[kY]}, last - first)
+              : for_each_run(plan.k, first, last, block, add_block);
     with_destination<T>(job, partials, part, [&](auto* out, auto alpha) {
       using Stored = std::remove_pointer_t<decltype(out)>;
       out[at[kOut]] = narrow<Stored>(scaled(total.value(), alpha));
@@ -161,7 +164,7 @@ void contract_reduce(const Job& job, void* partials, const Runtime& runtime) {
   const Plan& plan = job.plan;
   const int64_t m = plan.m.count(), n = plan.n.count();
   const Axis k = plan.k.innermost();
-  const bool rows = m * n == 1 && k.stride[kX] == 1 && k.stride[kY] == 1 &&
+  const bool rows = m * n == 1 && std::max(k.stride[kX], k.stride[kY]) == 1 &&
                     (k.size >= kFullLanes || plan.k.rank() == 1);
   visit_element(plan.dtype, [&](auto element) {
     using T = decltype(element);
@@ -170,7 +173,7 @@ void contract_reduce(const Job& job, void* partials, const Runtime& runtime) {
     share(runtime, plan.batch.count() * plan.parts, cycles, [&](int64_t begin, int64_t end) {
       if constexpr (!kIsComplex<T> && kLanes<T> > 1) {
         if (rows && plan.k.count() == k.size && k.size <= kShortRow && plan.parts == 1 &&
-            plan.batch.rank())
+            plan.batch.rank() && k.stride[kX] == k.stride[kY])
           return reduce_short_rows<T>(job, begin, end);
       }
       if (rows) return reduce_rows<T>(job, partials, begin, end);

@@ -249,6 +249,7 @@ Tensor compute_contraction(const char* op, const Tensor& x, const Tensor& y,
 
   const AxisList axes = list_axes(op, equation, x, y, shape);
   Problem problem;
+  problem.is_of_matrices = !(equation.x.empty() && equation.y.empty() && equation.out.empty());
   const Backend* backend = backend_for(x.device());
   if (!backend || !pose(problem, axes, x, y, alpha)) {
     PlanLog::instance().note(op, "aten", [] { return "copied into one batch of matrices"; });

@@ -100,10 +100,9 @@ bool is_short_sum(const Problem& p, const Limits& limits) {
   return p.k.count() < (dots || sums < kFullLanes ? limits.long_sum : limits.long_strided_sum);
 }
 
-// Whether neighbours in the larger operand's memory are better reached along k than along the
-// axes that the tiny and skinny kernels spread over their lanes.
-bool sum_is_nearest(const Problem& p, int64_t held_side) {
-  const int operand = larger_operand(p);
+// Whether neighbours in an operand's memory are better reached along k than along the axes that the
+// tiny and skinny kernels spread over their lanes.
+bool sum_is_nearest_in(int operand, const Problem& p, int64_t held_side) {
   const auto finest_long_stride = [operand](const Axes& axes, int64_t longer_than) {
     int64_t finest = kNever;
     for (const Axis& axis : axes)
@@ -115,6 +114,13 @@ bool sum_is_nearest(const Problem& p, int64_t held_side) {
                                   finest_long_stride(operand == kX ? p.m : p.n, held_side));
   const int64_t along = finest_long_stride(p.k, held_side);
   return (along == kNever ? p.k[0].stride[operand] : along) <= across;
+}
+
+// The same for the larger operand, or for both of a batch of dot products.
+bool sum_is_nearest(const Problem& p, int64_t held_side) {
+  const int larger = larger_operand(p);
+  return sum_is_nearest_in(larger, p, held_side) &&
+         (p.m.rank() || p.n.rank() || sum_is_nearest_in(1 - larger, p, held_side));
 }
 
 // Real rows that are contiguous in both operands, with enough results in a run to fill vectors.
@@ -145,17 +151,27 @@ bool suits_vendor(const Plan& plan, const Limits& limits) {
 // Rows too short to stream and too long to hold, each scaled by a number, and perhaps added up. A
 // sum of few terms is left to the tiny kernel, whose order of addition does not depend on the
 // batch.
-bool suits_map(const Problem& p, const Limits& limits) {
+bool scales_middling_rows(const Problem& p, const Limits& limits) {
   const int64_t k = p.k.count(), row = result_row(p);
-  const int rank = p.batch.rank() + p.m.rank() + p.n.rank() + p.k.rank();
-  if (p.alpha != 1 || p.conjugate[kX] || p.conjugate[kY] || is_integer(p.dtype) ||
-      p.dtype >= DType::complex64 || rank > Axes::kCapacity ||
-      p.outputs() < limits.scaled_rows_size)
+  if (p.outputs() < limits.scaled_rows_size || row <= limits.small_side || row >= 2 * kFullLanes)
     return false;
-  if (row <= limits.small_side || row >= 2 * kFullLanes) return false;
   const int operand = larger_operand(p);
   return k == 1 || (k > limits.tiny_side && (p.m.rank() == 0 || p.n.rank() == 0) &&
                     (operand == kX ? p.m : p.n).innermost().stride[operand] == 1);
+}
+
+// Both operands run along the result's rows, with no sum, or with rows too short to fill the lanes.
+bool multiplies_rows(const Problem& p, const Limits& limits) {
+  const Axis row = p.batch.innermost();
+  const int64_t k = p.k.count();
+  return !p.is_of_matrices && row.stride[kOut] == 1 && row.stride[larger_operand(p)] == 1 &&
+         p.outputs() >= limits.scaled_rows_size / k && (k == 1 || row.size < kFullLanes);
+}
+
+bool suits_map(const Problem& p, const Limits& limits) {
+  const int rank = p.batch.rank() + p.m.rank() + p.n.rank() + p.k.rank();
+  return p.alpha == 1 && (is_real_float(p.dtype) || is_16_bit_float(p.dtype)) &&
+         rank <= Axes::kCapacity && (scales_middling_rows(p, limits) || multiplies_rows(p, limits));
 }
 
 void write_sizes(std::ostream& text, const char* name, const Axes& axes) {

@@ -22,6 +22,7 @@ struct Problem {
   DType dtype;
   double alpha = 1;
   bool conjugate[2] = {false, false};
+  bool is_of_matrices = true;  // then a small product has the same bits in a batch of any size
   Axes batch, m, n, k;
 
   // Gives the result's next axis, or a summed one, the role that its strides imply. A broadcast

@@ -57,12 +57,12 @@ struct Limits {
   int64_t map_place_bytes;  // without a sum: what each place of the tile moves in all its steps
   int64_t map_fewest_terms, map_most_terms;  // with one: few need much scratch, many lose accuracy
   int64_t map_smallest_tile, map_largest_tile;
-  int64_t map_cached_bytes;   // an output smaller than this is taken to be in the cache
-  int64_t map_cached_tile;    // its tile is then at most this, which leaves the buffers in L1
-  int64_t map_shortest_row;   // from this many bytes, rows may be read where they lie
-  int64_t vendor_narrow_row;  // from this length, rows of 8- and 16-bit integers are the vendor's
-  int64_t uncached_bytes;     // an output this large is written past the cache
-  int64_t map_interleaves;    // 1 if neighbouring tasks take neighbouring steps, rather than runs
+  int64_t map_cached_bytes;  // an output smaller than this is taken to be in the cache
+  int64_t map_cached_tile;   // its tile is then at most this, which leaves the buffers in L1
+  int64_t map_shortest_row;  // from this many bytes, rows may be read where they lie
+  int64_t map_vendor_row;    // from this length, rows of 8- and 16-bit integers are the vendor's
+  int64_t uncached_bytes;    // an output this large is written past the cache
+  int64_t map_interleaves;   // 1 if neighbouring tasks take neighbouring steps, rather than runs
 };
 
 constexpr std::pair<const char*, int64_t Limits::*> kLimitNames[] = {
@@ -114,7 +114,7 @@ constexpr std::pair<const char*, int64_t Limits::*> kLimitNames[] = {
     {"map_cached_bytes", &Limits::map_cached_bytes},
     {"map_cached_tile", &Limits::map_cached_tile},
     {"map_shortest_row", &Limits::map_shortest_row},
-    {"vendor_narrow_row", &Limits::vendor_narrow_row},
+    {"map_vendor_row", &Limits::map_vendor_row},
     {"map_largest_tile", &Limits::map_largest_tile},
     {"map_place_bytes", &Limits::map_place_bytes},
     {"map_fewest_terms", &Limits::map_fewest_terms},
@@ -161,7 +161,7 @@ inline Limits cpu_limits() {
   limits.map_smallest_tile = limits.map_largest_tile = 8192;  // 5% faster than 2048
   limits.map_interleaves = 0;
   limits.map_cached_bytes = 8 << 20, limits.map_cached_tile = 2048, limits.map_shortest_row = 96;
-  limits.vendor_narrow_row = 128;   // two of its vectors
+  limits.map_vendor_row = 128;      // two of its vectors
   limits.uncached_bytes = 8 << 20;  // scaling an array: no gain at 4 MB, 1.4 times as fast at 16
   return limits;
 }
@@ -201,7 +201,7 @@ inline Limits cuda_limits() {
   limits.map_tasks = 4096, limits.map_place_bytes = 96;
   limits.map_fewest_terms = 32, limits.map_most_terms = 128;
   limits.map_smallest_tile = 128, limits.map_largest_tile = kLargestGpuTile;
-  limits.map_interleaves = 1, limits.map_shortest_row = limits.vendor_narrow_row = kNever;
+  limits.map_interleaves = 1, limits.map_shortest_row = limits.map_vendor_row = kNever;
   limits.uncached_bytes = kNever;
   return limits;
 }
