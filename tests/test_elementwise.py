@@ -103,8 +103,10 @@ def test_random_shapes_axes_and_strides(device, cut, axes, trim, swap, layouts, 
         ("map_cached_bytes", 40_000, [(99, 101), (100, 101)]),
     ],
 )
-def test_both_sides_of_a_threshold(limit, value, shapes, device):
-    moved = {"map_tasks": 1, "map_largest_tile": 512, "map_smallest_tile": 512}
+@pytest.mark.parametrize("as_on_a_gpu", [False, True])
+def test_both_sides_of_a_threshold(as_on_a_gpu, limit, value, shapes, device):
+    moved = _native.module.limits("cuda") if as_on_a_gpu else {}
+    moved |= {"map_tasks": 1, "map_largest_tile": 512, "map_smallest_tile": 512}
     moved |= {"map_cached_bytes": 0, limit: value}
     if limit == "map_fewest_terms":
         moved["map_tasks"] = 1000

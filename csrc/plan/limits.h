@@ -200,7 +200,8 @@ inline Limits cuda_limits() {
   // Halving or doubling either of these moved no case by more than 16%, and none gained overall.
   limits.map_tasks = 4096, limits.map_place_bytes = 96;
   limits.map_fewest_terms = 32, limits.map_most_terms = 128;
-  limits.map_smallest_tile = 128, limits.map_largest_tile = kLargestGpuTile;
+  limits.map_smallest_tile = 128;
+  limits.map_largest_tile = limits.map_cached_tile = kLargestGpuTile;
   limits.map_interleaves = 1, limits.map_shortest_row = limits.map_vendor_row = kNever;
   limits.uncached_bytes = kNever;
   return limits;
