@@ -50,14 +50,19 @@ def main() -> None:
     tools = ["memcheck", "racecheck", "initcheck"]
     parser = argparse.ArgumentParser(prog="python -m tools.sanitize", description=__doc__)
     parser.add_argument("--cuda", nargs="*", choices=tools, help="default: all three")
+    parser.add_argument(
+        "--one-isa", action="store_true", help="the instruction set in use, not all that run here"
+    )
     parser.add_argument("--problems", type=int, default=1500)
     parser.add_argument("--first", type=int, default=0, help="the first problem's seed")
     args = parser.parse_args()
     seeds = range(args.first, args.first + args.problems)
     if args.cuda is None:
-        return on_cpu(libraries.chosen_isa(), seeds)
-    for tool in args.cuda or tools:
-        on_cuda(tool, seeds)
+        for isa in [libraries.chosen_isa()] if args.one_isa else libraries.supported_isas():
+            on_cpu(isa, seeds)
+    else:
+        for tool in args.cuda or tools:
+            on_cuda(tool, seeds)
 
 
 if __name__ == "__main__":

@@ -14,6 +14,7 @@ constexpr int kRegisters = 32;
 struct Simd {
   using Bits = uint32x4_t;
   using Halves = uint16x4_t;
+  typedef uint32_t Word __attribute__((aligned(1)));
 
   static PADDLE_OPS_INLINE float32x4_t fused(float32x4_t a, float32x4_t b, float32x4_t c) {
     return vfmaq_f32(c, a, b);
@@ -35,18 +36,16 @@ struct Simd {
   }
 
   static PADDLE_OPS_INLINE Bits load_first(const void* from, int words) {
-    const uint32_t* at = static_cast<const uint32_t*>(from);
     Bits bits = vdupq_n_u32(0);
-    if (words > 0) bits = vld1q_lane_u32(at, bits, 0);
-    if (words > 1) bits = vld1q_lane_u32(at + 1, bits, 1);
-    if (words > 2) bits = vld1q_lane_u32(at + 2, bits, 2);
+    unroll<3>([&](int i) {
+      if (i < words) bits[i] = static_cast<const Word*>(from)[i];
+    });
     return bits;
   }
   static PADDLE_OPS_INLINE void store_first(void* to, Bits bits, int words) {
-    uint32_t* at = static_cast<uint32_t*>(to);
-    if (words > 0) vst1q_lane_u32(at, bits, 0);
-    if (words > 1) vst1q_lane_u32(at + 1, bits, 1);
-    if (words > 2) vst1q_lane_u32(at + 2, bits, 2);
+    unroll<3>([&](int i) {
+      if (i < words) static_cast<Word*>(to)[i] = bits[i];
+    });
   }
 
   // Arm's cores notice whole lines being written, and skip reading them by themselves.

@@ -50,6 +50,7 @@ struct Simd {
   }
 
   // The first `words` 4-byte words; nothing beyond them is touched, and the rest loads as zero.
+  // A word may be a pair of 16-bit floats, so it need not be aligned.
   static PADDLE_OPS_INLINE Bits load_first(const void* from, int words) {
     const Bits index = _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7);
     return _mm256_maskload_epi32((const int*)from,
@@ -67,7 +68,7 @@ struct Simd {
       _mm_storel_epi64((__m128i*)at, rest);
       rest = _mm_unpackhi_epi64(rest, rest), at += 8;
     }
-    if (words & 1) _mm_store_ss((float*)at, _mm_castsi128_ps(rest));
+    if (words & 1) std::memcpy(at, &rest, 4);
   }
 
   // To an aligned address.
