@@ -129,6 +129,35 @@ def test_rows_that_are_read_where_they_lie(length, device):
                 sample.check_sums("multiply", sample.operands("multiply", torch.bfloat16, device))
 
 
+def test_rows_along_which_no_operand_moves(device):
+    x, y = torch.randn(2, 3, 1, device=device).expand(2, 3, 200)
+    assert torch.equal(P.subtract(x, y), x - y)
+    assert torch.equal(P.subtract(x, 2), x - 2)
+
+
+@pytest.mark.parametrize("dtype", [torch.int32, *FLOATS, *COMPLEXES], ids=name_of)
+def test_operands_in_opposite_memory_orders(dtype, device):
+    for rows, columns in [(2, 16), (3, 17), (4, 8), (5, 15), (301, 33), (9, 700)]:
+        sample = Sample((rows, columns), (rows, columns))
+        x, y = sample.operands("subtract", dtype, device)
+        y = y.T.contiguous()
+        for at_end in (False, True):
+            guarded = against_guard_page(y, at_end) if device == "cpu" else y
+            sample.check_values("subtract", [x, guarded.T])
+
+
+@pytest.mark.parametrize("cached", [0, 1 << 30])
+@pytest.mark.parametrize("period", [3, 16, 49, 176, 1001])
+def test_an_operand_that_repeats_within_a_tile(period, cached, device):
+    sample = Sample((3, 20_000 // period, period), (3, 1, period))
+    with _native.limits(device, map_cached_bytes=cached, uncached_bytes=cached):
+        for dtype in (torch.float32, torch.bfloat16):
+            for function in ("multiply", "where"):
+                operands = sample.operands(function, dtype, device)
+                sample.check_values(function, operands)
+                sample.check_sums(function, operands)
+
+
 @pytest.mark.parametrize("at_end", [False, True])
 def test_nothing_outside_the_operands_is_read(device, at_end):
     if device != "cpu":

@@ -2,6 +2,8 @@
 // then runs over plain arrays, a short block at a time. Nothing here is compiled for each functor.
 #pragma once
 
+#include <numeric>
+
 #include "cpu/broadcast_loops.h"
 #include "cpu/parts.h"
 
@@ -15,6 +17,7 @@ struct Stream {
   int64_t memory_bytes, operand_bytes;  // for each element; 0 if every block has the same operand
   int64_t to_next_tile;
   int64_t row = 0;  // if it has one number for each row of this length, and is laid out by blocks
+  int period = 0;   // if it repeats after so many, so that only those and a block are laid out
 };
 
 // Only gradients are summed, and integers have none.
@@ -54,6 +57,8 @@ class Worker {
       set_up(i, i, streams, is_condition,
              streams ? !kConverts || is_condition : !uniform && !by_rows);
       if (by_rows) streams_[i].row = row.size;
+      if (!uniform && !layouts_[i][0].stride[0])
+        streams_[i].period = std::lcm<int>(tile_ / layouts_[i][0].size, kLanes<A>);
       if (job.inputs[i]) continue;
       with_input_type(i, [&](auto stored) {
         using Constant = Acc<decltype(stored)>;
@@ -78,7 +83,11 @@ class Worker {
       Offsets at;
       for (int slot = 0; slot < kSlots; ++slot) at[slot] = task[slot] + round.offset(slot);
       for (int step = 0; step < steps; ++step, first = false) {
-        kMaySum<T>&& only_sums_ ? sum_tile(at, first) : run_tile(at, first);
+        if (kMaySum<T> && only_sums_) {
+          sum_tile(at, first);
+        } else {
+          run_tile(at, first);
+        }
         for (int slot = 0; slot < kSlots; ++slot) at[slot] += plan_.loop.stride[slot];
       }
     }
@@ -112,6 +121,7 @@ class Worker {
 
   void lay_out(int i, int64_t offset, int64_t count) {
     if (!streams_[i].operand_bytes) count = std::min(count, block_);
+    if (streams_[i].period) count = std::min(count, streams_[i].period + block_);
     if (held_[i] == offset && held_count_[i] >= count) return;
     held_[i] = offset, held_count_[i] = count;
     with_input_type(i, [&](auto stored) {
@@ -150,7 +160,8 @@ class Worker {
       const int64_t ahead = done + std::min(kAhead, count);
       for (int i = 0; i < all; ++i) {
         const Stream& stream = streams_[i];
-        operands[i] = stream.operand + done * stream.operand_bytes;
+        const int place = stream.period ? int(done) % stream.period : done;
+        operands[i] = stream.operand + place * stream.operand_bytes;
         if (stream.row)
           expand_numbers(buffer(i), static_cast<const T*>(job_.inputs[i]) + at[i],
                          layouts_[i][0].stride[0], stream.row, done, size);

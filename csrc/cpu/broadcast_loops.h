@@ -101,8 +101,9 @@ PADDLE_OPS_KERNEL int64_t run_functor(const void* erased, const void* const* fro
 }
 
 // Straight from the tensors to the results. In the cache, laying inputs out would take as long as
-// a cheap functor does. The last vector of a row overlaps its neighbour.
-template <class Functor, class T>
+// a cheap functor does. The last vector of a row overlaps its neighbour. `Moving` has a bit for
+// each input that moves along a row, or is 0 if only the plan knows.
+template <class Functor, class T, int Moving>
 PADDLE_OPS_KERNEL void run_rows(const void* erased, const Job& job, const Rows& rows) {
   using A = Acc<T>;
   using S = Signature<Functor, A>;
@@ -118,7 +119,8 @@ PADDLE_OPS_KERNEL void run_rows(const void* erased, const Job& job, const Rows& 
   int64_t moves[S::kInputs], is_kept[S::kOutputs], from_step[S::kInputs], to_step[S::kOutputs];
   unroll<S::kInputs>([&](int i) {
     from[i] = job.inputs[i] ? static_cast<const T*>(job.inputs[i]) + rows.first[i] : nullptr;
-    from_step[i] = rows.step[i], moves[i] = -job.plan.rows.innermost().stride[i];
+    from_step[i] = rows.step[i];
+    moves[i] = -(Moving ? Moving >> i & 1 : job.plan.rows.innermost().stride[i]);
     still[i] = splat(load_bytes<A>(job.constants[i]));
   });
   unroll<S::kOutputs>([&](int o) {
@@ -137,8 +139,7 @@ PADDLE_OPS_KERNEL void run_rows(const void* erased, const Job& job, const Rows& 
       if (from[i]) still[i] = splat(widen(*from[i]));
       if (!converts) store(arguments[i], still[i]);
     });
-    for (int64_t next = 0; next < length; next += lanes) {
-      const int64_t e = std::min(next, last);
+    const auto run_vector = [&](int64_t e) __attribute__((always_inline)) {
       const void* inputs[S::kInputs];
       A* outputs[S::kOutputs];
       unroll<S::kInputs>([&](int i) {
@@ -149,13 +150,28 @@ PADDLE_OPS_KERNEL void run_rows(const void* erased, const Job& job, const Rows& 
         outputs[o] = converts ? results[o] : reinterpret_cast<A*>(to[o]) + (e & is_kept[o]);
       });
       apply<S>(functor, inputs, 0, lanes, outputs,
-               [one](auto result) { return converts && S::kOutputs > 1 ? result * one : result; });
+               [&](auto result) { return converts && S::kOutputs > 1 ? result * one : result; });
       unroll<S::kOutputs>([&](int o) {
         if (converts && is_kept[o]) store(to[o] + e, load(results[o]));
       });
-    }
+    };
+    for (int64_t e = 0; e < last; e += lanes) run_vector(e);
+    run_vector(last);
     unroll<S::kInputs>([&](int i) { from[i] += from_step[i]; });
     unroll<S::kOutputs>([&](int o) { to[o] += to_step[o]; });
+  }
+}
+
+// Finding its inputs would be half the work of a functor of two real numbers, so that is compiled
+// for each way in which they can move.
+template <class Functor, class T>
+void choose_rows(const void* functor, const Job& job, const Rows& rows) {
+  if constexpr (Signature<Functor, Acc<T>>::kInputs == 2 && !kIsComplex<T>) {
+    const Offsets moves = job.plan.rows.innermost().stride;
+    with_constant<3>(moves[0] + 2 * moves[1],
+                     [&](auto moving) { run_rows<Functor, T, moving>(functor, job, rows); });
+  } else {
+    run_rows<Functor, T, 0>(functor, job, rows);
   }
 }
 
@@ -166,7 +182,7 @@ Loop loop_of(const Functor& functor, decltype(Loop::run) run = run_functor<Funct
       run, nullptr, &functor, S::kInputs, S::kOutputs, kConditionOf<Functor>, S::kIsPredicate};
   if constexpr (kLanes<T> > 1 && !S::kIsPredicate && kConditionOf<Functor> < 0 &&
                 !kIsCostly<Functor>)
-    loop.run_rows = run_rows<Functor, T>;
+    loop.run_rows = choose_rows<Functor, T>;
   return loop;
 }
 

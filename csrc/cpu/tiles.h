@@ -1,7 +1,7 @@
 // The broadcast kernel's work on one tile: laying an input out densely, and folding sums.
 #pragma once
 
-#include "cpu/cache.h"
+#include "cpu/planes.h"
 #include "plan/broadcast.h"
 
 namespace paddle_ops::cpu {
@@ -12,10 +12,13 @@ PADDLE_OPS_INLINE void expand_row(Acc<T>* to, const T* from, int64_t stride, int
   if (stride == 0) {
     const Wide<T> repeated = splat(widen(*from));
     store(to, repeated);
-    for (int64_t i = kLanes<T>; i < count; i += kLanes<T>) store(to + i, repeated);
+    // Stores that straddle lines made a whole product of rows and numbers 1.4 times as slow.
+    const int64_t aligned = kLanes<T> - reinterpret_cast<uintptr_t>(to) / sizeof *to % kLanes<T>;
+    for (int64_t i = aligned; i < count; i += kLanes<T>) store(to + i, repeated);
   } else if (stride == 1) {
     for_each_vector<T>(count, [&](int64_t i, auto used) { store(to + i, load(from + i, used)); });
   } else {
+#pragma GCC unroll 4
     for (int64_t i = 0; i < count; ++i) to[i] = widen(from[i * stride]);
   }
 }
@@ -40,6 +43,23 @@ PADDLE_OPS_INLINE void expand_rows(Acc<T>* to, const T* from, int64_t row_stride
   with_constant<kShortRow>(length, [&](auto fixed) {
     for (int64_t i = 0; i < count; i += fixed, from += row_stride)
       unroll<fixed>([&](int j) { to[i + j] = widen(from[j * stride]); });
+  });
+}
+
+// Rows whose columns are contiguous, `stride` apart. Each side must fill a square; the last squares
+// overlap their neighbours.
+template <class T>
+PADDLE_OPS_KERNEL void expand_transposed(Acc<T>* to, const T* from, int64_t stride, int64_t rows,
+                                         int64_t length) {
+  constexpr int height = kSquare<Real<T>>;
+  for_each_square<kLanes<T>>(length, [&](int64_t j) {
+    for_each_square<height>(rows, [&](int64_t i) {
+      Wide<T> square[height];
+      gather_group(
+          square, from + j * stride + i, [&](int lane) { return lane * stride; }, kLanes<T>,
+          height);
+      unroll<height>([&](int row) { store(to + (i + row) * length + j, square[row]); });
+    });
   });
 }
 
@@ -71,6 +91,11 @@ void expand(Acc<T>* to, const T* from, const AxisOf<1>* axis, const AxisOf<1>* e
   int64_t block = 1;
   for (const AxisOf<1>* inner = axis + 1; inner < end; ++inner) block *= inner->size;
   const int64_t inner_stride = axis[1].stride[0], distinct = stride ? count : block;
+  if constexpr (sizeof(T) > 1) {
+    if (axis + 2 == end && stride == 1 && inner_stride > 1 && block >= kLanes<T> &&
+        count >= block * kSquare<Real<T>>)
+      return expand_transposed(to, from, inner_stride, count / block, block);
+  }
   if (axis + 2 == end) {
     expand_rows(to, from, stride, inner_stride, block, distinct);
   } else {

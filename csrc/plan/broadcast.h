@@ -47,7 +47,7 @@ struct Plan {
   // indices.
   Axes flat;
   // All the axes, if a kernel may instead go row by row. Along the innermost, which fills the
-  // widest vector, each tensor is contiguous or stands still.
+  // widest vector, each tensor is contiguous or stands still, and some input moves.
   Axes rows;
 
   int steps_from(int64_t first) const {
@@ -150,18 +150,18 @@ inline void share_out_sums(Plan& plan, const Limits& limits) {
 }
 
 // Tiles stream large dense floats better, since they write those past the cache. But they would
-// have to copy rows with gaps between them.
+// have to copy rows with gaps between them, and to convert 16-bit floats in passes of their own.
 inline bool suits_rows(const Plan& plan, const Axes& axes, const Limits& limits) {
   const Axis row = axes.innermost();
   const int bytes = std::max(4, info(plan.dtype).bytes);
   const int lanes = kWidestVector / (plan.dtype >= DType::complex64 ? bytes / 2 : bytes);
   if (row.size < std::max<int64_t>(lanes, limits.map_shortest_row / bytes) ||
-      *std::max_element(row.stride.begin(), row.stride.end()) > 1)
+      *std::max_element(row.stride.begin(), row.stride.begin() + kMostInputs) != 1)
     return false;
   bool has_gaps = false;
   for (int slot = 0; slot < kMostInputs && axes.rank() > 1; ++slot)
     has_gaps |= row.stride[slot] && axes[axes.rank() - 2].stride[slot] > row.size;
-  return plan.fits_cache || has_gaps || !(is_real_float(plan.dtype) || is_16_bit_float(plan.dtype));
+  return plan.fits_cache || has_gaps || !is_real_float(plan.dtype);
 }
 
 }  // namespace plan_detail
