@@ -37,6 +37,7 @@ struct Block {
   int64_t count, rows, columns;
   Offsets matrix, row, column, term;  // the steps along each
   const T* y_end;
+  bool y_is_cached;
 };
 
 // A vector reads past the columns that are wanted, unless that would pass the end of y.
@@ -60,27 +61,39 @@ PADDLE_OPS_INLINE void load_rows(V (&rows)[K], const T* y, const Block<T>& block
 }
 
 // A lone row's sum is one chain of additions, each waiting for the last. So several matrices take
-// turns. Returns how many it did, which leaves out any whose vectors would pass the end of y.
+// turns, two vectors at a time. This does all the columns, and returns how many matrices it did,
+// which leaves out any whose vectors would pass the end of y.
 template <class V, class T>
 PADDLE_OPS_KERNEL int64_t multiply_lone_rows(const Block<T>& block, int64_t depth) {
-  constexpr int kChains = 4;
+  constexpr int kChains = 4, lanes = kLanesIn<V>;
   const Offsets matrix = block.matrix, term = block.term;
-  const int64_t count = block.count, row = block.row[kOut];
-  const int64_t spare = block.y_end - block.y - (depth - 1) * term[kY] - kLanesIn<V>;
+  const int64_t count = block.count, row = block.columns, vectors = ceil_div(row, lanes);
+  const int64_t spare = block.y_end - block.y - (depth - 1) * term[kY] - vectors * lanes;
   // Taking turns hides from the hardware's prefetcher that adjacent matrices are one stream.
   // Large ones are each long enough for it, and asking for them all at once would stall.
-  const bool streams = matrix[kY] == depth * row && matrix[kY] * sizeof(T) <= 8 * kLine;
+  const bool streams =
+      !block.y_is_cached && matrix[kY] == depth * row && matrix[kY] * sizeof(T) <= 8 * kLine;
   int64_t done = 0;
   for (; done + kChains <= count && (done + kChains - 1) * matrix[kY] <= spare; done += kChains) {
-    const T *x = block.x + done * matrix[kX], *y = block.y + done * matrix[kY];
-    T* const out = block.out + done * row;
-    if (streams) prefetch(y, kStreamAhead<T>, kChains * matrix[kY]);
-    V sums[kChains] = {};
-    for (int64_t k = 0; k < depth; ++k, x += term[kX], y += term[kY])
-      unroll<kChains>([&](int i) {
-        sums[i] = multiply_add(x[i * matrix[kX]] - V{}, load_bytes<V>(y + i * matrix[kY]), sums[i]);
+    if (streams) prefetch(block.y + done * matrix[kY], kStreamAhead<T>, kChains * matrix[kY]);
+    const auto add_columns = [&](int64_t j, auto width) {
+      const T *x = block.x + done * matrix[kX], *y = block.y + done * matrix[kY] + j;
+      T* const out = block.out + done * row + j;
+      V sums[kChains][width] = {};
+      for (int64_t k = 0; k < depth; ++k, x += term[kX], y += term[kY])
+        unroll<kChains * width>([&](int place) {
+          const int i = place / width, v = place % width;
+          sums[i][v] = multiply_add(x[i * matrix[kX]] - V{},
+                                    load_bytes<V>(y + i * matrix[kY] + v * lanes), sums[i][v]);
+        });
+      unroll<kChains * width>([&](int place) {
+        const int i = place / width, v = place % width;
+        std::memcpy(out + i * row + v * lanes, &sums[i][v], sizeof(V));
       });
-    unroll<kChains>([&](int i) { std::memcpy(out + i * row, &sums[i], sizeof(V)); });
+    };
+    if (vectors % 2) add_columns((vectors - 1) * lanes, std::integral_constant<int, 1>());
+    for (int64_t pair = vectors / 2; pair--;)
+      add_columns(2 * pair * lanes, std::integral_constant<int, 2>());
   }
   return done;
 }
@@ -89,13 +102,11 @@ PADDLE_OPS_KERNEL int64_t multiply_lone_rows(const Block<T>& block, int64_t dept
 template <class V, int K, class T>
 PADDLE_OPS_KERNEL void multiply_block(const Block<T>& given) {
   const Block<T> block = given;
-  const bool lone_rows = K > 4 && block.rows == 1 && block.column[kY] == 1;
-  const int64_t first = lone_rows ? multiply_lone_rows<V>(given, K) : 0;
-  T* out = block.out + first * block.row[kOut];
+  T* out = block.out;
   V rows[K] = {};
-  for (int64_t matrix = first; matrix < block.count; ++matrix) {
+  for (int64_t matrix = 0; matrix < block.count; ++matrix) {
     const T* x = block.x + matrix * block.matrix[kX];
-    if (matrix == first || block.matrix[kY])
+    if (matrix == 0 || block.matrix[kY])
       load_rows(rows, block.y + matrix * block.matrix[kY], block);
     const auto add_rows = [&](auto count) {
       V sums[count] = {};
@@ -121,6 +132,7 @@ PADDLE_OPS_KERNEL void multiply_block(const Block<T>& given) {
 template <class T>
 struct BlockKernel {
   void (*run)(const Block<T>&);
+  int64_t (*run_lone_rows)(const Block<T>&, int64_t depth);
   int64_t lanes;
 
   BlockKernel(int64_t columns, int64_t depth) {
@@ -130,7 +142,7 @@ struct BlockKernel {
     with_constant<widths>(depth > kDeepestDirect / 2 ? widths : 1 + (bytes > 16) + (bytes > 32),
                           [&](auto width) {
                             using V = typename VectorOf<T, (8 << width) / sizeof(T)>::type;
-                            lanes = kLanesIn<V>;
+                            lanes = kLanesIn<V>, run_lone_rows = multiply_lone_rows<V, T>;
                             with_constant<kDeepestDirect / (width == widths ? 1 : 2)>(
                                 depth, [&](auto k) { run = multiply_block<V, k, T>; });
                           });
@@ -159,12 +171,16 @@ void copy_by_rows(T* to, const T* y, const Axis& column, const Axis& term) {
     expand_row(to + k * column.size, y + k * term.stride[kY], column.stride[kY], column.size);
 }
 
+Axis next_axis_out(const Axes& steps) {
+  return steps.rank() > 1 ? steps[steps.rank() - 2] : steps.innermost();
+}
+
 // Calls visit(first, last) for ranges that cover the steps from `begin` to `end`. If an operand is
 // read again at each step of the next axis out, they take it piece by piece, so it stays in L2.
 template <class Visit>
 void for_each_piece(const Axes& steps, int64_t bytes, int64_t begin, int64_t end, Visit visit) {
   constexpr int64_t kPieceBytes = 64 << 10;
-  const Axis inner = steps.innermost(), outer = steps.rank() > 1 ? steps[steps.rank() - 2] : inner;
+  const Axis inner = steps.innermost(), outer = next_axis_out(steps);
   const int64_t reread =
       bytes * (!outer.stride[kX] * inner.stride[kX] + !outer.stride[kY] * inner.stride[kY]);
   if (reread * inner.size <= 2 * kPieceBytes) return visit(begin, end);
@@ -195,6 +211,7 @@ void run_direct(const Job& job, const Runtime& runtime) {
   const int64_t each = row.size * column.size, most_steps = most_rows / row.size;
   const double cycles = 4 + row.size * (4.0 + term.size) * ceil_div(column.size, kernel.lanes);
   const Offsets step = steps.innermost().stride;
+  const Axis outer = next_axis_out(steps);
   // A y that many blocks share is gathered and padded once, rather than by each of them.
   const bool copies_y = !step[kY] && steps.innermost().size >= 4 * most_steps;
   [[maybe_unused]] const int64_t y_reach = plan.reach(kY);
@@ -211,6 +228,7 @@ void run_direct(const Job& job, const Runtime& runtime) {
     if (widens || copies_y) std::fill_n(own_y, y_size, A{});
     const T *x = static_cast<const T*>(job.x), *y = static_cast<const T*>(job.y), *held = nullptr;
     Block<A> block{};
+    block.y_is_cached = !outer.stride[kY] && outer.size >= 4;  // see for_each_piece
     const int64_t last = (column.size - 1) / kernel.lanes * kernel.lanes;
     const auto run_block = [&](const Offsets& at, int64_t count) {
       Axis rows{tall ? count : row.size, row.stride}, columns = column, terms = term;
@@ -230,9 +248,16 @@ void run_direct(const Job& job, const Runtime& runtime) {
       }
       block.rows = rows.size, block.row = rows.stride;
       block.column = columns.stride, block.term = terms.stride;
+      A* out = outlet.place();
+      if (term.size > 4 && block.rows == 1 && block.column[kY] == 1) {
+        block.y = first_column, block.out = out, block.columns = column.size;
+        const int64_t done = kernel.run_lone_rows(block, term.size);
+        block.count -= done, block.x += done * block.matrix[kX];
+        first_column += done * block.matrix[kY], out += done * each;
+      }
       // The last columns come first, since only their stores run on.
-      for (int64_t j = last; j >= 0; j -= kernel.lanes) {
-        block.y = first_column + j * columns.stride[kY], block.out = outlet.place() + j;
+      for (int64_t j = last; j >= 0 && block.count; j -= kernel.lanes) {
+        block.y = first_column + j * columns.stride[kY], block.out = out + j;
         block.columns = std::min(kernel.lanes, column.size - j);
         kernel.run(block);
       }
