@@ -107,13 +107,15 @@ def test_short_rows_that_are_scaled_and_added_up(dtype, device):
     )
 
 
-@pytest.mark.parametrize("dtype", [torch.float64, torch.bfloat16, torch.int64], ids=name_of)
+@pytest.mark.parametrize(
+    "dtype", [torch.float64, torch.bfloat16, torch.int64, torch.complex64], ids=name_of
+)
 @pytest.mark.parametrize("columns", [2, 15, 16, 17, 1024, 1025, 2049])
 def test_sums_down_columns(columns, dtype, device):
     for terms in (3, 70, 600):
         for other in [(2, terms, columns), (1, terms, columns)]:
             x, y = (random(shape, dtype, device) for shape in [(2, terms, columns), other])
-            check(P.vecdot, *(t.requires_grad_(dtype.is_floating_point) for t in (x, y)), 1)
+            check(P.vecdot, *(t.requires_grad_(dtype != torch.int64) for t in (x, y)), 1)
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.complex128], ids=name_of)

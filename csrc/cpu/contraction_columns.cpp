@@ -1,7 +1,7 @@
 // The tiny class on the dot products of columns, such as a sum over the channels of two images.
 // Neighbouring results have neighbouring terms, so nothing needs staging.
 #include "cpu/contraction.h"
-#include "cpu/vec.h"
+#include "cpu/planes.h"
 #include "cpu/workers.h"
 
 namespace paddle_ops::cpu {
@@ -27,7 +27,8 @@ PADDLE_OPS_KERNEL void run_task(const Job& job, void* partials, const Offsets& a
       const T* y = static_cast<const T*>(job.y) + at[kY] + k_at[kY] + i;
       Wide<T> sum = sums[i / kLanes<T>];
       for (int64_t row = 0; row < rows; ++row)
-        sum = multiply_add(load(x + row * down[kX], used), load(y + row * down[kY], used), sum);
+        sum = multiply_add(conjugate_if(plan.conjugate[kX], load(x + row * down[kX], used)),
+                           conjugate_if(plan.conjugate[kY], load(y + row * down[kY], used)), sum);
       sums[i / kLanes<T>] = sum;
     });
   };
@@ -44,8 +45,7 @@ PADDLE_OPS_KERNEL void run_task(const Job& job, void* partials, const Offsets& a
 bool contract_columns(const Job& job, void* partials, const Runtime& runtime) {
   const Plan& plan = job.plan;
   const Axis lane = plan.batch[plan.lane];
-  if (lane.size == 1 || lane.stride != Offsets{1, 1, 1} || plan.dtype >= DType::complex64)
-    return false;
+  if (lane.size == 1 || lane.stride != Offsets{1, 1, 1}) return false;
   const int64_t width = round_up(ceil_div(lane.size, ceil_div(lane.size, kColumns)), kFullLanes);
   Axes blocks = plan.batch;
   blocks[plan.lane] = lane.in_steps_of(width);
@@ -53,14 +53,12 @@ bool contract_columns(const Job& job, void* partials, const Runtime& runtime) {
     for (const Axis& axis : *side) blocks.push(axis);
   visit_element(plan.dtype, [&](auto element) {
     using T = decltype(element);
-    if constexpr (!kIsComplex<T>) {
-      const double cycles = 4.0 * plan.part_length * ceil_div(width, kLanes<T>);
-      share(runtime, plan.parts * blocks.count(), cycles, [&](int64_t begin, int64_t end) {
-        for (Cursor block(blocks, begin); begin < end; ++begin, block.advance())
-          run_task<T>(job, partials, block.offsets(), begin / blocks.count(),
-                      std::min(width, lane.size - block.index(plan.lane) * width));
-      });
-    }
+    const double cycles = 4.0 * kParts<T> * plan.part_length * ceil_div(width, kLanes<T>);
+    share(runtime, plan.parts * blocks.count(), cycles, [&](int64_t begin, int64_t end) {
+      for (Cursor block(blocks, begin); begin < end; ++begin, block.advance())
+        run_task<T>(job, partials, block.offsets(), begin / blocks.count(),
+                    std::min(width, lane.size - block.index(plan.lane) * width));
+    });
   });
   return true;
 }

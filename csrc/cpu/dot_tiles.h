@@ -55,6 +55,13 @@ PADDLE_OPS_KERNEL void multiply_dot_tiles(const T* x, const T* y, T* out, Acc<T>
     unroll<size / lanes>(
         [&](int v) { store(results + v * lanes, sum_each(sums + v * lanes) * alpha); });
     const int64_t* column_at = n.offsets(kOut) + column;
+    if (m.contiguous(kOut, row) >= kDotRows && column + kDotColumns <= columns) {
+      unroll<kDotColumns>([&](int j) {
+        T* const to = out + m.offsets(kOut)[row] + column_at[j];
+        unroll<kDotRows>([&](int i) { to[i] = narrow<T>(results[i * kDotColumns + j]); });
+      });
+      return;
+    }
     const bool whole = n.contiguous(kOut, column) >= kDotColumns;
     for (int i = 0; i < std::min<int64_t>(kDotRows, rows - row); ++i) {
       T* const to = out + m.offsets(kOut)[row + i];

@@ -23,13 +23,16 @@ PADDLE_OPS_INLINE void transpose_pieces(V (&rows)[Size]) {
   });
 }
 
-// Lane i of the result is the sum of the lanes of vectors[i]. They are used up, by halving.
+// Lane i of the result is the sum of the lanes of vectors[i]. They are used up, by halving: first
+// within pieces and then by whole pieces, since each of those shuffles is one instruction.
 template <class V>
 PADDLE_OPS_INLINE V sum_each(V* vectors) {
   unroll<4>([&](auto level) {
-    unroll<(kLanesIn<V> >> (level + 1))>([&](int i) {
-      vectors[i] = shuffle<Unzip<0>>(vectors[2 * i], vectors[2 * i + 1]) +
-                   shuffle<Unzip<1>>(vectors[2 * i], vectors[2 * i + 1]);
+    constexpr int lanes = kLanesIn<V>, piece = kSquare<LaneOf<V>>, left = lanes >> (level + 1);
+    constexpr int unit = 1 << level < piece ? 1 : piece, span = unit == 1 ? piece : lanes;
+    unroll<left>([&](auto i) {
+      vectors[i] = shuffle<Unzip<0, unit, span>>(vectors[2 * i], vectors[2 * i + 1]) +
+                   shuffle<Unzip<1, unit, span>>(vectors[2 * i], vectors[2 * i + 1]);
     });
   });
   return vectors[0];

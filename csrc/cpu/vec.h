@@ -139,14 +139,33 @@ struct Zip {
     return i / Span * Span + Half * Span / 2 + i % Span / 2 + i % 2 * lanes;
   }
 };
-template <int Parity>
+// Within each span of lanes: every second unit of a, and then of b.
+template <int Parity, int Unit, int Span>
 struct Unzip {
-  static constexpr int source(int i, int) { return 2 * i + Parity; }
+  static constexpr int source(int i, int lanes) {
+    const int half = i % Span / (Span / 2), place = i % (Span / 2);
+    return half * lanes + i / Span * Span + (place / Unit * 2 + Parity) * Unit + place % Unit;
+  }
+};
+struct SwapMiddleOfFour {
+  static constexpr int source(int i, int) { return i / 2 + i % 2 * 2; }
 };
 template <int Distance>
 struct Exchange {
   static constexpr int source(int i, int) { return i ^ Distance; }
 };
+
+// Every second lane of a, and then of b. On AVX2 the compiler would permute each of them apart.
+template <int Parity, class V>
+PADDLE_OPS_INLINE V unzip(V a, V b) {
+  if constexpr (sizeof(V) == 32) {
+    using Quarters = typename VectorOf<double, sizeof(V) / 8>::type;
+    const auto mixed = bit_cast<Quarters>(shuffle<Unzip<Parity, 1, kLanesIn<V> / 2>>(a, b));
+    return bit_cast<V>(shuffle<SwapMiddleOfFour>(mixed, mixed));
+  } else {
+    return shuffle<Unzip<Parity, 1, kLanesIn<V>>>(a, b);
+  }
+}
 
 // Every lane of the result holds the combination of all lanes.
 template <class V, class Combine>
@@ -205,7 +224,7 @@ PADDLE_OPS_INLINE Wide<T> load(const T* from) {
     return splat(widen(*from));
   } else if constexpr (kIsComplex<T>) {
     const auto low = load(&from->re), high = load(&from->re + kLanes<T>);
-    return {shuffle<Unzip<0>>(low, high), shuffle<Unzip<1>>(low, high)};
+    return {unzip<0>(low, high), unzip<1>(low, high)};
   } else if constexpr (sizeof(T) == 2) {
     return widen_vector<T>(load_bytes<typename Simd<T>::Halves>(from));
   } else {
@@ -238,7 +257,7 @@ PADDLE_OPS_INLINE Wide<T> load(const T* from, int count) {
     const bool both = 2 * count >= lanes;
     const auto rest = load(&from->re + both * lanes, 2 * count - both * lanes);
     const auto low = both ? load(&from->re) : rest, high = both ? rest : decltype(rest){};
-    return {shuffle<Unzip<0>>(low, high), shuffle<Unzip<1>>(low, high)};
+    return {unzip<0>(low, high), unzip<1>(low, high)};
   } else if constexpr (sizeof(T) == 2) {
     const auto pairs = Simd<T>::load_first(from, count / 2);
     const Wide<T> even = widen_vector<T>(load_bytes<typename Simd<T>::Halves>(&pairs));
