@@ -162,11 +162,11 @@ PADDLE_OPS_KERNEL void run_rows(const void* erased, const Job& job, const Rows& 
   }
 }
 
-// Finding its inputs would be half the work of a functor of two real numbers, so that is compiled
-// for each way in which they can move.
-template <class Functor, class T>
+// A functor of two real numbers may be so cheap that finding them would be half its work. It is
+// then compiled for each way in which they can move.
+template <class Functor, class T, bool IsCheap>
 void choose_rows(const void* functor, const Job& job, const Rows& rows) {
-  if constexpr (Signature<Functor, Acc<T>>::kInputs == 2 && !kIsComplex<T>) {
+  if constexpr (IsCheap && !kIsComplex<T>) {
     const Offsets moves = job.plan.rows.innermost().stride;
     with_constant<3>(moves[0] + 2 * moves[1],
                      [&](auto moving) { run_rows<Functor, T, moving>(functor, job, rows); });
@@ -175,14 +175,14 @@ void choose_rows(const void* functor, const Job& job, const Rows& rows) {
   }
 }
 
-template <class T, class Functor>
+template <class T, bool IsCheap = false, class Functor>
 Loop loop_of(const Functor& functor, decltype(Loop::run) run = run_functor<Functor, Acc<T>>) {
   using S = Signature<Functor, Acc<T>>;
   Loop loop{
       run, nullptr, &functor, S::kInputs, S::kOutputs, kConditionOf<Functor>, S::kIsPredicate};
   if constexpr (kLanes<T> > 1 && !S::kIsPredicate && kConditionOf<Functor> < 0 &&
                 !kIsCostly<Functor>)
-    loop.run_rows = choose_rows<Functor, T>;
+    loop.run_rows = choose_rows<Functor, T, IsCheap>;
   return loop;
 }
 
