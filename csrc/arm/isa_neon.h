@@ -36,16 +36,18 @@ struct Simd {
   }
 
   static PADDLE_OPS_INLINE Bits load_first(const void* from, int words) {
+    const Word* at = static_cast<const Word*>(from);
     Bits bits = vdupq_n_u32(0);
-    unroll<3>([&](int i) {
-      if (i < words) bits[i] = static_cast<const Word*>(from)[i];
-    });
+    if (words > 0) bits = vsetq_lane_u32(at[0], bits, 0);
+    if (words > 1) bits = vsetq_lane_u32(at[1], bits, 1);
+    if (words > 2) bits = vsetq_lane_u32(at[2], bits, 2);
     return bits;
   }
   static PADDLE_OPS_INLINE void store_first(void* to, Bits bits, int words) {
-    unroll<3>([&](int i) {
-      if (i < words) static_cast<Word*>(to)[i] = bits[i];
-    });
+    Word* at = static_cast<Word*>(to);
+    if (words > 0) at[0] = vgetq_lane_u32(bits, 0);
+    if (words > 1) at[1] = vgetq_lane_u32(bits, 1);
+    if (words > 2) at[2] = vgetq_lane_u32(bits, 2);
   }
 
   // Arm's cores notice whole lines being written, and skip reading them by themselves.
