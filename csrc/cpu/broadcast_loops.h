@@ -27,7 +27,7 @@ struct Loop {
   const void* functor;
   int inputs, outputs, condition;
   bool is_predicate;
-  bool copies = false;  // every output is the one input
+  bool copies;  // every output is the one input
 };
 
 // GCC does not vectorise a loop that copies a complex number whole.
@@ -162,11 +162,10 @@ PADDLE_OPS_KERNEL void run_rows(const void* erased, const Job& job, const Rows& 
   }
 }
 
-// A functor of two real numbers may be so cheap that finding them would be half its work. It is
-// then compiled for each way in which they can move.
-template <class Functor, class T, bool IsCheap>
+// A cheap functor of real numbers is compiled for each way in which they can move.
+template <class Functor, class T>
 void choose_rows(const void* functor, const Job& job, const Rows& rows) {
-  if constexpr (IsCheap && !kIsComplex<T>) {
+  if constexpr (kIsCheap<Functor> && !kIsComplex<T>) {
     const Offsets moves = job.plan.rows.innermost().stride;
     with_constant<3>(moves[0] + 2 * moves[1],
                      [&](auto moving) { run_rows<Functor, T, moving>(functor, job, rows); });
@@ -175,14 +174,20 @@ void choose_rows(const void* functor, const Job& job, const Rows& rows) {
   }
 }
 
-template <class T, bool IsCheap = false, class Functor>
+template <class T, class Functor>
 Loop loop_of(const Functor& functor, decltype(Loop::run) run = run_functor<Functor, Acc<T>>) {
   using S = Signature<Functor, Acc<T>>;
-  Loop loop{
-      run, nullptr, &functor, S::kInputs, S::kOutputs, kConditionOf<Functor>, S::kIsPredicate};
+  Loop loop{run,
+            nullptr,
+            &functor,
+            S::kInputs,
+            S::kOutputs,
+            kConditionOf<Functor>,
+            S::kIsPredicate,
+            kOnlyCopies<Functor>};
   if constexpr (kLanes<T> > 1 && !S::kIsPredicate && kConditionOf<Functor> < 0 &&
                 !kIsCostly<Functor>)
-    loop.run_rows = choose_rows<Functor, T, IsCheap>;
+    loop.run_rows = choose_rows<Functor, T>;
   return loop;
 }
 

@@ -28,11 +28,13 @@ struct GradientOn {
 };
 
 struct Add : On<kBools | kNumbers> {
+  static constexpr bool kCheap = true;
   template <class A>
   PADDLE_OPS_INLINE A operator()(A x, A y) const {
     return wrapping(x) + wrapping(y);
   }
   struct Gradient : GradientOn<kInexact> {
+    static constexpr bool kCopies = true;
     template <class A>
     PADDLE_OPS_INLINE Pair<A> operator()(A g) const {
       return {g, g};
@@ -41,6 +43,7 @@ struct Add : On<kBools | kNumbers> {
 };
 
 struct Subtract : On<kNumbers> {
+  static constexpr bool kCheap = true;
   template <class A>
   PADDLE_OPS_INLINE A operator()(A x, A y) const {
     return wrapping(x) - wrapping(y);
@@ -54,6 +57,7 @@ struct Subtract : On<kNumbers> {
 };
 
 struct Multiply : On<kBools | kNumbers> {
+  static constexpr bool kCheap = true;
   template <class A>
   PADDLE_OPS_INLINE A operator()(A x, A y) const {
     return wrapping(x) * wrapping(y);
@@ -67,6 +71,7 @@ struct Multiply : On<kBools | kNumbers> {
 };
 
 struct Divide : On<kNumbers> {
+  static constexpr bool kCheap = true;
   template <class A>
   PADDLE_OPS_INLINE A operator()(A x, A y) const {
     return quotient(x, y);
@@ -83,6 +88,7 @@ struct Divide : On<kNumbers> {
 // maximum and minimum: NaN wins, and a tie shares the gradient.
 template <bool Larger>
 struct Extreme : On<kBools | kReals> {
+  static constexpr bool kCheap = true;
   template <class A>
   static PADDLE_OPS_INLINE bool beats(A x, A y) {
     return Larger ? x > y : x < y;

@@ -33,6 +33,18 @@ constexpr bool kIsCostly = false;
 template <class Functor>
 constexpr bool kIsCostly<Functor, std::void_t<decltype(Functor::kCostly)>> = true;
 
+// One with `kCheap` takes two inputs, and so little time that finding them is half its work.
+template <class Functor, class = void>
+constexpr bool kIsCheap = false;
+template <class Functor>
+constexpr bool kIsCheap<Functor, std::void_t<decltype(Functor::kCheap)>> = true;
+
+// Every output of one with `kCopies` is its one input.
+template <class Functor, class = void>
+constexpr bool kOnlyCopies = false;
+template <class Functor>
+constexpr bool kOnlyCopies<Functor, std::void_t<decltype(Functor::kCopies)>> = true;
+
 template <class Result>
 struct OutputsOf {
   using type = std::array<Result, 1>;
