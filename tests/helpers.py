@@ -6,6 +6,7 @@ import mmap
 import os
 import subprocess
 import sys
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -99,3 +100,12 @@ def run_python(*arguments, cwd=ROOT, **environment):
     return subprocess.run(
         command, cwd=cwd, env=os.environ | environment, capture_output=True, text=True
     )
+
+
+@contextmanager
+def allowing_tf32():
+    torch.set_float32_matmul_precision("high")
+    try:
+        yield
+    finally:
+        torch.set_float32_matmul_precision("highest")

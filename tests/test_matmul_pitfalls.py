@@ -9,7 +9,7 @@ from torch.testing import assert_close
 import torch_paddle_ops as P
 from benchmarks.measure import peak_bytes
 
-from .helpers import COMPLEXES, FLOATS, name_of, ops, random
+from .helpers import COMPLEXES, FLOATS, allowing_tf32, name_of, ops, random
 from .matmul_samples import SAMPLES, Sample
 
 
@@ -118,11 +118,8 @@ def test_padding_never_turns_an_infinity_into_nan(device):
     ids=str,
 )
 def test_small_transforms_ignore_tf32(sample, cuda):
-    torch.set_float32_matmul_precision("high")
-    try:
+    with allowing_tf32():
         sample.check(*sample.operands(torch.float32, cuda))
-    finally:
-        torch.set_float32_matmul_precision("highest")
 
 
 @pytest.mark.parametrize("dtype", FLOATS + COMPLEXES, ids=name_of)

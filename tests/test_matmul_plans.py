@@ -10,9 +10,10 @@ from expecttest import assert_expected_inline
 import torch_paddle_ops as P
 from torch_paddle_ops import _native
 
-from .helpers import kernels, ops
+from .helpers import allowing_tf32, kernels, ops
 from .matmul_samples import SAMPLES, Sample
 
+TURNS = ("dense", "transposed")
 TYPICAL = {
     "rotations": Sample((5000, 3, 3), (5000, 3, 3), trans_y=True),
     "point clouds": Sample((8, 1, 3, 3), (8, 20000, 3, 1)),
@@ -20,6 +21,8 @@ TYPICAL = {
     "capsules": Sample((1, 16, 50, 1, 8), (10, 1, 50, 8, 16)),
     "mixture": Sample((4000, 4, 1, 32), (1, 4, 32, 32)),
     "graph": Sample((100, 100), (64, 100, 12), trans_x=True),
+    "experts": Sample((1000, 40, 1, 64), (40, 64, 64)),
+    "frames": Sample((4, 200, 1, 3, 3), (4, 1, 200, 3, 1)),
     "vector": Sample((1000,), (1000, 1000)),
     "dense": Sample((300, 300), (300, 300)),
 }
@@ -64,6 +67,12 @@ mixture: packed float32 batch=4 M=32 N=32 K=4000 parts=3
 graph: packed float32 batch=1 M=100 N=64x12 K=100
 graph: packed float32 batch=1 M=100 N=100 K=64x12
 graph: packed float32 batch=1 M=100 N=64x12 K=100
+experts: packed float32 batch=40 M=1000 N=64 K=64
+experts: packed float32 batch=40 M=1000 N=64 K=64
+experts: packed float32 batch=40 M=64 N=64 K=1000
+frames: direct float32 batch=4x200 M=3 N=200 K=3
+frames: reduce float32 batch=4x200 M=3 N=3 K=200
+frames: skinny float32 batch=4x200 M=3 N=1 K=200x3 parts=2
 vector: skinny float32 batch=1000 M=1 N=1 K=1000 parts=3
 vector: reduce float32 batch=1000 M=1 N=1 K=1000
 vector: packed float32 batch=1 M=1000 N=1000 K=1
@@ -95,6 +104,12 @@ mixture: packed float32 batch=4 M=32 N=32 K=4000 parts=25
 graph: packed float32 batch=1 M=100 N=64x12 K=100
 graph: packed float32 batch=1 M=100 N=100 K=64x12 parts=2
 graph: packed float32 batch=1 M=100 N=64x12 K=100
+experts: widened float32 batch=40 M=1000 N=64 K=64
+experts: widened float32 batch=40 M=1000 N=64 K=64
+experts: vendor float32 batch=40 M=64 N=64 K=1000
+frames: skinny float32 batch=4x200x200 M=3 N=1 K=3
+frames: reduce float32 batch=4x200 M=3 N=3 K=200
+frames: packed float32 batch=4 M=3 N=200 K=200x3 parts=4
 vector: vendor float32 batch=1 M=1 N=1000 K=1000
 vector: vendor float32 batch=1 M=1 N=1000 K=1000
 vector: skinny float32 batch=1000x1000 M=1 N=1 K=1
@@ -114,6 +129,7 @@ SMALL_VENDOR = {"vendor_side": 20, "vendor_side_16_bit": 20}
 LONG = {"stream_part": 256, "reduce_part": 256, "packed_part": 256, "vendor_side": 1 << 30}
 SHORT = {"largest_short_index": 1 << 30}
 PLAIN = {"direct_depth": 0, "staged_side": 0, "few_rows": 0}
+WIDENED = {**SHORT, "widened_side": 9, "widened_blocks": 1}
 THRESHOLDS = {
     "direct_depth": (lambda v: [product(9, k, 9, (20,)) for k in (v, v + 1)], {"direct_depth": 16}),
     "staged_side": (
@@ -131,6 +147,14 @@ THRESHOLDS = {
     "shortest_held": (
         lambda v: [Sample((m, 40), (9, 40, 24)) for m in (v - 1, v)],
         {**SHORT, "shortest_held": 100},
+    ),
+    "widened_side": (
+        lambda v: [product(50, 20, n) for n in (v - 1, v)],
+        {**WIDENED, "widened_side": 24},
+    ),
+    "widened_blocks": (
+        lambda v: [product(30, 20, 30, (b,)) for b in (v // 2 - 1, v // 2)],
+        {**WIDENED, "widened_blocks": 10},
     ),
     "streamed_depth": (lambda v: [product(40, k, 40) for k in (v, v + 1)], {"streamed_depth": 3}),
     "tiny_side": (lambda v: [product(n, n, n, (20,)) for n in (v, v + 1)], {}),
@@ -246,12 +270,52 @@ def test_a_slow_vendor_keeps_only_complex_products(device):
         assert plans(sample, torch.complex64, device)[0].startswith("vendor")
 
 
+@pytest.mark.parametrize("blocks", [1, 64], ids=["whole sums", "split sums"])
+@pytest.mark.parametrize("rows, columns", [(17, 64), (31, 133), (200, 32), (33, 40), (100, 135)])
+def test_widened_blocks_at_every_edge(rows, columns, blocks, device):
+    moved = {**WIDENED, "widened_blocks": blocks, "packed_part": 8, "vendor_side": 1 << 30}
+    depths = (9, 32, 33, 72) if blocks == 1 else (700, 701)
+    with _native.limits(device, **PLAIN | moved):
+        for k, layouts in itertools.product(depths, itertools.product(TURNS, TURNS)):
+            sample = product(rows, k, columns, (3,), layouts=layouts)
+            assert plans(sample, device=device)[0].startswith("widened")
+            sample.check(*sample.operands(torch.float32, device))
+
+
+def test_widened_keeps_an_infinity_to_its_own_row(device):
+    x, y = torch.ones(3, 37, 35, device=device), torch.ones(3, 35, 41, device=device)
+    x[1, 0, 0], y[2, 34, 40] = torch.inf, torch.nan
+    with _native.limits(device, **WIDENED):
+        assert kernels(P.matmul, x, y) == ["widened"]
+        torch.testing.assert_close(P.matmul(x, y).cpu(), x.cpu() @ y.cpu(), equal_nan=True)
+
+
+def test_the_vendor_leads_where_it_may_use_tf32(device):
+    sample = product(40, 40, 40, (3,))
+    with _native.limits(device, **WIDENED, **SMALL_VENDOR):
+        assert plans(sample, device=device)[0].startswith("widened")
+        with allowing_tf32():
+            assert plans(sample, device=device)[0].startswith("vendor")
+
+
+@pytest.mark.parametrize("side", [3, 4])
+@pytest.mark.parametrize("points", [64, 66, 2052])
+def test_gradients_of_transforms_that_points_share(side, points, device):
+    for sample in (
+        Sample((5, 1, side, side), (5, points, side, 1)),
+        Sample((2, 30, 1, side, side), (2, 1, points, side, 1)),
+        Sample((2, 1, side, side), (2, points, side, side)),
+    ):
+        sample.check(*sample.operands(torch.float32, device))
+
+
 EXTREMES = {
     "vendor": {"vendor_side": 2, "vendor_vector_size": 1, "vendor_call_work": 1, "repack_side": 1},
     "batched vendor": {"vendor_side": 2, "repack_side": 1, "any_batch_stride": 1},
     "packed": {"tiny_side": 0, "small_side": 0, "thin_side": 0, "vendor_side": 1 << 30},
     "map": {"scaled_rows_size": 1},
     "batched and tall": {**SHORT, "shortest_batched": 1, "shortest_tall": 2},
+    "widened": {**WIDENED, "widened_side": 2},
     "long indices": {"largest_short_index": 0},
     "uncached": {"cached_bytes": 0, "uncached_bytes": 0},
     "split": {"stream_part": 8, "reduce_part": 8, "packed_part": 8, "vendor_side": 1 << 30},

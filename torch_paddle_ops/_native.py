@@ -43,6 +43,8 @@ def find_cuda_kernels(device: int) -> str | None:
     architecture = libraries.gpu_architecture(device)
     if architecture == "sm_75":  # it lacks the instructions of the staged and held kernels
         module.set_limits("cuda", {"staged_side": 0, "shortest_held": 1 << 62})
+    if architecture != "sm_90":  # elsewhere, float64 tensor cores are slow or not yet measured
+        module.set_limits("cuda", {"widened_side": 1 << 62})
     library = libraries.cuda_kernels(architecture)
     if cache.find(library) or compiler.find_nvcc():
         return str(cache.build(library))

@@ -49,15 +49,6 @@ using MaskOf = decltype(std::declval<V>() < std::declval<V>());
 template <class T>
 using Wide = std::conditional_t<kIsComplex<T>, Complex<Vec<Real<Acc<T>>>>, Vec<Real<Acc<T>>>>;
 
-// Calls visit(std::integral_constant<int, value>), for a value from 1 to Largest.
-template <int Largest, class Visit>
-PADDLE_OPS_INLINE void with_constant(int64_t value, Visit&& visit) {
-  if constexpr (Largest > 1) {
-    if (value < Largest) return with_constant<Largest - 1>(value, visit);
-  }
-  visit(std::integral_constant<int, Largest>{});
-}
-
 template <class A>
 PADDLE_OPS_INLINE Wide<A> splat(A value) {
   if constexpr (kIsComplex<A>) {

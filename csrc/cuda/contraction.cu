@@ -14,6 +14,7 @@ void run_kernel(const Job& job, void* partials, const Runtime& runtime) {
   if (kernel == Kernel::reduce) return contract_reduce(job, partials, runtime);
   if (kernel == Kernel::staged) return contract_staged(job, runtime);
   if (kernel == Kernel::held) return contract_held(job, runtime);
+  if (kernel == Kernel::widened) return contract_widened(job, partials, runtime);
   if (kernel == Kernel::batched && contract_batched(job, runtime)) return;
   if (kernel == Kernel::tall && contract_tall(job, runtime)) return;
   contract_packed(job, partials, runtime);

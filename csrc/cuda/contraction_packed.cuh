@@ -3,11 +3,9 @@
 // of the arithmetic, and keeps its tile of the result in registers.
 #pragma once
 
-#include "cuda/contraction.cuh"
+#include "cuda/contraction_blocks.cuh"
 
 namespace paddle_ops::cuda {
-
-constexpr int kQuad = 4;  // neighbouring elements that a thread moves together
 
 // A block computes Rows by Columns, a thread ThreadRows by ThreadColumns, Depth terms at a time.
 template <int Rows, int Columns, int ThreadRows, int ThreadColumns, int Depth>
@@ -20,10 +18,7 @@ struct Tile {
 template <class T, class Index>
 struct PackedJob {
   Tensors<T, Index> tensors;
-  Indexer<Index, 3> side[2];  // m and n
-  Indexer<Index, 2> k;
-  Indexer<Index, 5> blocks;  // offsets in the three tensors, then the first row and column
-  Index side_length[2];
+  Blocks<Index> blocks;
   bool along_k[2];       // an operand's quads run along k rather than along its side
   bool packable[2];      // and are one access
   bool out_packable[2];  // the result's quads are one access along m, or along n
@@ -37,8 +32,7 @@ template <class A, class Index, int Length, int Depth>
 struct alignas(16) Panel {
   // The padding spreads a quad along k over the banks.
   alignas(16) A values[2][Depth][Length + kQuad];
-  alignas(16) Index side_at[Length];
-  alignas(16) Index out_at[Length];
+  SideTable<Index, Length> side;
   alignas(16) Index k_at[2][Depth];
 };
 
@@ -52,21 +46,10 @@ struct PanelLoader {
   Panel<A, Index, Length, Depth>& panel;
   Pack<A, kQuad> held[kOwn];
 
-  __device__ __forceinline__ void find_side(Index base, Index first) {
-    for (int place = threadIdx.x; place < Length; place += Threads) {
-      const Index i =
-          first + (job.spread[Operand] ? place % kQuad * (Length / kQuad) + place / kQuad : place);
-      const bool inside = i < job.side_length[Operand];
-      const auto at = job.side[Operand](inside ? i : 0);
-      panel.side_at[place] = inside ? base + at[Operand] : -1;
-      panel.out_at[place] = inside ? at[contraction::kOut] : -1;
-    }
-  }
-
   __device__ __forceinline__ void fetch(int buffer) {
     const bool along_k = job.along_k[Operand];
-    const Index* fast = along_k ? panel.k_at[buffer] : panel.side_at;
-    const Index* slow = along_k ? panel.side_at : panel.k_at[buffer];
+    const Index* fast = along_k ? panel.k_at[buffer] : panel.side.operand_at;
+    const Index* slow = along_k ? panel.side.operand_at : panel.k_at[buffer];
 #pragma unroll
     for (int i = 0; i < kOwn; ++i) {
       const unsigned quad = threadIdx.x + i * Threads;
@@ -146,19 +129,20 @@ __global__ void __launch_bounds__(Shape::kThreads, sizeof(Acc<T>) == 4 ? 512 / S
   const int row_thread = threadIdx.x / (columns / own_columns);
   const int column_thread = threadIdx.x % (columns / own_columns);
 
-  const auto at = job.blocks(blockIdx.x);
+  const auto at = job.blocks.start(blockIdx.x);
   const Index first = Index(blockIdx.y) * job.tensors.part_length,
               end = job.tensors.part_end(first);
   // Finds the terms of `slices` slices from k on, starting in the table of `buffer`.
   const auto find_terms = [&](Index k, int buffer, int slices) {
     if (int(threadIdx.x) >= slices * depth) return;
     const bool inside = Index(threadIdx.x) < end - k;
-    const auto k_at = job.k(inside ? k + threadIdx.x : 0);
+    const auto k_at = job.blocks.k(inside ? k + threadIdx.x : 0);
     buffer += threadIdx.x / depth;
     x_panel.k_at[buffer][threadIdx.x % depth] = inside ? k_at[kX] : -1;
     y_panel.k_at[buffer][threadIdx.x % depth] = inside ? k_at[kY] : -1;
   };
-  x.find_side(at[kX], at[3]), y.find_side(at[kY], at[4]);
+  x_panel.side.template fill<Shape::kThreads>(job.blocks, kX, at, job.spread[kX]);
+  y_panel.side.template fill<Shape::kThreads>(job.blocks, kY, at, job.spread[kY]);
   find_terms(first, 0, 2);
   __syncthreads();
   x.fetch(0), y.fetch(0);
@@ -188,8 +172,8 @@ __global__ void __launch_bounds__(Shape::kThreads, sizeof(Acc<T>) == 4 ? 512 / S
   }
 
   Index row_at[own_rows], column_at[own_columns];
-  load_own<rows>(x_panel.out_at, row_thread, row_at);
-  load_own<columns>(y_panel.out_at, column_thread, column_at);
+  load_own<rows>(x_panel.side.out_at, row_thread, row_at);
+  load_own<columns>(y_panel.side.out_at, column_thread, column_at);
   const auto by_rows = [&](int i, int j) { return sums[i][j]; };
   if (own_columns >= kQuad && job.out_packable[kY]) {
     write_tile<kQuad>(job.tensors, at[kOut], row_at, column_at, by_rows);
@@ -205,36 +189,12 @@ template <class T, class Index, class Shape>
 void launch_packed(const contraction::Job& job, void* partials, const Runtime& runtime) {
   using namespace contraction;
   const Plan& plan = job.plan;
-  const Axes* sides[] = {&plan.m, &plan.n};
-  const int64_t lengths[] = {Shape::kRows, Shape::kColumns};
-
-  // Blocks run in the result's memory order, so that those at work together share cache lines.
-  AxesOf<6, Axes::kCapacity> blocks;
-  constexpr int kOrder = 5;
-  for (const Axis& axis : plan.batch)
-    blocks.push({axis.size,
-                 {axis.stride[kX], axis.stride[kY], axis.stride[kOut], 0, 0, axis.stride[kOut]}});
+  PackedJob<T, Index> arguments{
+      {job, partials}, {plan, Shape::kRows, Shape::kColumns}, {}, {}, {}, {}};
   for (int operand : {kX, kY}) {
-    AxisOf<6> tiles{ceil_div(sides[operand]->count(), lengths[operand]), {}};
-    tiles.stride[3 + operand] = lengths[operand];
-    tiles.stride[kOrder] = Cursor(*sides[operand], lengths[operand]).offset(kOut);
-    blocks.push(tiles);
-  }
-  blocks.order_by(kOrder);
-
-  PackedJob<T, Index> arguments{{job, partials},
-                                {Indexer<Index, 3>(plan.m), Indexer<Index, 3>(plan.n)},
-                                Indexer<Index, 2>(plan.k),
-                                Indexer<Index, 5>(blocks),
-                                {Index(plan.m.count()), Index(plan.n.count())},
-                                {},
-                                {},
-                                {},
-                                {}};
-  for (int operand : {kX, kY}) {
-    const Axes& side = *sides[operand];
+    const Axes& side = operand == kX ? plan.m : plan.n;
     const void* data = operand == kX ? job.x : job.y;
-    const bool along_k = finest_stride(plan.k, operand) < finest_stride(side, operand);
+    const bool along_k = runs_along_k(plan, operand);
     arguments.along_k[operand] = along_k;
     arguments.out_packable[operand] = is_packable<T>(plan, side, kOut, job.out, kQuad);
     arguments.spread[operand] =
@@ -243,8 +203,8 @@ void launch_packed(const contraction::Job& job, void* partials, const Runtime& r
         (along_k || !arguments.spread[operand]) &&
         is_packable<T>(plan, along_k ? plan.k : side, operand, data, kQuad);
   }
-  launch(packed_kernel<T, Index, Shape>, {blocks.count(), Shape::kThreads, plan.parts}, runtime,
-         arguments);
+  launch(packed_kernel<T, Index, Shape>, {arguments.blocks.count, Shape::kThreads, plan.parts},
+         runtime, arguments);
 }
 
 }  // namespace paddle_ops::cuda

@@ -1,6 +1,7 @@
 // The reduce class. A team of up to 32 lanes shares out one part of a long sum; each lane keeps a
 // small tile of results in registers, and the team adds its tiles by shuffles at the end.
 #include "cuda/contraction.cuh"
+#include "cuda/copies.cuh"
 
 namespace paddle_ops::cuda {
 namespace {
@@ -21,8 +22,21 @@ struct ReduceJob {
   Index m_stride[3], n_stride[3];
 };
 
+// Loads Width terms of Side dense points, whose coordinates are the rows of a tile.
+template <class T, class Index, int Side, int Width>
+__device__ __forceinline__ void load_points(const Tensors<T, Index>& tensors, int operand, Index at,
+                                            Pack<Acc<T>, Width> (&rows)[Side]) {
+  unroll<Side * Width / kWidest<T>>([&](int pack) {
+    const auto numbers = tensors.template read<kWidest<T>>(operand, at + pack * kWidest<T>);
+    unroll<kWidest<T>>([&](int i) {
+      const int e = pack * kWidest<T> + i;
+      rows[e % Side].of[e / Side] = numbers.of[i];
+    });
+  });
+}
+
 // A lane loads Width neighbouring terms at once, and Batch such packs before it uses any.
-template <class T, class Index, int Side, int Width, int Batch>
+template <class T, class Index, int Side, int Width, int Batch, bool OfPoints>
 __global__ void __launch_bounds__(kThreads)
     reduce_kernel(const __grid_constant__ ReduceJob<T, Index> job) {
   using A = Acc<T>;
@@ -54,8 +68,13 @@ __global__ void __launch_bounds__(kThreads)
 #pragma unroll
     for (int b = 0; b < Batch; ++b) {
       const bool inside = k + b * Width * team_size < end;
+      if constexpr (OfPoints) {
+        if (!inside) continue;
+        load_points(job.tensors, kX, at[kX] + k_at[b][kX], x[b]);
+        load_points(job.tensors, kY, at[kY] + k_at[b][kY], y[b]);
+      }
 #pragma unroll
-      for (int i = 0; i < Side; ++i) {
+      for (int i = 0; i < Side && !OfPoints; ++i) {
         if (inside && row + i < job.m)
           x[b][i] = job.tensors.template read<Width>(
               kX, at[kX] + k_at[b][kX] + (row + i) * job.m_stride[kX]);
@@ -92,7 +111,7 @@ __global__ void __launch_bounds__(kThreads)
   }
 }
 
-template <class T, class Index, int Side, int Width, int Batch>
+template <class T, class Index, int Side, int Width, int Batch, bool OfPoints = false>
 void launch_reduce(const Job& job, void* partials, const Runtime& runtime) {
   const Plan& plan = job.plan;
   const Axis m = plan.m.innermost(), n = plan.n.innermost();
@@ -117,8 +136,22 @@ void launch_reduce(const Job& job, void* partials, const Runtime& runtime) {
                                 {}};
   std::copy_n(m.stride.begin(), 3, arguments.m_stride);
   std::copy_n(n.stride.begin(), 3, arguments.n_stride);
-  launch(reduce_kernel<T, Index, Side, Width, Batch>,
+  launch(reduce_kernel<T, Index, Side, Width, Batch, OfPoints>,
          {ceil_div(teams << team_shift, kThreads), kThreads}, runtime, arguments);
+}
+
+// Whether both operands are runs of whole packs of dense points, with that many coordinates.
+bool sums_points(const Job& job, int side, int width) {
+  const Plan& plan = job.plan;
+  const auto is_points = [&](const Axes& own, int operand, const void* data) {
+    Plan flat = plan;
+    flat.m = flat.n = {};
+    Axis& run = flat.k[flat.k.rank() - 1];
+    const bool dense = own.count() == side && own[0].stride[operand] == 1 &&
+                       std::exchange(run.stride[operand], 1) == side;
+    return dense && is_packable<float>(flat, flat.k, operand, data, width);
+  };
+  return plan.k.rank() && is_points(plan.m, kX, job.x) && is_points(plan.n, kY, job.y);
 }
 
 }  // namespace
@@ -129,10 +162,19 @@ void contract_reduce(const Job& job, void* partials, const Runtime& runtime) {
     using Index = decltype(index);
     const Plan& plan = job.plan;
     constexpr int width = 16 / sizeof(T);
-    if (plan.m.count() * plan.n.count() > 1)
+    const bool packable = is_packable<T>(plan, plan.k, kX, job.x, width) &&
+                          is_packable<T>(plan, plan.k, kY, job.y, width);
+    if (plan.m.count() * plan.n.count() > 1) {
+      if constexpr (std::is_same_v<T, float> && sizeof index == 4) {
+        if (packable) return launch_reduce<T, Index, 4, width, 1>(job, partials, runtime);
+        if (sums_points(job, 3, width))
+          return launch_reduce<T, Index, 3, width, 1, true>(job, partials, runtime);
+        if (sums_points(job, 4, width))
+          return launch_reduce<T, Index, 4, 1, 4, true>(job, partials, runtime);
+      }
       return launch_reduce<T, Index, 4, 1, sizeof(T) <= 4 ? 4 : 1>(job, partials, runtime);
-    if (is_packable<T>(plan, plan.k, kX, job.x, width) &&
-        is_packable<T>(plan, plan.k, kY, job.y, width))
+    }
+    if (packable)
       return launch_reduce<T, Index, 1, width, sizeof(T) < 4 ? 2 : 4>(job, partials, runtime);
     launch_reduce<T, Index, 1, 1, 8>(job, partials, runtime);
   });

@@ -1,13 +1,13 @@
-// A warp's product of 16 x 16 by 16 x 8 numbers of 16 bits, added to sums in float32.
+// A warp's products on tensor cores, each added to a tile of 16 x 8 sums. A lane's sums are in row
+// lane / 4 and the row eight further, and in column 2 * (lane % 4) and the next.
 #pragma once
 
 #include "cuda/values.cuh"
 
 namespace paddle_ops::cuda {
 
-// Each word is a pair of terms. A lane gives row lane / 4 of x in words 0 (early terms) and 2 (late
-// ones), the row eight further in words 1 and 3, and column lane / 4 of y. Its sums are in those
-// rows, and in columns 2 * (lane % 4) and the next.
+// Sixteen terms of 16 bits, a pair in each word. A lane gives its first row of x in words 0 (early
+// terms) and 2 (late ones), its second in words 1 and 3, and column lane / 4 of y.
 template <class T>
 __device__ __forceinline__ void multiply_tiles(float (&sums)[4], const Pack<uint32_t, 4>& x,
                                                uint32_t early, uint32_t late) {
@@ -27,6 +27,15 @@ __device__ __forceinline__ void multiply_tiles(float (&sums)[4], const Pack<uint
   (void)sums, (void)x, (void)early, (void)late;
   __trap();
 #endif
+}
+
+// Four terms in float64, from sm_90 on. A lane gives term lane % 4 of its two rows of x, and of
+// column lane / 4 of y.
+__device__ __forceinline__ void multiply_tiles(double (&sums)[4], const double (&x)[2], double y) {
+  asm("mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64 {%0, %1, %2, %3}, {%4, %5}, {%6}, "
+      "{%0, %1, %2, %3};"
+      : "+d"(sums[0]), "+d"(sums[1]), "+d"(sums[2]), "+d"(sums[3])
+      : "d"(x[0]), "d"(x[1]), "d"(y));
 }
 
 }  // namespace paddle_ops::cuda

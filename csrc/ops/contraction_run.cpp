@@ -1,4 +1,5 @@
 // From tensors to a planned contraction, and on to our kernels or ATen's.
+#include <ATen/Context.h>
 #include <ATen/OpMathType.h>
 #include <ATen/ops/bmm.h>
 #include <ATen/ops/mm.h>
@@ -42,6 +43,9 @@ bool pose(Problem& problem, const AxisList& axes, const Tensor& x, const Tensor&
   problem.dtype = *kernel_dtype(x.scalar_type());
   problem.alpha = x.is_neg() == y.is_neg() ? alpha : -alpha;
   problem.conjugate[kX] = x.is_conj(), problem.conjugate[kY] = y.is_conj();
+  problem.allows_tf32 =
+      at::globalContext().float32Precision(at::Float32Backend::CUDA, at::Float32Op::MATMUL) ==
+      at::Float32Precision::TF32;
   return std::all_of(axes.begin(), axes.end(), [&](const Axis& axis) { return problem.add(axis); });
 }
 

@@ -148,6 +148,32 @@ bool suits_vendor(const Plan& plan, const Limits& limits) {
   return std::min({m, n, k}) >= side || (std::min(m, n) >= side - side / 4 && k / 3 >= side);
 }
 
+// For the widened kernel or the vendor, if either suits. The vendor is faster with TF32, as fast
+// with long sides, and better at sharing out a small result.
+bool arrange_large(Plan& plan, const Limits& limits) {
+  const int64_t narrow = std::min(plan.m.count(), plan.n.count()), k = plan.k.count();
+  const auto for_vendor = [&] {
+    return suits_vendor(plan, limits) && arrange_for_vendor(plan, limits);
+  };
+  const auto widened = [&] {
+    return plan.dtype == DType::float32 && plan.has_short_indices &&
+           narrow >= limits.widened_side && k >= limits.widened_side / 3 * 2 &&
+           arrange_widened(plan, limits);
+  };
+  const bool vendor_leads = plan.allows_tf32 || std::min(narrow, k) >= 4 * limits.packed_tile ||
+                            packed_tasks(plan, limits) < limits.widened_blocks;
+  return vendor_leads ? for_vendor() || widened() : widened() || for_vendor();
+}
+
+// Long sums for small matrices, as in the gradient of a transform that many points share.
+bool sums_over_points(const Problem& p, const Limits& limits) {
+  constexpr int64_t kCoordinates = 4;
+  const int64_t narrow = std::min(p.m.count(), p.n.count());
+  return narrow > 1 &&
+         std::max({narrow, p.m.innermost().size, p.n.innermost().size}) <= kCoordinates &&
+         !is_short_sum(p, limits) && sum_is_nearest(p, limits.small_side);
+}
+
 // Rows too short to stream and too long to hold, each scaled by a number, and perhaps added up. A
 // sum of few terms is left to the tiny kernel, whose order of addition does not depend on the
 // batch.
@@ -231,8 +257,10 @@ Plan plan(const Problem& problem, const Limits& limits) {
   } else if (k <= limits.streamed_depth ||
              (k <= small && (narrow <= small || result_row(plan) < small))) {
     arrange_stream(plan, limits, small);
-  } else if (suits_vendor(plan, limits) && arrange_for_vendor(plan, limits)) {
+  } else if (arrange_large(plan, limits)) {
     return plan;
+  } else if (sums_over_points(plan, limits)) {
+    arrange_reduce(plan, limits, small);
   } else if (wide > small &&
              narrow > (has_middling_side && k >= limits.long_sum ? 1 : limits.thin_side)) {
     // Such a product is bound by its writes, which are best made in order.
@@ -260,8 +288,8 @@ bool beats_aten(const Problem& problem, bool aten_expands, const Limits& limits)
 }
 
 std::string describe(const Plan& plan) {
-  static constexpr const char* kNames[] = {"direct",  "tiny", "skinny", "reduce", "staged", "held",
-                                           "batched", "tall", "packed", "vendor", "map"};
+  static constexpr const char* kNames[] = {"direct",  "tiny", "skinny",  "reduce", "staged", "held",
+                                           "batched", "tall", "widened", "packed", "vendor", "map"};
   std::ostringstream text;
   text << kNames[static_cast<int>(plan.kernel)] << ' ' << info(plan.dtype).name;
   write_sizes(text, "batch", plan.batch);

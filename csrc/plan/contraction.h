@@ -23,6 +23,7 @@ struct Problem {
   double alpha = 1;
   bool conjugate[2] = {false, false};
   bool is_of_matrices = true;  // then a small product has the same bits in a batch of any size
+  bool allows_tf32 = false;    // the caller lets the vendor round its float32 operands
   Axes batch, m, n, k;
 
   // Gives the result's next axis, or a summed one, the role that its strides imply. A broadcast
@@ -44,6 +45,7 @@ enum class Kernel {
   held,
   batched,
   tall,
+  widened,
   packed,
   vendor,
   map
@@ -63,6 +65,7 @@ constexpr int kNarrowestTall = 17, kWidestTall = 56, kDeepestHeld = 128;
 //   tiny, skinny: m and n have at most one short axis each. Neighbouring lanes or threads take
 //     neighbouring steps of batch[lane]; skinny means that one operand stays put along it.
 //   reduce: m and n as above, but the lanes share out k.
+//   widened (GPU): any axes, in float32 and with short indices. Packed can stand in.
 //   packed: any axes.
 //   vendor: m, n and k have at most one axis each. One call covers batch[lane], if lane >= 0.
 //   map: no operand is reused enough to hold, so the broadcast map multiplies and sums.

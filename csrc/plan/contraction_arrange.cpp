@@ -89,4 +89,19 @@ void arrange_packed(Plan& plan, const Limits& limits) {
   split_sum(plan, limits.packed_tasks / packed_tasks(plan, limits), limits.packed_part);
 }
 
+bool arrange_widened(Plan& original, const Limits& limits) {
+  Plan plan = original;
+  const int64_t tasks = packed_tasks(plan, limits), at_once = limits.widened_blocks;
+  split_sum(plan, 2 * at_once / tasks, limits.packed_part);
+  // A second round of blocks that is mostly empty takes as long as a full one.
+  if (plan.parts * tasks > at_once && plan.parts * tasks < at_once * 3 / 2) {
+    plan = original;
+    split_sum(plan, at_once / tasks, limits.packed_part);
+  }
+  if (2 * plan.parts * tasks < at_once) return false;
+  plan.kernel = Kernel::widened;
+  original = plan;
+  return true;
+}
+
 }  // namespace paddle_ops::contraction

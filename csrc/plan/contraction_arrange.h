@@ -34,6 +34,8 @@ void arrange_stream(Plan& plan, const Limits& limits, int64_t longest_side);
 void arrange_reduce(Plan& plan, const Limits& limits, int64_t longest_side);
 
 void arrange_packed(Plan& plan, const Limits& limits);
+// False, with nothing done, if the product has too few blocks to fill the GPU.
+bool arrange_widened(Plan& plan, const Limits& limits);
 int64_t packed_tasks(const Plan& plan, const Limits& limits);
 
 }  // namespace paddle_ops::contraction

@@ -202,6 +202,15 @@ PADDLE_OPS_INLINE void unroll(Visit&& visit) {
   unroll(visit, std::make_integer_sequence<int, Count>{});
 }
 
+// Calls visit(std::integral_constant<int, value>), for a value from 1 to Largest.
+template <int Largest, class Visit>
+PADDLE_OPS_INLINE void with_constant(int64_t value, Visit&& visit) {
+  if constexpr (Largest > 1) {
+    if (value < Largest) return with_constant<Largest - 1>(value, visit);
+  }
+  visit(std::integral_constant<int, Largest>{});
+}
+
 // Calls visit(T{}) for the element type T of a dtype. Integers are unsigned, so that they wrap.
 template <class Visit>
 void visit_element(DType dtype, Visit&& visit) {

@@ -12,12 +12,14 @@ struct Limits {
   int64_t staged_side;                      // M, N and K all at most this, in 16 bits: staged
   int64_t shortest_batched, shortest_tall;  // matrices, or rows, from which those classes are used
   int64_t shortest_held;                    // rows from which that one is
-  int64_t streamed_depth;                   // K at most this: tiny or skinny, whatever M and N are
-  int64_t tiny_side;                        // M, N and K all at most this: tiny
-  int64_t small_side;  // a side at most this is held whole by the skinny and reduce kernels
-  int64_t thin_side;   // M or N at most this: the other operand is streamed, whatever K is
-  int64_t few_rows;    // at most this many rows times compact matrices: packed, matrix by matrix
-  int64_t long_sum;    // from this K, lanes share a sum instead of taking a matrix each
+  int64_t widened_side;    // M and N at least this, and K two thirds of it, in float32: widened
+  int64_t widened_blocks;  // that a GPU runs at once; the class needs half as many
+  int64_t streamed_depth;  // K at most this: tiny or skinny, whatever M and N are
+  int64_t tiny_side;       // M, N and K all at most this: tiny
+  int64_t small_side;      // a side at most this is held whole by the skinny and reduce kernels
+  int64_t thin_side;       // M or N at most this: the other operand is streamed, whatever K is
+  int64_t few_rows;  // at most this many rows times compact matrices: packed, matrix by matrix
+  int64_t long_sum;  // from this K, lanes share a sum instead of taking a matrix each
   int64_t long_strided_sum;  // from this, if it is strided or has several results
   int64_t shortest_dot;      // or from this K, in a batch of contiguous dot products
   int64_t vendor_side;       // M, N and K all at least this: vendor
@@ -72,6 +74,8 @@ constexpr std::pair<const char*, int64_t Limits::*> kLimitNames[] = {
     {"shortest_batched", &Limits::shortest_batched},
     {"shortest_held", &Limits::shortest_held},
     {"shortest_tall", &Limits::shortest_tall},
+    {"widened_side", &Limits::widened_side},
+    {"widened_blocks", &Limits::widened_blocks},
     {"streamed_depth", &Limits::streamed_depth},
     {"vendor_side_16_bytes", &Limits::vendor_side_16_bytes},
     {"packed_row", &Limits::packed_row},
@@ -130,6 +134,7 @@ inline Limits cpu_limits() {
   Limits limits{};
   limits.direct_depth = 16;  // what stays in registers
   limits.shortest_batched = limits.shortest_tall = limits.shortest_held = kNever;
+  limits.widened_side = kNever, limits.widened_blocks = 1;
   limits.tiny_side = 12;
   limits.small_side = 8;  // a row of that many fits the registers
   limits.thin_side = 4;
@@ -171,6 +176,7 @@ inline Limits cuda_limits() {
   Limits limits{};
   limits.staged_side = 96;  // what fits shared memory on any GPU
   limits.shortest_batched = 2048, limits.shortest_tall = 1 << 16, limits.shortest_held = 512;
+  limits.widened_side = 24, limits.widened_blocks = 4 * 132;  // below 24 it only ties with packed
   limits.streamed_depth = 3;
   limits.largest_short_index = INT32_MAX - (1 << 20);  // with room for a last block's padding
   limits.tiny_side = 12;
@@ -179,7 +185,8 @@ inline Limits cuda_limits() {
   limits.long_sum = limits.long_strided_sum = 32;
   limits.shortest_dot = kNever;
   // cuBLAS was 1.3 times as fast with sides of 50, and 1.15 times at 27 x 27 x 128. The packed
-  // kernel was faster with a K of 27 or a side of 12. Only cuBLAS uses tensor cores.
+  // kernel was faster with a K of 27 or a side of 12. In 16 bits only cuBLAS uses tensor
+  // cores on large matrices.
   limits.vendor_side = 33;
   limits.vendor_side_16_bit = 8, limits.vendor_side_16_bytes = 14;
   limits.shortest_panel = kNever;

@@ -22,6 +22,7 @@ LIMITS = [
     {"largest_short_index": 0},
     {"direct_depth": 0, "staged_side": 0, "streamed_depth": 0, "few_rows": 0},
     *[{"shortest_batched": 1, "shortest_tall": 2}, {"busy_threads": 1, "vendor_side": NEVER}] * 4,
+    *[{"widened_side": 9, "widened_blocks": blocks, "packed_part": 32} for blocks in (1, 2, 8)] * 2,
 ]
 
 
@@ -61,6 +62,8 @@ def plain_matmul(draw, dtypes):
                 ([], [], (draw.size(512), draw.randint(17, 56), draw.randint(17, 56))),
                 ([], [7 + some], (draw.size(256), *(8 * draw.randint(1, v) for v in (16, 4)))),
                 ([3, 4 * some], [3, 1], (1, 3, 3)),
+                ([3, 8 * some], [3, 1], (1, 4, 4)),
+                ([2], [2], draw.sample([draw.randint(9, 32), draw.randint(65, 150), 4 * some], 3)),
                 ([], [], (draw.randint(100, 128), draw.size(24), draw.choice([64, 120, 128]))),
                 ([2], [2], (draw.randint(1, 8), draw.size(4096), draw.randint(1, 8))),
                 ([64 + some], [64 + some], (1, draw.choice([2, 3, 4, 2 * some]), 1)),

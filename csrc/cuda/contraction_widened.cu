@@ -1,0 +1,233 @@
+// The widened class: float32 products on the float64 tensor cores. Where those are as fast as the
+// float32 units, they need far fewer instructions, which leaves time for finding elements at any
+// strides. No bit of an operand is lost, as it would be in TF32.
+#include "cuda/contraction_blocks.cuh"
+#include "cuda/copies.cuh"
+#include "cuda/tensor_cores.cuh"
+
+namespace paddle_ops::cuda {
+
+#if __CUDA_ARCH_LIST__ != 900  // only tests plan this class for other GPUs
+
+void contract_widened(const contraction::Job& job, void* partials, const Runtime& runtime) {
+  contract_packed(job, partials, runtime);
+}
+
+#else
+
+namespace {
+
+using namespace contraction;
+
+// A warp computes a square of this side, in tiles. A slice of the sum is as many terms.
+constexpr int kSide = 32, kTileRows = 16, kTileColumns = 8;
+constexpr int kRowTiles = kSide / kTileRows, kColumnTiles = kSide / kTileColumns;
+constexpr int kThreadsAtOnce = 512;  // on a multiprocessor; with more, registers spill
+
+struct WidenedJob {
+  Tensors<float, int32_t> tensors;
+  Blocks<int32_t> blocks;
+  bool packable[3];  // a quad of the tensor's inner axis is one access
+};
+
+// A matrix in shared memory. Runs of eight are permuted within each line, so that a warp's accesses
+// spread over the banks. Padding the lines instead would cut each fetch into many requests.
+template <int Lines, int Length, int LinesAlike = 1>
+struct Permuted {
+  float values[Lines * Length];
+
+  __device__ __forceinline__ float* at(unsigned line, unsigned place) {
+    return values + line * Length + (place ^ line / LinesAlike % 4 * 8);
+  }
+
+  // Calls move(pointer, find(line, place), count) for this thread's share, in quads if it is
+  // packable. A look-up would wait for the move before it, so several are made first.
+  template <int Threads, class Find, class Move>
+  __device__ __forceinline__ void for_each_piece(bool packable, Find find, Move move) {
+    const auto in_pieces_of = [&](auto count) {
+      constexpr int per_line = Length / count, step = Threads / per_line;
+      constexpr int together = std::min(Lines / step, 8);
+      const unsigned place = threadIdx.x % per_line * count,
+                     line = threadIdx.x % Threads / per_line;
+#pragma unroll 1
+      for (int first = 0; first < Lines; first += together * step) {
+        int offsets[together];
+        unroll<together>([&](int i) { offsets[i] = find(first + i * step + line, place); });
+        unroll<together>(
+            [&](int i) { move(at(i * step + line, place) + first * Length, offsets[i], count); });
+      }
+    };
+    packable ? in_pieces_of(std::integral_constant<int, kQuad>())
+             : in_pieces_of(std::integral_constant<int, 1>());
+  }
+};
+
+// The sum of two offsets, or a negative number if either is.
+__device__ __forceinline__ int joined(int a, int b) { return (a | b) < 0 ? -1 : a + b; }
+
+// One slice of an operand, laid out as the operand is.
+template <int Length, bool AlongK>
+struct Slice {
+  std::conditional_t<AlongK, Permuted<Length, kSide>, Permuted<kSide, Length, 2> > matrix;
+
+  // Lane i of each warp gives the offset of term i.
+  template <int Threads, bool ThroughL1>
+  __device__ __forceinline__ void start_fetch(const WidenedJob& job, int operand,
+                                              const SideTable<int32_t, Length>& side, int term_at) {
+    matrix.template for_each_piece<Threads>(
+        job.packable[operand],
+        [&](int line, int place) {
+          return joined(side.operand_at[AlongK ? line : place],
+                        from_lane(term_at, AlongK ? place : line, kWarp));
+        },
+        [&](float* to, int offset, auto count) {
+          start_fetch_or_clear<count, ThroughL1>(to, job.tensors.operand[operand] + offset,
+                                                 offset >= 0);
+        });
+  }
+
+  // This lane's two terms, of a square of 8 places by 8 terms.
+  __device__ __forceinline__ Pack<float, 2> own_terms(int first_place, int first_term) {
+    const unsigned place = threadIdx.x % kWarp / 4, term = threadIdx.x % 4 * 2;
+    if (AlongK) return load_pack<2>(matrix.at(place, first_term + term) + first_place * kSide);
+    const float* first = matrix.at(term, first_place + place) + first_term * Length;
+    return {first[0], first[Length]};
+  }
+};
+
+// A warp's sums. The warps take a block's tiles in turn, so that an edge leaves each about as many.
+template <int Rows, int Columns>
+struct Square {
+  static constexpr int kRowStep = Rows / kRowTiles, kColumnStep = Columns / kColumnTiles;
+  int row, column;              // of its first tile
+  int row_tiles, column_tiles;  // that lie inside the result
+  double sums[kRowTiles][kColumnTiles][4] = {};
+
+  __device__ __forceinline__ Square(int rows_left, int columns_left) {
+    const int warp = from_lane(threadIdx.x / kWarp, 0, kWarp);  // shows that the lanes agree
+    row = warp % (Rows / kSide) * kTileRows, column = warp / (Rows / kSide) * kTileColumns;
+    row_tiles = (rows_left - row + kRowStep - 1) / kRowStep;
+    column_tiles = (columns_left - column + kColumnStep - 1) / kColumnStep;
+  }
+
+  template <class Slices>
+  __device__ __forceinline__ void add(Slices& slices, int terms) {
+    if (row_tiles < 1 || column_tiles < 1) return;
+    with_constant<kRowTiles>(row_tiles, [&](auto rows) {
+      with_constant<kColumnTiles>(column_tiles, [&](auto columns) {
+#pragma unroll
+        for (int k = 0; k < kSide; k += 8) {
+          Pack<float, 2> x[2 * rows], y[columns];
+          unroll<2 * rows>(
+              [&](int i) { x[i] = slices.x.own_terms(row + i / 2 * kRowStep + i % 2 * 8, k); });
+          unroll<columns>([&](int j) { y[j] = slices.y.own_terms(column + j * kColumnStep, k); });
+          unroll<2 * rows * columns>([&](int e) {
+            const int i = e % rows, j = e / rows % columns, term = e / rows / columns;
+            multiply_tiles(sums[i][j], {x[2 * i].of[term], x[2 * i + 1].of[term]}, y[j].of[term]);
+          });
+          if (k + 8 >= terms) break;
+        }
+      });
+    });
+  }
+
+  __device__ __forceinline__ void write(Permuted<Rows, Columns>& results, float alpha) const {
+    const int lane = threadIdx.x % kWarp;
+    unroll<2 * kRowTiles * kColumnTiles>([&](int e) {
+      const int half = e % 2, i = e / 2 % kRowTiles, j = e / 2 / kRowTiles;
+      const double* pair = sums[i][j] + 2 * half;
+      store_pack<2>(results.at(row + i * kRowStep + half * 8 + lane / 4,
+                               column + j * kColumnStep + lane % 4 * 2),
+                    {float(pair[0]) * alpha, float(pair[1]) * alpha});
+    });
+  }
+};
+
+template <int Rows, int Columns>
+constexpr int kThreadsFor = Rows / kSide * (Columns / kSide) * kWarp;
+
+template <int Rows, int Columns, bool XAlongK, bool YAlongK>
+__global__ void __launch_bounds__(kThreadsFor<Rows, Columns>,
+                                  kThreadsAtOnce / kThreadsFor<Rows, Columns>)
+    widened_kernel(const __grid_constant__ WidenedJob job) {
+  constexpr int threads = kThreadsFor<Rows, Columns>;
+  // A narrow block reads its long operand once, and is up to a fifth slower through L1.
+  constexpr bool through_l1 = Rows > kSide && Columns > kSide;
+  __shared__ union alignas(128) {
+    struct {
+      Slice<Rows, XAlongK> x;
+      Slice<Columns, YAlongK> y;
+    } slices[2];
+    Permuted<Rows, Columns> results;  // they leave through here, so that a warp writes whole lines
+  } shared;
+  __shared__ SideTable<int32_t, Rows> rows;
+  __shared__ SideTable<int32_t, Columns> columns;
+
+  const auto at = job.blocks.start(blockIdx.x);
+  rows.template fill<threads>(job.blocks, kX, at),
+      columns.template fill<threads>(job.blocks, kY, at);
+  Square<Rows, Columns> square(job.blocks.length[kX] - at[kFirst + kX],
+                               job.blocks.length[kY] - at[kFirst + kY]);
+  const int first = blockIdx.y * job.tensors.part_length,
+            length = job.tensors.part_end(first) - first;
+  // Each round fetches one slice, and adds the one before it.
+#pragma unroll 1
+  for (int k = 0; k - kSide < length; k += kSide) {
+    finish_fetches();
+    __syncthreads();
+    const int buffer = unsigned(k) / kSide % 2, term = k + threadIdx.x % kWarp;
+    if (k < length) {
+      const bool inside = term < length;
+      const auto term_at = job.blocks.k(inside ? first + term : 0);
+      auto& next = shared.slices[buffer];
+      next.x.template start_fetch<threads, through_l1>(job, kX, rows, inside ? term_at[kX] : -1);
+      next.y.template start_fetch<threads, through_l1>(job, kY, columns, inside ? term_at[kY] : -1);
+    }
+    if (k) square.add(shared.slices[buffer ^ 1], length - (k - kSide));
+  }
+
+  float* const partials = job.tensors.partials;
+  float* const out =
+      (partials ? partials + blockIdx.y * job.tensors.outputs : job.tensors.out) + at[kOut];
+  __syncthreads();
+  square.write(shared.results, partials ? 1 : job.tensors.alpha);
+  __syncthreads();
+  shared.results.template for_each_piece<threads>(
+      job.packable[kOut], [&](int i, int j) { return joined(rows.out_at[i], columns.out_at[j]); },
+      [&](const float* from, int offset, auto count) {
+        const auto results = load_pack<count>(from);
+        if (offset >= 0) store_pack(out + offset, results);
+      });
+}
+
+template <int Rows, int Columns>
+void launch_widened(const Job& job, void* partials, const Runtime& runtime) {
+  const Plan& plan = job.plan;
+  const bool x_along_k = runs_along_k(plan, kX), y_along_k = runs_along_k(plan, kY);
+  const WidenedJob arguments{
+      {job, partials},
+      {plan, Rows, Columns},
+      {is_packable<float>(plan, x_along_k ? plan.k : plan.m, kX, job.x, kQuad),
+       is_packable<float>(plan, y_along_k ? plan.k : plan.n, kY, job.y, kQuad),
+       is_packable<float>(plan, plan.n, kOut, job.out, kQuad)}};
+  constexpr void (*kernels[2][2])(WidenedJob) = {
+      {widened_kernel<Rows, Columns, false, false>, widened_kernel<Rows, Columns, false, true>},
+      {widened_kernel<Rows, Columns, true, false>, widened_kernel<Rows, Columns, true, true>}};
+  launch(kernels[x_along_k][y_along_k],
+         {arguments.blocks.count, kThreadsFor<Rows, Columns>, plan.parts}, runtime, arguments);
+}
+
+}  // namespace
+
+void contract_widened(const Job& given, void* partials, const Runtime& runtime) {
+  const Job job = with_n_innermost(given);
+  const int64_t m = job.plan.m.count(), n = job.plan.n.count();
+  if (std::min(m, n) > kSide) return launch_widened<2 * kSide, 2 * kSide>(job, partials, runtime);
+  if (std::max(m, n) <= 2 * kSide) return launch_widened<kSide, kSide>(job, partials, runtime);
+  (m > n ? launch_widened<4 * kSide, kSide> : launch_widened<kSide, 4 * kSide>)(job, partials,
+                                                                                runtime);
+}
+
+#endif
+
+}  // namespace paddle_ops::cuda
