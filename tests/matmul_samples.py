@@ -91,6 +91,8 @@ SAMPLES = [
     # Skinny, with reductions for gradients
     Sample((2, 1, 3, 3), (2, 333, 3, 1)),
     Sample((2, 1, 4, 4), (2, 150, 4, 4)),
+    Sample((2, 1, 3, 3), (2, 151, 3, 3)),
+    Sample((2, 2), (2101, 2, 2)),
     Sample((20011, 4), (4, 4)),
     Sample((3, 3), (3, 1001)),
     Sample((2, 40, 1, 3, 3), (2, 1, 50, 3, 1)),

@@ -14,7 +14,7 @@ void run_kernel(const Job& job, void* partials, const Runtime& runtime) {
     case Kernel::skinny:
       return contract_skinny(job, partials, runtime);
     case Kernel::reduce:
-      if (!contract_outer_products(job, partials, runtime)) contract_reduce(job, partials, runtime);
+      if (!contract_small_weights(job, partials, runtime)) contract_reduce(job, partials, runtime);
       return;
     case Kernel::tiny:
       if (contract_short_rows(job, runtime) || contract_columns(job, partials, runtime)) return;

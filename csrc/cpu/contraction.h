@@ -15,7 +15,7 @@ void contract_reduce(const contraction::Job& job, void* partials, const Runtime&
 void contract_packed(const contraction::Job& job, void* partials, const Runtime& runtime);
 
 // Faster ways for some jobs of the reduce and tiny classes. False, with nothing done, for others.
-bool contract_outer_products(const contraction::Job& job, void* partials, const Runtime& runtime);
+bool contract_small_weights(const contraction::Job& job, void* partials, const Runtime& runtime);
 bool contract_short_rows(const contraction::Job& job, const Runtime& runtime);
 bool contract_columns(const contraction::Job& job, void* partials, const Runtime& runtime);
 

@@ -229,6 +229,8 @@ void run_direct(const Job& job, const Runtime& runtime) {
     const T *x = static_cast<const T*>(job.x), *y = static_cast<const T*>(job.y), *held = nullptr;
     Block<A> block{};
     block.y_is_cached = !outer.stride[kY] && outer.size >= 4;  // see for_each_piece
+    // The processor itself overlaps a few short chains, and memory is best read in order.
+    const bool takes_turns = term.size > 4 && (block.y_is_cached || column.size > kernel.lanes);
     const int64_t last = (column.size - 1) / kernel.lanes * kernel.lanes;
     const auto run_block = [&](const Offsets& at, int64_t count) {
       Axis rows{tall ? count : row.size, row.stride}, columns = column, terms = term;
@@ -249,7 +251,7 @@ void run_direct(const Job& job, const Runtime& runtime) {
       block.rows = rows.size, block.row = rows.stride;
       block.column = columns.stride, block.term = terms.stride;
       A* out = outlet.place();
-      if (term.size > 4 && block.rows == 1 && block.column[kY] == 1) {
+      if (takes_turns && block.rows == 1 && block.column[kY] == 1) {
         block.y = first_column, block.out = out, block.columns = column.size;
         const int64_t done = kernel.run_lone_rows(block, term.size);
         block.count -= done, block.x += done * block.matrix[kX];

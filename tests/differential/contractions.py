@@ -63,6 +63,7 @@ def plain_matmul(draw, dtypes):
                 ([], [7 + some], (draw.size(256), *(8 * draw.randint(1, v) for v in (16, 4)))),
                 ([3, 4 * some], [3, 1], (1, 3, 3)),
                 ([3, 8 * some], [3, 1], (1, 4, 4)),
+                ([3, 1], [3, 8 * some], [draw.randint(2, 4)] * 3),
                 ([2], [2], draw.sample([draw.randint(9, 32), draw.randint(65, 150), 4 * some], 3)),
                 ([], [], (draw.randint(100, 128), draw.size(24), draw.choice([64, 120, 128]))),
                 ([2], [2], (draw.randint(1, 8), draw.size(4096), draw.randint(1, 8))),
