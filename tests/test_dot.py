@@ -19,6 +19,7 @@ from .helpers import (
     PRODUCT_DTYPES,
     assert_sum_close,
     complaint,
+    kernels,
     name_of,
     ops,
     precise,
@@ -123,6 +124,21 @@ def test_sums_down_columns(columns, dtype, device):
 def test_an_operand_that_stands_still_along_the_sum(terms, dtype, device):
     rows, numbers = (random((5, n), dtype, device) / 8 for n in (terms, 1))
     check(P.vecdot, rows, numbers), check(P.vecdot, numbers, rows)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=name_of)
+@pytest.mark.parametrize("layout", ["spaced", "transposed"])
+def test_sums_that_would_be_gathered(layout, dtype, device):
+    for other in [(300, 7, 41), (300, 1, 41), (1, 7, 1)]:
+        x = LAYOUTS[layout](lambda shape: random(shape, dtype, device), (300, 7, 41))
+        y = random(other, dtype, device, True)
+        check(P.vecdot, x.detach().requires_grad_(), y, 0)
+        assert device == "cuda" or kernels(P.vecdot, x, y, 0) == ["map"]
+
+
+def test_a_strided_vecdot_that_is_a_matrix_product_is_packed():
+    x, y = torch.randn(50, 60, 1), torch.randn(70, 1, 50).permute(2, 1, 0)
+    assert kernels(P.vecdot, x, y, 0) == ["packed"]
 
 
 @shapes

@@ -44,7 +44,10 @@ PADDLE_OPS_KERNEL void reduce_rows(const Job& job, void* partials, int64_t begin
       const T* terms[] = {static_cast<const T*>(job.x) + at[kX] + k_at[kX],
                           static_cast<const T*>(job.y) + at[kY] + k_at[kY]};
       unroll<2>([&](int t) {
-        if (!along[t]) terms[t] = std::fill_n(repeated, count, T{*terms[t]}) - count;
+        if (along[t]) return;
+        const Wide<T> still = splat(widen(*terms[t]));
+        for (int64_t i = 0; i < count; i += kLanes<T>) store(repeated + i, still);
+        terms[t] = repeated;
       });
       total.add(dot_block(terms[kX], terms[kY], count, plan.conjugate));
     };

@@ -95,7 +95,7 @@ bool is_few_rows_times_matrices(const Problem& p, const ResultMatrix& matrix,
 bool is_short_sum(const Problem& p, const Limits& limits) {
   const Offsets along = p.k.innermost().stride;
   const int64_t narrow = std::min(p.m.count(), p.n.count());
-  const bool dots = narrow == 1 && along[kX] == 1 && along[kY] == 1;
+  const bool dots = narrow == 1 && std::max(along[kX], along[kY]) == 1;
   const int64_t sums = narrow == 1 ? p.outputs() : p.batch.count();
   return p.k.count() < (dots || sums < kFullLanes ? limits.long_sum : limits.long_strided_sum);
 }
@@ -186,18 +186,30 @@ bool scales_middling_rows(const Problem& p, const Limits& limits) {
                     (operand == kX ? p.m : p.n).innermost().stride[operand] == 1);
 }
 
-// Both operands run along the result's rows, with no sum, or with rows too short to fill the lanes.
-bool multiplies_rows(const Problem& p, const Limits& limits) {
-  const Axis row = p.batch.innermost();
+// Element by element, and perhaps with a sum. The other classes are faster where they can read a
+// sum or a long row of the result in whole vectors, and slower where they would gather.
+bool multiplies_elements(const Problem& p, const Limits& limits) {
   const int64_t k = p.k.count();
-  return !p.is_of_matrices && row.stride[kOut] == 1 && row.stride[larger_operand(p)] == 1 &&
-         p.outputs() >= limits.scaled_rows_size / k && (k == 1 || row.size < kFullLanes);
+  if (p.is_of_matrices || p.outputs() < limits.scaled_rows_size / k) return false;
+  const Axis row = p.batch.innermost();
+  if (k == 1) return row.stride[kOut] == 1 && row.stride[larger_operand(p)] == 1;
+  if (std::min(p.m.count(), p.n.count()) > limits.thin_side)
+    return false;  // reuse pays for packing
+  const auto is_run = [](const Axis& axis) {
+    return std::max(axis.stride[kX], axis.stride[kY]) == 1;
+  };
+  const auto is_long_row = [&](const Axis& axis) {
+    return axis.stride[kOut] == 1 && axis.size >= kFullLanes && is_run(axis);
+  };
+  return !is_run(p.k.innermost()) && !is_long_row(row) && !is_long_row(p.m.innermost()) &&
+         !is_long_row(p.n.innermost());
 }
 
 bool suits_map(const Problem& p, const Limits& limits) {
   const int rank = p.batch.rank() + p.m.rank() + p.n.rank() + p.k.rank();
   return p.alpha == 1 && (is_real_float(p.dtype) || is_16_bit_float(p.dtype)) &&
-         rank <= Axes::kCapacity && (scales_middling_rows(p, limits) || multiplies_rows(p, limits));
+         rank <= Axes::kCapacity &&
+         (scales_middling_rows(p, limits) || multiplies_elements(p, limits));
 }
 
 void write_sizes(std::ostream& text, const char* name, const Axes& axes) {

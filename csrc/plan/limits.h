@@ -185,8 +185,7 @@ inline Limits cuda_limits() {
   limits.long_sum = limits.long_strided_sum = 32;
   limits.shortest_dot = kNever;
   // cuBLAS was 1.3 times as fast with sides of 50, and 1.15 times at 27 x 27 x 128. The packed
-  // kernel was faster with a K of 27 or a side of 12. In 16 bits only cuBLAS uses tensor
-  // cores on large matrices.
+  // kernel was faster with a K of 27 or a side of 12. In 16 bits, cuBLAS has tensor cores.
   limits.vendor_side = 33;
   limits.vendor_side_16_bit = 8, limits.vendor_side_16_bytes = 14;
   limits.shortest_panel = kNever;
