@@ -13,6 +13,7 @@ from torch_paddle_ops import _native
 from .helpers import allowing_tf32, kernels, ops
 from .matmul_samples import SAMPLES, Sample
 
+NO_VENDOR = {"vendor_side": 1 << 30, "vendor_side_complex": 1 << 30}
 TURNS = ("dense", "transposed")
 TYPICAL = {
     "rotations": Sample((5000, 3, 3), (5000, 3, 3), trans_y=True),
@@ -98,8 +99,8 @@ chains: skinny float32 batch=10x500 M=4 N=4 K=4
 capsules: packed float32 batch=50 M=16 N=10x16 K=8
 capsules: packed float32 batch=50 M=16 N=8 K=10x16
 capsules: packed float32 batch=50 M=8 N=10x16 K=16
-mixture: packed float32 batch=4 M=4000 N=32 K=32
-mixture: packed float32 batch=4 M=4000 N=32 K=32
+mixture: widened float32 batch=4 M=4000 N=32 K=32
+mixture: widened float32 batch=4 M=4000 N=32 K=32
 mixture: packed float32 batch=4 M=32 N=32 K=4000 parts=25
 graph: packed float32 batch=1 M=100 N=64x12 K=100
 graph: packed float32 batch=1 M=100 N=100 K=64x12 parts=2
@@ -153,8 +154,8 @@ THRESHOLDS = {
         {**WIDENED, "widened_side": 24},
     ),
     "widened_blocks": (
-        lambda v: [product(30, 20, 30, (b,)) for b in (v // 2 - 1, v // 2)],
-        {**WIDENED, "widened_blocks": 10},
+        lambda v: [product(30, 20, 30, (b,)) for b in (v // 4 - 1, v // 4)],
+        {**WIDENED, "widened_blocks": 20},
     ),
     "streamed_depth": (lambda v: [product(40, k, 40) for k in (v, v + 1)], {"streamed_depth": 3}),
     "tiny_side": (lambda v: [product(n, n, n, (20,)) for n in (v, v + 1)], {}),
@@ -172,6 +173,14 @@ THRESHOLDS = {
     "vendor_side_16_bytes": (
         lambda v: [product(50, v, n) for n in (v - 1, v)],
         {"vendor_side_16_bytes": 14},
+    ),
+    "vendor_side_complex": (
+        lambda v: [product(50, v, n) for n in (v - 1, v)],
+        {"vendor_side_complex": 17},
+    ),
+    "vendor_sum_16_bytes": (
+        lambda v: [product(50, k, 5) for k in (v - 1, v)],
+        {"vendor_sum_16_bytes": 33},
     ),
     "vendor_has_bfloat16": (
         lambda v: [product(50, 20, n) for n in (19, 20)],
@@ -242,6 +251,7 @@ def test_both_sides_of_a_threshold(limit, device):
     problems, moved = THRESHOLDS[limit]
     dtype = torch.bfloat16 if re.search("16$|16_bit|staged|held", limit) else torch.float32
     dtype = torch.complex128 if "16_bytes" in limit else dtype
+    dtype = torch.complex64 if "complex" in limit else dtype
     with _native.limits(device, **PLAIN | moved):
         sides = problems(_native.module.limits(device)[limit])
         choices = [plans(sample, dtype, device)[0] for sample in sides]
@@ -276,10 +286,12 @@ def test_widened_blocks_at_every_edge(rows, columns, blocks, device):
     moved = {**WIDENED, "widened_blocks": blocks, "packed_part": 8, "vendor_side": 1 << 30}
     depths = (9, 32, 33, 72) if blocks == 1 else (700, 701)
     with _native.limits(device, **PLAIN | moved):
-        for k, layouts in itertools.product(depths, itertools.product(TURNS, TURNS)):
+        for dtype, k, *layouts in itertools.product(
+            (torch.float32, torch.float64), depths, TURNS, TURNS
+        ):
             sample = product(rows, k, columns, (3,), layouts=layouts)
-            assert plans(sample, device=device)[0].startswith("widened")
-            sample.check(*sample.operands(torch.float32, device))
+            assert plans(sample, dtype, device)[0].startswith("widened")
+            sample.check(*sample.operands(dtype, device))
 
 
 def test_widened_keeps_an_infinity_to_its_own_row(device):
@@ -309,6 +321,20 @@ def test_gradients_of_transforms_that_points_share(side, points, device):
         sample.check(*sample.operands(torch.float32, device))
 
 
+def test_large_staged_matrices_go_to_the_vendor_if_it_takes_them(device):
+    with _native.limits(
+        device, **SHORT, staged_side=96, any_batch_stride=1, repack_side_16_bit=999
+    ):
+        for side, layout, kernel in [
+            (57, "dense", "staged"),
+            (58, "dense", "vendor"),
+            (58, "spaced", "staged"),
+        ]:
+            sample = product(side, side, side, (3,), layouts=(layout, "dense"))
+            assert plans(sample, torch.bfloat16, device)[0].startswith(kernel)
+            sample.check(*sample.operands(torch.bfloat16, device))
+
+
 EXTREMES = {
     "vendor": {"vendor_side": 2, "vendor_vector_size": 1, "vendor_call_work": 1, "repack_side": 1},
     "batched vendor": {"vendor_side": 2, "repack_side": 1, "any_batch_stride": 1},
@@ -334,7 +360,7 @@ def test_kernels_are_right_outside_their_usual_range(extreme, device):
 @pytest.mark.parametrize("depth", [256, 257, 512, 513])
 def test_packed_blocks_are_deeper_beside_many_rows(rows, depth, device):
     samples = product(rows, depth, 200), Sample((depth, rows), (200, depth), True, True)
-    with _native.limits(device, vendor_side=1 << 30):
+    with _native.limits(device, **NO_VENDOR):
         for sample in samples:
             sample.check(*sample.operands(torch.float32, device))
 
@@ -342,7 +368,7 @@ def test_packed_blocks_are_deeper_beside_many_rows(rows, depth, device):
 @pytest.mark.parametrize("rows", [767, 768, 1000])
 @pytest.mark.parametrize("run", [16, 32, 40, 48, 192, 208])
 def test_packed_blocks_follow_the_runs_of_a_tall_result(rows, run, device):
-    with _native.limits(device, vendor_side=1 << 30):
+    with _native.limits(device, **NO_VENDOR):
         for sample in (
             Sample((rows, 40), (7, 40, run)),
             Sample((rows, 40), (7, run, 40), False, True),
@@ -369,6 +395,6 @@ def test_many_rows_share_a_transposed_matrix(cached_bytes, depth, columns, devic
 @pytest.mark.parametrize("depth", [17, 128, 129])
 def test_packed_reads_a_transposed_x_in_place_or_by_panels(rows, depth, device):
     sample = Sample((3, depth, rows), (3, depth, 21), trans_x=True)
-    with _native.limits(device, vendor_side=1 << 30):
+    with _native.limits(device, **NO_VENDOR):
         for dtype in (torch.float32, torch.float64, torch.complex64, torch.int32):
             sample.check(*sample.operands(dtype, device))

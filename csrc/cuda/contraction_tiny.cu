@@ -163,13 +163,16 @@ const Axes& row_role(const Plan& plan) {
   return plan.batch;
 }
 
-// A thread reads an operand only once if that stays put along the axis of its repeats.
-const Axis* repeated_axis(const Plan& plan) {
-  for (int i = plan.lane - 1; i >= 0 && plan.kernel == Kernel::tiny; --i) {
+// A thread reads an operand only once if that stays put along the axis of its repeats. But repeats
+// along a short row of the result would cut each store of a warp into small pieces.
+const Axis* repeated_axis(const Plan& plan, int repeats) {
+  const Axis& lane = plan.batch[plan.lane];
+  const bool is_short = lane.size * lane.stride[kOut] < kWarp * repeats;
+  for (int i = plan.lane - 1; i >= 0 && (plan.kernel == Kernel::tiny || is_short); --i) {
     const Axis& axis = plan.batch[i];
     if (axis.size >= kFullLanes / 2 && !(axis.stride[kX] && axis.stride[kY])) return &axis;
   }
-  return &plan.batch[plan.lane];
+  return &lane;
 }
 
 template <class T, class Index, int Width, int Length>
@@ -178,7 +181,7 @@ void launch_tiny(const Job& job, void* partials, const Runtime& runtime) {
   const Plan& plan = job.plan;
   const Axes& rows = row_role(plan);
   AxesOf<4, Axes::kCapacity> threads;
-  const Axis* const repeated = repeated_axis(plan);
+  const Axis* const repeated = repeated_axis(plan, repeats);
   AxisOf<4> lane{};
   for (const Axes* role : {&plan.batch, &plan.m, &plan.n}) {
     for (const Axis& axis : *role) {

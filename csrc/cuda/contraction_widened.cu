@@ -1,6 +1,6 @@
-// The widened class: float32 products on the float64 tensor cores. Where those are as fast as the
-// float32 units, they need far fewer instructions, which leaves time for finding elements at any
-// strides. No bit of an operand is lost, as it would be in TF32.
+// The widened class: float32 and float64 products on the float64 tensor cores. Where those are as
+// fast as the float32 units, they need far fewer instructions, which leaves time for finding
+// elements at any strides. No bit of an operand is lost, as it would be in TF32.
 #include "cuda/contraction_blocks.cuh"
 #include "cuda/copies.cuh"
 #include "cuda/tensor_cores.cuh"
@@ -19,28 +19,33 @@ namespace {
 
 using namespace contraction;
 
-// A warp computes a square of this side, in tiles. A slice of the sum is as many terms.
+// A warp computes a square of this side, in tiles.
 constexpr int kSide = 32, kTileRows = 16, kTileColumns = 8;
 constexpr int kRowTiles = kSide / kTileRows, kColumnTiles = kSide / kTileColumns;
 constexpr int kThreadsAtOnce = 512;  // on a multiprocessor; with more, registers spill
 
+// A slice of the sum has this many terms, which fill the banks of shared memory once.
+template <class T>
+constexpr int kDepth = 128 / sizeof(T);
+
+template <class T>
 struct WidenedJob {
-  Tensors<float, int32_t> tensors;
+  Tensors<T, int32_t> tensors;
   Blocks<int32_t> blocks;
-  bool packable[3];  // a quad of the tensor's inner axis is one access
+  bool packable[3];  // 16 bytes of the tensor's inner axis are one access
 };
 
-// A matrix in shared memory. Runs of eight are permuted within each line, so that a warp's accesses
+// A matrix in shared memory. Runs are permuted within each line, so that a warp's accesses
 // spread over the banks. Padding the lines instead would cut each fetch into many requests.
-template <int Lines, int Length, int LinesAlike = 1>
+template <class T, int Lines, int Length, int Run = 8, int LinesAlike = 1>
 struct Permuted {
-  float values[Lines * Length];
+  T values[Lines * Length];
 
-  __device__ __forceinline__ float* at(unsigned line, unsigned place) {
-    return values + line * Length + (place ^ line / LinesAlike % 4 * 8);
+  __device__ __forceinline__ T* at(unsigned line, unsigned place) {
+    return values + line * Length + (place ^ line / LinesAlike * Run % kDepth<T>);
   }
 
-  // Calls move(pointer, find(line, place), count) for this thread's share, in quads if it is
+  // Calls move(pointer, find(line, place), count) for this thread's share, in packs if it is
   // packable. A look-up would wait for the move before it, so several are made first.
   template <int Threads, class Find, class Move>
   __device__ __forceinline__ void for_each_piece(bool packable, Find find, Move move) {
@@ -57,7 +62,7 @@ struct Permuted {
             [&](int i) { move(at(i * step + line, place) + first * Length, offsets[i], count); });
       }
     };
-    packable ? in_pieces_of(std::integral_constant<int, kQuad>())
+    packable ? in_pieces_of(std::integral_constant<int, kWidest<T> >())
              : in_pieces_of(std::integral_constant<int, 1>());
   }
 };
@@ -66,13 +71,15 @@ struct Permuted {
 __device__ __forceinline__ int joined(int a, int b) { return (a | b) < 0 ? -1 : a + b; }
 
 // One slice of an operand, laid out as the operand is.
-template <int Length, bool AlongK>
+template <class T, int Length, bool AlongK>
 struct Slice {
-  std::conditional_t<AlongK, Permuted<Length, kSide>, Permuted<kSide, Length, 2> > matrix;
+  using ByRows = Permuted<T, Length, kDepth<T> >;
+  using ByTerms = Permuted<T, kDepth<T>, Length, kDepth<T> / 4, 2>;
+  std::conditional_t<AlongK, ByRows, ByTerms> matrix;
 
   // Lane i of each warp gives the offset of term i.
   template <int Threads, bool ThroughL1>
-  __device__ __forceinline__ void start_fetch(const WidenedJob& job, int operand,
+  __device__ __forceinline__ void start_fetch(const WidenedJob<T>& job, int operand,
                                               const SideTable<int32_t, Length>& side, int term_at) {
     matrix.template for_each_piece<Threads>(
         job.packable[operand],
@@ -80,23 +87,23 @@ struct Slice {
           return joined(side.operand_at[AlongK ? line : place],
                         from_lane(term_at, AlongK ? place : line, kWarp));
         },
-        [&](float* to, int offset, auto count) {
+        [&](T* to, int offset, auto count) {
           start_fetch_or_clear<count, ThroughL1>(to, job.tensors.operand[operand] + offset,
                                                  offset >= 0);
         });
   }
 
   // This lane's two terms, of a square of 8 places by 8 terms.
-  __device__ __forceinline__ Pack<float, 2> own_terms(int first_place, int first_term) {
+  __device__ __forceinline__ Pack<T, 2> own_terms(int first_place, int first_term) {
     const unsigned place = threadIdx.x % kWarp / 4, term = threadIdx.x % 4 * 2;
-    if (AlongK) return load_pack<2>(matrix.at(place, first_term + term) + first_place * kSide);
-    const float* first = matrix.at(term, first_place + place) + first_term * Length;
+    if (AlongK) return load_pack<2>(matrix.at(place, first_term + term) + first_place * kDepth<T>);
+    const T* first = matrix.at(term, first_place + place) + first_term * Length;
     return {first[0], first[Length]};
   }
 };
 
 // A warp's sums. The warps take a block's tiles in turn, so that an edge leaves each about as many.
-template <int Rows, int Columns>
+template <class T, int Rows, int Columns>
 struct Square {
   static constexpr int kRowStep = Rows / kRowTiles, kColumnStep = Columns / kColumnTiles;
   int row, column;              // of its first tile
@@ -116,8 +123,8 @@ struct Square {
     with_constant<kRowTiles>(row_tiles, [&](auto rows) {
       with_constant<kColumnTiles>(column_tiles, [&](auto columns) {
 #pragma unroll
-        for (int k = 0; k < kSide; k += 8) {
-          Pack<float, 2> x[2 * rows], y[columns];
+        for (int k = 0; k < kDepth<T>; k += 8) {
+          Pack<T, 2> x[2 * rows], y[columns];
           unroll<2 * rows>(
               [&](int i) { x[i] = slices.x.own_terms(row + i / 2 * kRowStep + i % 2 * 8, k); });
           unroll<columns>([&](int j) { y[j] = slices.y.own_terms(column + j * kColumnStep, k); });
@@ -131,14 +138,14 @@ struct Square {
     });
   }
 
-  __device__ __forceinline__ void write(Permuted<Rows, Columns>& results, float alpha) const {
+  __device__ __forceinline__ void write(Permuted<T, Rows, Columns>& results, T alpha) const {
     const int lane = threadIdx.x % kWarp;
     unroll<2 * kRowTiles * kColumnTiles>([&](int e) {
       const int half = e % 2, i = e / 2 % kRowTiles, j = e / 2 / kRowTiles;
       const double* pair = sums[i][j] + 2 * half;
       store_pack<2>(results.at(row + i * kRowStep + half * 8 + lane / 4,
                                column + j * kColumnStep + lane % 4 * 2),
-                    {float(pair[0]) * alpha, float(pair[1]) * alpha});
+                    {T(pair[0]) * alpha, T(pair[1]) * alpha});
     });
   }
 };
@@ -146,19 +153,20 @@ struct Square {
 template <int Rows, int Columns>
 constexpr int kThreadsFor = Rows / kSide * (Columns / kSide) * kWarp;
 
-template <int Rows, int Columns, bool XAlongK, bool YAlongK>
+template <class T, int Rows, int Columns, bool XAlongK, bool YAlongK>
 __global__ void __launch_bounds__(kThreadsFor<Rows, Columns>,
                                   kThreadsAtOnce / kThreadsFor<Rows, Columns>)
-    widened_kernel(const __grid_constant__ WidenedJob job) {
-  constexpr int threads = kThreadsFor<Rows, Columns>;
+    widened_kernel(const __grid_constant__ WidenedJob<T> job) {
+  constexpr int threads = kThreadsFor<Rows, Columns>, depth = kDepth<T>;
   // A narrow block reads its long operand once, and is up to a fifth slower through L1.
   constexpr bool through_l1 = Rows > kSide && Columns > kSide;
   __shared__ union alignas(128) {
     struct {
-      Slice<Rows, XAlongK> x;
-      Slice<Columns, YAlongK> y;
+      Slice<T, Rows, XAlongK> x;
+      Slice<T, Columns, YAlongK> y;
     } slices[2];
-    Permuted<Rows, Columns> results;  // they leave through here, so that a warp writes whole lines
+    Permuted<T, Rows, Columns>
+        results;  // they leave through here, so that a warp writes whole lines
   } shared;
   __shared__ SideTable<int32_t, Rows> rows;
   __shared__ SideTable<int32_t, Columns> columns;
@@ -166,16 +174,16 @@ __global__ void __launch_bounds__(kThreadsFor<Rows, Columns>,
   const auto at = job.blocks.start(blockIdx.x);
   rows.template fill<threads>(job.blocks, kX, at),
       columns.template fill<threads>(job.blocks, kY, at);
-  Square<Rows, Columns> square(job.blocks.length[kX] - at[kFirst + kX],
-                               job.blocks.length[kY] - at[kFirst + kY]);
+  Square<T, Rows, Columns> square(job.blocks.length[kX] - at[kFirst + kX],
+                                  job.blocks.length[kY] - at[kFirst + kY]);
   const int first = blockIdx.y * job.tensors.part_length,
             length = job.tensors.part_end(first) - first;
   // Each round fetches one slice, and adds the one before it.
 #pragma unroll 1
-  for (int k = 0; k - kSide < length; k += kSide) {
+  for (int k = 0; k - depth < length; k += depth) {
     finish_fetches();
     __syncthreads();
-    const int buffer = unsigned(k) / kSide % 2, term = k + threadIdx.x % kWarp;
+    const int buffer = unsigned(k) / depth % 2, term = k + threadIdx.x % kWarp;
     if (k < length) {
       const bool inside = term < length;
       const auto term_at = job.blocks.k(inside ? first + term : 0);
@@ -183,49 +191,57 @@ __global__ void __launch_bounds__(kThreadsFor<Rows, Columns>,
       next.x.template start_fetch<threads, through_l1>(job, kX, rows, inside ? term_at[kX] : -1);
       next.y.template start_fetch<threads, through_l1>(job, kY, columns, inside ? term_at[kY] : -1);
     }
-    if (k) square.add(shared.slices[buffer ^ 1], length - (k - kSide));
+    if (k) square.add(shared.slices[buffer ^ 1], length - (k - depth));
   }
 
-  float* const partials = job.tensors.partials;
-  float* const out =
+  T* const partials = job.tensors.partials;
+  T* const out =
       (partials ? partials + blockIdx.y * job.tensors.outputs : job.tensors.out) + at[kOut];
   __syncthreads();
   square.write(shared.results, partials ? 1 : job.tensors.alpha);
   __syncthreads();
   shared.results.template for_each_piece<threads>(
       job.packable[kOut], [&](int i, int j) { return joined(rows.out_at[i], columns.out_at[j]); },
-      [&](const float* from, int offset, auto count) {
+      [&](const T* from, int offset, auto count) {
         const auto results = load_pack<count>(from);
         if (offset >= 0) store_pack(out + offset, results);
       });
 }
 
-template <int Rows, int Columns>
+template <class T, int Rows, int Columns>
 void launch_widened(const Job& job, void* partials, const Runtime& runtime) {
   const Plan& plan = job.plan;
   const bool x_along_k = runs_along_k(plan, kX), y_along_k = runs_along_k(plan, kY);
-  const WidenedJob arguments{
+  const WidenedJob<T> arguments{
       {job, partials},
       {plan, Rows, Columns},
-      {is_packable<float>(plan, x_along_k ? plan.k : plan.m, kX, job.x, kQuad),
-       is_packable<float>(plan, y_along_k ? plan.k : plan.n, kY, job.y, kQuad),
-       is_packable<float>(plan, plan.n, kOut, job.out, kQuad)}};
-  constexpr void (*kernels[2][2])(WidenedJob) = {
-      {widened_kernel<Rows, Columns, false, false>, widened_kernel<Rows, Columns, false, true>},
-      {widened_kernel<Rows, Columns, true, false>, widened_kernel<Rows, Columns, true, true>}};
+      {is_packable<T>(plan, x_along_k ? plan.k : plan.m, kX, job.x, kWidest<T>),
+       is_packable<T>(plan, y_along_k ? plan.k : plan.n, kY, job.y, kWidest<T>),
+       is_packable<T>(plan, plan.n, kOut, job.out, kWidest<T>)}};
+  constexpr void (*kernels[2][2])(WidenedJob<T>) = {{widened_kernel<T, Rows, Columns, false, false>,
+                                                     widened_kernel<T, Rows, Columns, false, true>},
+                                                    {widened_kernel<T, Rows, Columns, true, false>,
+                                                     widened_kernel<T, Rows, Columns, true, true>}};
   launch(kernels[x_along_k][y_along_k],
          {arguments.blocks.count, kThreadsFor<Rows, Columns>, plan.parts}, runtime, arguments);
 }
 
+template <class T>
+void launch_fitting(const Job& job, void* partials, const Runtime& runtime) {
+  const int64_t m = job.plan.m.count(), n = job.plan.n.count();
+  if (std::min(m, n) > kSide)
+    return launch_widened<T, 2 * kSide, 2 * kSide>(job, partials, runtime);
+  if (std::max(m, n) <= 2 * kSide) return launch_widened<T, kSide, kSide>(job, partials, runtime);
+  (m > n ? launch_widened<T, 4 * kSide, kSide> : launch_widened<T, kSide, 4 * kSide>)(job, partials,
+                                                                                      runtime);
+}
+
 }  // namespace
 
-void contract_widened(const Job& given, void* partials, const Runtime& runtime) {
-  const Job job = with_n_innermost(given);
-  const int64_t m = job.plan.m.count(), n = job.plan.n.count();
-  if (std::min(m, n) > kSide) return launch_widened<2 * kSide, 2 * kSide>(job, partials, runtime);
-  if (std::max(m, n) <= 2 * kSide) return launch_widened<kSide, kSide>(job, partials, runtime);
-  (m > n ? launch_widened<4 * kSide, kSide> : launch_widened<kSide, 4 * kSide>)(job, partials,
-                                                                                runtime);
+void contract_widened(const Job& job, void* partials, const Runtime& runtime) {
+  (job.plan.dtype == DType::float32
+       ? launch_fitting<float>
+       : launch_fitting<double>)(with_n_innermost(job), partials, runtime);
 }
 
 #endif

@@ -27,16 +27,17 @@ __device__ __forceinline__ void start_fetch(const T* from, int count, int thread
   if (whole + thread < count) *place(whole + thread) = from[whole + thread];
 }
 
-// One or four floats, or zeros if they do not exist, from sm_80 on. A lone one passes through L1.
-template <int Count, bool ThroughL1>
-__device__ __forceinline__ void start_fetch_or_clear(float* to, const float* from, bool exists) {
-  const unsigned place = __cvta_generic_to_shared(to), bytes = exists ? 4 * Count : 0;
+// Count elements, or zeros if they do not exist, from sm_80 on. Only 16 bytes can pass L1 by.
+template <int Count, bool ThroughL1, class T>
+__device__ __forceinline__ void start_fetch_or_clear(T* to, const T* from, bool exists) {
+  constexpr int size = Count * sizeof(T);
+  const unsigned place = __cvta_generic_to_shared(to), bytes = exists ? size : 0;
 #define PADDLE_OPS_FETCH(level)                                       \
   asm volatile("cp.async." level ".shared.global [%0], [%1], %2, %3;" \
                :                                                      \
-               : "r"(place), "l"(from), "n"(4 * Count), "r"(bytes)    \
+               : "r"(place), "l"(from), "n"(size), "r"(bytes)         \
                : "memory")
-  if constexpr (ThroughL1 || Count == 1) {
+  if constexpr (ThroughL1 || size < 16) {
     PADDLE_OPS_FETCH("ca");
   } else {
     PADDLE_OPS_FETCH("cg");

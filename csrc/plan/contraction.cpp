@@ -143,24 +143,28 @@ bool suits_vendor(const Plan& plan, const Limits& limits) {
   const int64_t tasks = packed_tasks(plan, limits);
   if (plan.batch.rank() && 16 * tasks <= limits.packed_tasks && k >= 64 * std::max(m, n))
     return false;
+  if (plan.dtype == DType::complex128 && k >= limits.vendor_sum_16_bytes) return true;
   // A longer sum makes up for a side that is a little short.
   const int64_t side = vendor_side(plan.dtype, limits);
   return std::min({m, n, k}) >= side || (std::min(m, n) >= side - side / 4 && k / 3 >= side);
 }
 
-// For the widened kernel or the vendor, if either suits. The vendor is faster with TF32, as fast
-// with long sides, and better at sharing out a small result.
+// For the widened kernel or the vendor, if either suits. The vendor has tensor cores too in
+// float64 and TF32. It is as fast with long sides, and better at sharing out a small result.
 bool arrange_large(Plan& plan, const Limits& limits) {
   const int64_t narrow = std::min(plan.m.count(), plan.n.count()), k = plan.k.count();
+  const bool is_single = plan.dtype == DType::float32;
   const auto for_vendor = [&] {
     return suits_vendor(plan, limits) && arrange_for_vendor(plan, limits);
   };
   const auto widened = [&] {
-    return plan.dtype == DType::float32 && plan.has_short_indices &&
-           narrow >= limits.widened_side && k >= limits.widened_side / 3 * 2 &&
+    const bool pays = is_single ? narrow >= limits.widened_side && k > limits.small_side
+                                : narrow >= limits.widened_side / 2;
+    return is_real_float(plan.dtype) && plan.has_short_indices && pays &&
            arrange_widened(plan, limits);
   };
-  const bool vendor_leads = plan.allows_tf32 || std::min(narrow, k) >= 4 * limits.packed_tile ||
+  const bool vendor_leads = !is_single || plan.allows_tf32 ||
+                            std::min(narrow, k) >= 4 * limits.packed_tile ||
                             packed_tasks(plan, limits) < limits.widened_blocks;
   return vendor_leads ? for_vendor() || widened() : widened() || for_vendor();
 }
@@ -250,7 +254,11 @@ Plan plan(const Problem& problem, const Limits& limits) {
   } else if (suits_direct(plan, matrix, limits)) {
     arrange_matrices(plan, Kernel::direct, matrix);
   } else if (suits_staged(plan, matrix, limits)) {
-    arrange_matrices(plan, Kernel::staged, matrix);
+    // Large matrices leave room for too few blocks at once.
+    const bool is_large =
+        std::min({matrix.rows.size, matrix.columns.size, k}) > limits.staged_side / 5 * 3;
+    if (!is_large || !arrange_for_vendor(plan, limits))
+      arrange_matrices(plan, Kernel::staged, matrix);
   } else if (suits_held(plan, matrix, limits)) {
     plan.kernel = Kernel::held;
   } else if (suits_batched(plan, matrix, limits)) {

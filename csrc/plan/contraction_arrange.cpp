@@ -98,7 +98,7 @@ bool arrange_widened(Plan& original, const Limits& limits) {
     plan = original;
     split_sum(plan, at_once / tasks, limits.packed_part);
   }
-  if (2 * plan.parts * tasks < at_once) return false;
+  if (4 * plan.parts * tasks < at_once) return false;
   plan.kernel = Kernel::widened;
   original = plan;
   return true;

@@ -119,7 +119,8 @@ bool arrange_for_vendor(Plan& original, const Limits& limits) {
 
   plan.lane = batched_axis(plan, limits);
   const int64_t batched = plan.lane < 0 ? 1 : plan.batch[plan.lane].size;
-  const double call_work = static_cast<double>(batched * m.size * n.size) * k.size;
+  const double weight = plan.dtype == DType::complex128 ? 16 : 1;  // by our kernels' speed
+  const double call_work = weight * (batched * m.size * n.size) * k.size;
   if (plan.batch.count() > batched && call_work < limits.vendor_call_work) return false;
   plan.kernel = Kernel::vendor;
   original = plan;

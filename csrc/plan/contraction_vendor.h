@@ -9,6 +9,7 @@ inline int64_t vendor_side(DType dtype, const Limits& limits) {
   if (dtype == DType::bfloat16 && limits.vendor_has_bfloat16) return limits.vendor_side / 24;
   if (limits.vendor_is_slow && is_real_float(dtype)) return kNever;
   if (dtype == DType::complex128) return limits.vendor_side_16_bytes;
+  if (dtype == DType::complex64) return limits.vendor_side_complex;
   return is_16_bit_float(dtype) ? limits.vendor_side_16_bit : limits.vendor_side;
 }
 

@@ -12,8 +12,8 @@ struct Limits {
   int64_t staged_side;                      // M, N and K all at most this, in 16 bits: staged
   int64_t shortest_batched, shortest_tall;  // matrices, or rows, from which those classes are used
   int64_t shortest_held;                    // rows from which that one is
-  int64_t widened_side;    // M and N at least this, and K two thirds of it, in float32: widened
-  int64_t widened_blocks;  // that a GPU runs at once; the class needs half as many
+  int64_t widened_side;    // M and N at least this in float32, or half of it in float64: widened
+  int64_t widened_blocks;  // that a GPU runs at once; the class needs a quarter as many
   int64_t streamed_depth;  // K at most this: tiny or skinny, whatever M and N are
   int64_t tiny_side;       // M, N and K all at most this: tiny
   int64_t small_side;      // a side at most this is held whole by the skinny and reduce kernels
@@ -23,7 +23,8 @@ struct Limits {
   int64_t long_strided_sum;  // from this, if it is strided or has several results
   int64_t shortest_dot;      // or from this K, in a batch of contiguous dot products
   int64_t vendor_side;       // M, N and K all at least this: vendor
-  int64_t vendor_side_16_bit, vendor_side_16_bytes;
+  int64_t vendor_side_16_bit, vendor_side_complex, vendor_side_16_bytes;
+  int64_t vendor_sum_16_bytes;  // from this K, complex128 is the vendor's with shorter sides too
   int64_t vendor_has_bfloat16;  // 1 on a CPU with bfloat16 instructions, which only ATen uses
   int64_t vendor_is_slow;       // 1 where the packed kernel beats it at any real float product
   int64_t shortest_panel;       // from this K, a prepacked operand goes to the packed kernel
@@ -78,6 +79,8 @@ constexpr std::pair<const char*, int64_t Limits::*> kLimitNames[] = {
     {"widened_blocks", &Limits::widened_blocks},
     {"streamed_depth", &Limits::streamed_depth},
     {"vendor_side_16_bytes", &Limits::vendor_side_16_bytes},
+    {"vendor_side_complex", &Limits::vendor_side_complex},
+    {"vendor_sum_16_bytes", &Limits::vendor_sum_16_bytes},
     {"packed_row", &Limits::packed_row},
     {"busy_threads", &Limits::busy_threads},
     {"tiny_side", &Limits::tiny_side},
@@ -143,8 +146,8 @@ inline Limits cpu_limits() {
   limits.shortest_dot = 9;  // rows of 12: 0.8 ms, against 1.3 as tiny matrices
   // Below this, the packed kernel was 1.2 to 1.8 times as fast as MKL on the dense cases. ATen's
   // float16 product was 25 to 40 times slower than it.
-  limits.vendor_side = limits.vendor_side_16_bytes = 256;
-  limits.vendor_side_16_bit = kNever;
+  limits.vendor_side = limits.vendor_side_complex = limits.vendor_side_16_bytes = 256;
+  limits.vendor_side_16_bit = limits.vendor_sum_16_bytes = kNever;
   limits.shortest_panel = 64;
   limits.vendor_vector_size = kNever;
   limits.vendor_call_work = 1 << 26;
@@ -176,7 +179,7 @@ inline Limits cuda_limits() {
   Limits limits{};
   limits.staged_side = 96;  // what fits shared memory on any GPU
   limits.shortest_batched = 2048, limits.shortest_tall = 1 << 16, limits.shortest_held = 512;
-  limits.widened_side = 24, limits.widened_blocks = 4 * 132;  // below 24 it only ties with packed
+  limits.widened_side = 17, limits.widened_blocks = 4 * 132;  // below 17 it only ties with packed
   limits.streamed_depth = 3;
   limits.largest_short_index = INT32_MAX - (1 << 20);  // with room for a last block's padding
   limits.tiny_side = 12;
@@ -187,7 +190,8 @@ inline Limits cuda_limits() {
   // cuBLAS was 1.3 times as fast with sides of 50, and 1.15 times at 27 x 27 x 128. The packed
   // kernel was faster with a K of 27 or a side of 12. In 16 bits, cuBLAS has tensor cores.
   limits.vendor_side = 33;
-  limits.vendor_side_16_bit = 8, limits.vendor_side_16_bytes = 14;
+  limits.vendor_side_16_bit = 8, limits.vendor_side_complex = 17;
+  limits.vendor_side_16_bytes = 9, limits.vendor_sum_16_bytes = 33;  // it has tensor cores here too
   limits.shortest_panel = kNever;
   limits.vendor_vector_size = 1 << 16;
   limits.vendor_call_work = 1 << 28;

@@ -11,10 +11,18 @@ from ..programs import torch_matmul
 from .draw import assert_repeats, derivatives, expect, is_inexact, rounding
 
 NEVER = 1 << 30
+WIDENED = {"widened_side": 9, "packed_part": 32}
 LIMITS = [
-    {"vendor_side": 9, "vendor_side_16_bit": 9, "vendor_call_work": 1, "vendor_is_slow": 0},
+    {
+        "vendor_side": 9,
+        "vendor_side_16_bit": 9,
+        "vendor_side_complex": 9,
+        "vendor_call_work": 1,
+        "vendor_is_slow": 0,
+    },
     {"repack_side": 1, "repack_side_16_bit": 1},
     {"vendor_side_16_bit": NEVER, "vendor_side_16_bytes": NEVER, "vendor_has_bfloat16": 0},
+    {"vendor_side_complex": NEVER, "vendor_side_16_bytes": NEVER, "vendor_sum_16_bytes": NEVER},
     {"stream_part": 8, "reduce_part": 8, "packed_part": 8},
     {"scaled_rows_size": 1},
     {"cached_bytes": 0, "uncached_bytes": 0},
@@ -22,7 +30,7 @@ LIMITS = [
     {"largest_short_index": 0},
     {"direct_depth": 0, "staged_side": 0, "streamed_depth": 0, "few_rows": 0},
     *[{"shortest_batched": 1, "shortest_tall": 2}, {"busy_threads": 1, "vendor_side": NEVER}] * 4,
-    *[{"widened_side": 9, "widened_blocks": blocks, "packed_part": 32} for blocks in (1, 2, 8)] * 2,
+    *[{**WIDENED, "widened_blocks": blocks} for blocks in (1, 2, 8)] * 2,
 ]
 
 

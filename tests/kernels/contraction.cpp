@@ -33,7 +33,7 @@ void check(DType dtype, Sizes s, bool x_turned, bool y_turned, bool y_shared, bo
   for (const Axis& axis : axes) problem.add(axis), all.push(axis);
   Limits limits = cpu_limits();
   limits.vendor_side = limits.scaled_rows_size = kNever;  // those two classes are run from csrc/ops
-  limits.vendor_side_16_bytes = kNever;
+  limits.vendor_side_complex = limits.vendor_side_16_bytes = kNever;
   limits.direct_depth *= direct;
   limits.uncached_bytes = x_turned ? kNever : 0;
   limits.cached_bytes = x_turned == y_shared ? kNever : 0;
