@@ -111,7 +111,7 @@ def test_an_unwritable_home_uses_another_folder(library, tmp_path, monkeypatch):
 def test_without_nvcc_a_gpu_warns_once_and_uses_aten(monkeypatch):
     monkeypatch.setattr(libraries, "gpu_architecture", lambda device: "sm_0")
     monkeypatch.setattr(compiler, "find_nvcc", lambda: None)
-    with pytest.warns(RuntimeWarning, match="no nvcc") as caught:
+    with _native.limits("cuda"), pytest.warns(RuntimeWarning, match="no nvcc") as caught:
         assert [_native.find_cuda_kernels(device) for device in (0, 1)] == [None, None]
     assert len(caught) == 1
 

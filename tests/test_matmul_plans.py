@@ -14,6 +14,7 @@ from .helpers import allowing_tf32, kernels, ops
 from .matmul_samples import SAMPLES, Sample
 
 NO_VENDOR = {"vendor_side": 1 << 30, "vendor_side_complex": 1 << 30}
+H100 = _native.module.limits("cuda")  # before the use of another GPU changes them
 TURNS = ("dense", "transposed")
 TYPICAL = {
     "rotations": Sample((5000, 3, 3), (5000, 3, 3), trans_y=True),
@@ -40,15 +41,15 @@ def plans(sample, dtype=torch.float32, device="cpu"):
     return [re.sub(r".*?\] ", "", line) for line in P.explain(step).splitlines()]
 
 
-def typical_plans(table):
+def typical_plans(limits):
     # Planning does not depend on the device, so a GPU's plans can be made without one.
-    with _native.limits("cpu", **_native.module.limits(table)):
+    with _native.limits("cpu", **limits):
         return "\n".join(f"{name}: {plan}" for name, s in TYPICAL.items() for plan in plans(s))
 
 
 def test_typical_cpu_plans():
     assert_expected_inline(
-        typical_plans("cpu"),
+        typical_plans(_native.module.limits("cpu")),
         """\
 rotations: direct float32 batch=5000 M=3 N=3 K=3
 rotations: direct float32 batch=5000 M=3 N=3 K=3
@@ -85,7 +86,7 @@ dense: vendor float32 batch=1 M=300 N=300 K=300""",
 
 def test_typical_cuda_plans():
     assert_expected_inline(
-        typical_plans("cuda"),
+        typical_plans(H100),
         """\
 rotations: tiny float32 batch=5000 M=3 N=3 K=3
 rotations: tiny float32 batch=5000 M=3 N=3 K=3
