@@ -10,10 +10,10 @@ from expecttest import assert_expected_inline
 import torch_paddle_ops as P
 from torch_paddle_ops import _native
 
-from .helpers import allowing_tf32, kernels, ops
+from .helpers import COMPLEXES, allowing_tf32, kernels, name_of, ops
 from .matmul_samples import SAMPLES, Sample
 
-NO_VENDOR = {"vendor_side": 1 << 30, "vendor_side_complex": 1 << 30}
+NO_VENDOR = dict.fromkeys(["vendor_side", "vendor_side_complex", "vendor_side_16_bytes"], 1 << 30)
 H100 = _native.module.limits("cuda")  # before the use of another GPU changes them
 TURNS = ("dense", "transposed")
 TYPICAL = {
@@ -160,6 +160,7 @@ THRESHOLDS = {
     ),
     "streamed_depth": (lambda v: [product(40, k, 40) for k in (v, v + 1)], {"streamed_depth": 3}),
     "tiny_side": (lambda v: [product(n, n, n, (20,)) for n in (v, v + 1)], {}),
+    "tiny_bytes": (lambda v: [product(10, 12, n, (20,)) for n in (10, 11)], {"tiny_bytes": 400}),
     "small_side": (lambda v: [product(500, k, 4 + k // 2) for k in (v, v + 1)], {}),
     "thin_side": (lambda v: [product(m, 20, 500, (2,)) for m in (v, v + 1)], {}),
     "few_rows": (
@@ -178,10 +179,6 @@ THRESHOLDS = {
     "vendor_side_complex": (
         lambda v: [product(50, v, n) for n in (v - 1, v)],
         {"vendor_side_complex": 17},
-    ),
-    "vendor_sum_16_bytes": (
-        lambda v: [product(50, k, 5) for k in (v - 1, v)],
-        {"vendor_sum_16_bytes": 33},
     ),
     "vendor_has_bfloat16": (
         lambda v: [product(50, 20, n) for n in (19, 20)],
@@ -283,14 +280,23 @@ def test_a_slow_vendor_keeps_only_complex_products(device):
 
 @pytest.mark.parametrize("blocks", [1, 64], ids=["whole sums", "split sums"])
 @pytest.mark.parametrize("rows, columns", [(17, 64), (31, 133), (200, 32), (33, 40), (100, 135)])
-def test_widened_blocks_at_every_edge(rows, columns, blocks, device):
-    moved = {**WIDENED, "widened_blocks": blocks, "packed_part": 8, "vendor_side": 1 << 30}
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64, *COMPLEXES], ids=name_of)
+def test_widened_blocks_at_every_edge(dtype, rows, columns, blocks, device):
+    columns //= 2 if dtype.is_complex else 1
+    moved = {**WIDENED, **NO_VENDOR, "widened_blocks": blocks, "packed_part": 8}
     depths = (9, 32, 33, 72) if blocks == 1 else (700, 701)
     with _native.limits(device, **PLAIN | moved):
-        for dtype, k, *layouts in itertools.product(
-            (torch.float32, torch.float64), depths, TURNS, TURNS
-        ):
+        for k, *layouts in itertools.product(depths, TURNS, TURNS):
             sample = product(rows, k, columns, (3,), layouts=layouts)
+            assert plans(sample, dtype, device)[0].startswith("widened")
+            sample.check(*sample.operands(dtype, device))
+
+
+@pytest.mark.parametrize("dtype", COMPLEXES, ids=name_of)
+def test_widened_conjugates_either_operand(dtype, device):
+    with _native.limits(device, **PLAIN | WIDENED | NO_VENDOR):
+        for layouts in itertools.product(("dense", "conjugate"), repeat=2):
+            sample = product(37, 21, 19, (3,), layouts=layouts)
             assert plans(sample, dtype, device)[0].startswith("widened")
             sample.check(*sample.operands(dtype, device))
 

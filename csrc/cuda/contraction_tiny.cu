@@ -11,8 +11,11 @@ using namespace contraction;
 
 constexpr int kThreads = 256;
 constexpr int kChunk = 4;     // terms loaded before any is used
-constexpr int kWide = 4;      // elements of a row that a thread takes, where alignment allows
 constexpr int kPosition = 3;  // the indexer's fourth offset: the place on the lane axis
+
+// Elements of a row that a thread takes, where alignment allows. They are one store.
+template <class T>
+constexpr int kWide = std::min<int>(4, 16 / sizeof(T));
 
 // A thread loads a row of its own whole, if that has at most so many terms and bytes, and is not
 // short.
@@ -25,7 +28,7 @@ template <class T, int Width, int Length>
 constexpr int repeats_for() {
   constexpr int least = sizeof(T) > 4 ? 1 : 2;
   if (Length > kChunk) return Length * sizeof(Acc<T>) > 64 ? 1 : least;
-  return least * (Width > 1 ? 1 : Length == 0 || Length == kChunk ? 2 : 4);
+  return least * (Width > 1 ? 4 / Width : Length == 0 || Length == kChunk ? 2 : 4);
 }
 
 template <class T, class Index>
@@ -259,9 +262,9 @@ void contract_tiny(const Job& job, void* partials, const Runtime& runtime) {
         const Axes& rows = row_role(job.plan);
         const Offsets along = rows.innermost().stride;
         if (own_row <= 32 && (!along[kX] || !along[kY]) &&
-            is_packable<T>(job.plan, rows, kOut, job.out, kWide))
-          return launch_by_length<T, kWide>(along[kX] ? swap_operands(job) : job, partials,
-                                            runtime);
+            is_packable<T>(job.plan, rows, kOut, job.out, kWide<T>))
+          return launch_by_length<T, kWide<T> >(along[kX] ? swap_operands(job) : job, partials,
+                                                runtime);
       }
       (own_row > kShortOwnRow ? launch_own_rows<T> : launch_by_length<T, 1>)(job, partials,
                                                                              runtime);

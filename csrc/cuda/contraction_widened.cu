@@ -1,6 +1,7 @@
-// The widened class: float32 and float64 products on the float64 tensor cores. Where those are as
+// The widened class: single and double precision on the float64 tensor cores. Where those are as
 // fast as the float32 units, they need far fewer instructions, which leaves time for finding
 // elements at any strides. No bit of an operand is lost, as it would be in TF32.
+// A complex product is a real one with twice the terms and twice the columns.
 #include "cuda/contraction_blocks.cuh"
 #include "cuda/copies.cuh"
 #include "cuda/tensor_cores.cuh"
@@ -19,14 +20,25 @@ namespace {
 
 using namespace contraction;
 
-// A warp computes a square of this side, in tiles.
-constexpr int kSide = 32, kTileRows = 16, kTileColumns = 8;
-constexpr int kRowTiles = kSide / kTileRows, kColumnTiles = kSide / kTileColumns;
+// A warp computes a square of real numbers with this side, in tiles.
+constexpr int kSide = 32, kTileRows = 16;
+constexpr int kRowTiles = kSide / kTileRows, kColumnTiles = kSide / 8;
 constexpr int kThreadsAtOnce = 512;  // on a multiprocessor; with more, registers spill
 
 // A slice of the sum has this many terms, which fill the banks of shared memory once.
 template <class T>
 constexpr int kDepth = 128 / sizeof(T);
+
+template <class T>
+constexpr int kParts = kIsComplex<T> ? 2 : 1;
+
+// Four lanes hold a pair of real numbers each: so many terms of a sum, or columns of a tile.
+template <class T>
+using Pair = Pack<Real<T>, 2>;
+template <class T>
+constexpr int kOwn = 2 / kParts<T>;
+template <class T>
+constexpr int kGroup = 4 * kOwn<T>;
 
 template <class T>
 struct WidenedJob {
@@ -37,7 +49,7 @@ struct WidenedJob {
 
 // A matrix in shared memory. Runs are permuted within each line, so that a warp's accesses
 // spread over the banks. Padding the lines instead would cut each fetch into many requests.
-template <class T, int Lines, int Length, int Run = 8, int LinesAlike = 1>
+template <class T, int Lines, int Length, int Run = kGroup<T>, int LinesAlike = 1>
 struct Permuted {
   T values[Lines * Length];
 
@@ -74,7 +86,7 @@ __device__ __forceinline__ int joined(int a, int b) { return (a | b) < 0 ? -1 : 
 template <class T, int Length, bool AlongK>
 struct Slice {
   using ByRows = Permuted<T, Length, kDepth<T> >;
-  using ByTerms = Permuted<T, kDepth<T>, Length, kDepth<T> / 4, 2>;
+  using ByTerms = Permuted<T, kDepth<T>, Length, kDepth<T> / 4, kOwn<T> >;
   std::conditional_t<AlongK, ByRows, ByTerms> matrix;
 
   // Lane i of each warp gives the offset of term i.
@@ -93,14 +105,29 @@ struct Slice {
         });
   }
 
-  // This lane's two terms, of a square of 8 places by 8 terms.
-  __device__ __forceinline__ Pack<T, 2> own_terms(int first_place, int first_term) {
-    const unsigned place = threadIdx.x % kWarp / 4, term = threadIdx.x % 4 * 2;
-    if (AlongK) return load_pack<2>(matrix.at(place, first_term + term) + first_place * kDepth<T>);
-    const T* first = matrix.at(term, first_place + place) + first_term * Length;
-    return {first[0], first[Length]};
+  // This lane's share of a group of terms, at one of so many places.
+  template <int Places>
+  __device__ __forceinline__ Pair<T> own_terms(int first_place, int first_term) {
+    const unsigned place = threadIdx.x % kWarp / (kWarp / Places), term = threadIdx.x % 4 * kOwn<T>;
+    const T* first = AlongK ? matrix.at(place, first_term + term) + first_place * kDepth<T>
+                            : matrix.at(term, first_place + place) + first_term * Length;
+    if constexpr (AlongK || kIsComplex<T>) {
+      return *reinterpret_cast<const Pair<T>*>(first);
+    } else {
+      return {first[0], first[Length]};
+    }
   }
 };
+
+// What the two parts of x are multiplied by, for the part of the result that this lane serves.
+template <class T>
+__device__ __forceinline__ Pair<T> factors(Pair<T> y, const bool (&conjugate)[2]) {
+  if (!kIsComplex<T>) return y;
+  const bool imaginary = threadIdx.x / 4 % 2;
+  const Real<T> first = imaginary ? y.of[1] : y.of[0], second = imaginary ? y.of[0] : y.of[1];
+  return {imaginary && conjugate[kY] ? -first : first,
+          (imaginary || conjugate[kY]) == conjugate[kX] ? -second : second};
+}
 
 // A warp's sums. The warps take a block's tiles in turn, so that an edge leaves each about as many.
 template <class T, int Rows, int Columns>
@@ -112,54 +139,58 @@ struct Square {
 
   __device__ __forceinline__ Square(int rows_left, int columns_left) {
     const int warp = from_lane(threadIdx.x / kWarp, 0, kWarp);  // shows that the lanes agree
-    row = warp % (Rows / kSide) * kTileRows, column = warp / (Rows / kSide) * kTileColumns;
+    row = warp % (Rows / kSide) * kTileRows, column = warp / (Rows / kSide) * kGroup<T>;
     row_tiles = (rows_left - row + kRowStep - 1) / kRowStep;
     column_tiles = (columns_left - column + kColumnStep - 1) / kColumnStep;
   }
 
   template <class Slices>
-  __device__ __forceinline__ void add(Slices& slices, int terms) {
+  __device__ __forceinline__ void add(Slices& slices, int terms, const bool (&conjugate)[2]) {
     if (row_tiles < 1 || column_tiles < 1) return;
     with_constant<kRowTiles>(row_tiles, [&](auto rows) {
       with_constant<kColumnTiles>(column_tiles, [&](auto columns) {
 #pragma unroll
-        for (int k = 0; k < kDepth<T>; k += 8) {
-          Pack<T, 2> x[2 * rows], y[columns];
-          unroll<2 * rows>(
-              [&](int i) { x[i] = slices.x.own_terms(row + i / 2 * kRowStep + i % 2 * 8, k); });
-          unroll<columns>([&](int j) { y[j] = slices.y.own_terms(column + j * kColumnStep, k); });
+        for (int k = 0; k < kDepth<T>; k += kGroup<T>) {
+          Pair<T> x[2 * rows], y[columns];
+          unroll<2 * rows>([&](int i) {
+            x[i] = slices.x.template own_terms<8>(row + i / 2 * kRowStep + i % 2 * 8, k);
+          });
+          unroll<columns>([&](int j) {
+            y[j] = factors<T>(slices.y.template own_terms<kGroup<T> >(column + j * kColumnStep, k),
+                              conjugate);
+          });
           unroll<2 * rows * columns>([&](int e) {
             const int i = e % rows, j = e / rows % columns, term = e / rows / columns;
             multiply_tiles(sums[i][j], {x[2 * i].of[term], x[2 * i + 1].of[term]}, y[j].of[term]);
           });
-          if (k + 8 >= terms) break;
+          if (k + kGroup<T> >= terms) break;
         }
       });
     });
   }
 
-  __device__ __forceinline__ void write(Permuted<T, Rows, Columns>& results, T alpha) const {
+  __device__ __forceinline__ void write(Permuted<T, Rows, Columns>& results, Real<T> alpha) const {
     const int lane = threadIdx.x % kWarp;
     unroll<2 * kRowTiles * kColumnTiles>([&](int e) {
       const int half = e % 2, i = e / 2 % kRowTiles, j = e / 2 / kRowTiles;
       const double* pair = sums[i][j] + 2 * half;
-      store_pack<2>(results.at(row + i * kRowStep + half * 8 + lane / 4,
-                               column + j * kColumnStep + lane % 4 * 2),
-                    {T(pair[0]) * alpha, T(pair[1]) * alpha});
+      T* const place = results.at(row + i * kRowStep + half * 8 + lane / 4,
+                                  column + j * kColumnStep + lane % 4 * kOwn<T>);
+      *reinterpret_cast<Pair<T>*>(place) = {Real<T>(pair[0]) * alpha, Real<T>(pair[1]) * alpha};
     });
   }
 };
 
-template <int Rows, int Columns>
-constexpr int kThreadsFor = Rows / kSide * (Columns / kSide) * kWarp;
+template <class T, int Rows, int Columns>
+constexpr int kThreadsFor = Rows / kSide * (Columns * kParts<T> / kSide) * kWarp;
 
 template <class T, int Rows, int Columns, bool XAlongK, bool YAlongK>
-__global__ void __launch_bounds__(kThreadsFor<Rows, Columns>,
-                                  kThreadsAtOnce / kThreadsFor<Rows, Columns>)
+__global__ void __launch_bounds__(kThreadsFor<T, Rows, Columns>,
+                                  kThreadsAtOnce / kThreadsFor<T, Rows, Columns>)
     widened_kernel(const __grid_constant__ WidenedJob<T> job) {
-  constexpr int threads = kThreadsFor<Rows, Columns>, depth = kDepth<T>;
+  constexpr int threads = kThreadsFor<T, Rows, Columns>, depth = kDepth<T>;
   // A narrow block reads its long operand once, and is up to a fifth slower through L1.
-  constexpr bool through_l1 = Rows > kSide && Columns > kSide;
+  constexpr bool through_l1 = Rows > kSide && Columns * kParts<T> > kSide;
   __shared__ union alignas(128) {
     struct {
       Slice<T, Rows, XAlongK> x;
@@ -191,7 +222,7 @@ __global__ void __launch_bounds__(kThreadsFor<Rows, Columns>,
       next.x.template start_fetch<threads, through_l1>(job, kX, rows, inside ? term_at[kX] : -1);
       next.y.template start_fetch<threads, through_l1>(job, kY, columns, inside ? term_at[kY] : -1);
     }
-    if (k) square.add(shared.slices[buffer ^ 1], length - (k - depth));
+    if (k) square.add(shared.slices[buffer ^ 1], length - (k - depth), job.tensors.conjugate);
   }
 
   T* const partials = job.tensors.partials;
@@ -223,25 +254,28 @@ void launch_widened(const Job& job, void* partials, const Runtime& runtime) {
                                                     {widened_kernel<T, Rows, Columns, true, false>,
                                                      widened_kernel<T, Rows, Columns, true, true>}};
   launch(kernels[x_along_k][y_along_k],
-         {arguments.blocks.count, kThreadsFor<Rows, Columns>, plan.parts}, runtime, arguments);
+         {arguments.blocks.count, kThreadsFor<T, Rows, Columns>, plan.parts}, runtime, arguments);
 }
 
 template <class T>
 void launch_fitting(const Job& job, void* partials, const Runtime& runtime) {
-  const int64_t m = job.plan.m.count(), n = job.plan.n.count();
+  constexpr int width = kSide / kParts<T>;
+  const int64_t m = job.plan.m.count(), n = job.plan.n.count() * kParts<T>;
   if (std::min(m, n) > kSide)
-    return launch_widened<T, 2 * kSide, 2 * kSide>(job, partials, runtime);
-  if (std::max(m, n) <= 2 * kSide) return launch_widened<T, kSide, kSide>(job, partials, runtime);
-  (m > n ? launch_widened<T, 4 * kSide, kSide> : launch_widened<T, kSide, 4 * kSide>)(job, partials,
+    return launch_widened<T, 2 * kSide, 2 * width>(job, partials, runtime);
+  if (std::max(m, n) <= 2 * kSide) return launch_widened<T, kSide, width>(job, partials, runtime);
+  (m > n ? launch_widened<T, 4 * kSide, width> : launch_widened<T, kSide, 4 * width>)(job, partials,
                                                                                       runtime);
 }
 
 }  // namespace
 
 void contract_widened(const Job& job, void* partials, const Runtime& runtime) {
-  (job.plan.dtype == DType::float32
-       ? launch_fitting<float>
-       : launch_fitting<double>)(with_n_innermost(job), partials, runtime);
+  visit_element(job.plan.dtype, [&](auto element) {
+    using T = decltype(element);
+    if constexpr (std::is_floating_point_v<Real<T> >)
+      launch_fitting<T>(with_n_innermost(job), partials, runtime);
+  });
 }
 
 #endif

@@ -44,8 +44,9 @@ bool pose(Problem& problem, const AxisList& axes, const Tensor& x, const Tensor&
   problem.alpha = x.is_neg() == y.is_neg() ? alpha : -alpha;
   problem.conjugate[kX] = x.is_conj(), problem.conjugate[kY] = y.is_conj();
   problem.allows_tf32 =
+      c10::toRealValueType(x.scalar_type()) == at::kFloat &&
       at::globalContext().float32Precision(at::Float32Backend::CUDA, at::Float32Op::MATMUL) ==
-      at::Float32Precision::TF32;
+          at::Float32Precision::TF32;
   return std::all_of(axes.begin(), axes.end(), [&](const Axis& axis) { return problem.add(axis); });
 }
 

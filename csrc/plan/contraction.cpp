@@ -143,29 +143,31 @@ bool suits_vendor(const Plan& plan, const Limits& limits) {
   const int64_t tasks = packed_tasks(plan, limits);
   if (plan.batch.rank() && 16 * tasks <= limits.packed_tasks && k >= 64 * std::max(m, n))
     return false;
-  if (plan.dtype == DType::complex128 && k >= limits.vendor_sum_16_bytes) return true;
   // A longer sum makes up for a side that is a little short.
   const int64_t side = vendor_side(plan.dtype, limits);
   return std::min({m, n, k}) >= side || (std::min(m, n) >= side - side / 4 && k / 3 >= side);
 }
 
-// For the widened kernel or the vendor, if either suits. The vendor has tensor cores too in
-// float64 and TF32. It is as fast with long sides, and better at sharing out a small result.
+// The packed kernel keeps up only in float32, and there only with a short side.
+bool suits_widened(const Plan& plan, const Limits& limits) {
+  const int64_t m = plan.m.count(), n = plan.n.count();
+  if (plan.dtype < DType::float32 || !plan.has_short_indices) return false;
+  return plan.dtype == DType::float32
+             ? std::min(m, n) >= limits.widened_side
+             : std::min(m, n) > 1 && std::max(m, n) > limits.widened_side / 2;
+}
+
+// For the widened kernel or the vendor, if either suits. The vendor is as fast with long sides,
+// faster in TF32, and better at sharing out a small result.
 bool arrange_large(Plan& plan, const Limits& limits) {
-  const int64_t narrow = std::min(plan.m.count(), plan.n.count()), k = plan.k.count();
-  const bool is_single = plan.dtype == DType::float32;
+  constexpr int64_t kLongSideBytes = 1024;
   const auto for_vendor = [&] {
     return suits_vendor(plan, limits) && arrange_for_vendor(plan, limits);
   };
-  const auto widened = [&] {
-    const bool pays = is_single ? narrow >= limits.widened_side && k > limits.small_side
-                                : narrow >= limits.widened_side / 2;
-    return is_real_float(plan.dtype) && plan.has_short_indices && pays &&
-           arrange_widened(plan, limits);
-  };
-  const bool vendor_leads = !is_single || plan.allows_tf32 ||
-                            std::min(narrow, k) >= 4 * limits.packed_tile ||
-                            packed_tasks(plan, limits) < limits.widened_blocks;
+  const auto widened = [&] { return suits_widened(plan, limits) && arrange_widened(plan, limits); };
+  const int64_t shortest = std::min({plan.m.count(), plan.n.count(), plan.k.count()});
+  const bool vendor_leads = shortest >= kLongSideBytes / info(plan.dtype).bytes ||
+                            plan.allows_tf32 || packed_tasks(plan, limits) < limits.widened_blocks;
   return vendor_leads ? for_vendor() || widened() : widened() || for_vendor();
 }
 
@@ -238,12 +240,11 @@ Plan plan(const Problem& problem, const Limits& limits) {
   const int64_t narrow = std::min(plan.m.count(), plan.n.count());
   const int64_t wide = std::max(plan.m.count(), plan.n.count());
   const int64_t wide_side = std::max(plan.m.innermost().size, plan.n.innermost().size);
-  const int64_t small = limits.small_side;
+  const int64_t small = limits.small_side, bytes = info(plan.dtype).bytes;
   // Too long to hold, and too short to stream.
   const bool has_middling_side = wide_side > small && wide_side < kWidestDirect;
-  plan.fits_cache = plan.outputs() + plan.reach(kX) + plan.reach(kY) <=
-                    limits.cached_bytes / info(plan.dtype).bytes;
-  plan.bypasses_cache = plan.outputs() >= limits.uncached_bytes / info(plan.dtype).bytes;
+  plan.fits_cache = plan.outputs() + plan.reach(kX) + plan.reach(kY) <= limits.cached_bytes / bytes;
+  plan.bypasses_cache = plan.outputs() >= limits.uncached_bytes / bytes;
   plan.has_short_indices = std::max({plan.reach(kX) / 2, plan.reach(kY) / 2, k / 2,
                                      plan.outputs()}) < limits.largest_short_index / 2;
   plan.busy_threads = limits.busy_threads;
@@ -272,15 +273,15 @@ Plan plan(const Problem& problem, const Limits& limits) {
     plan.kernel = Kernel::map;
   } else if (k >= limits.shortest_dot && k < limits.long_sum && is_batch_of_dots(plan)) {
     arrange_reduce(plan, limits, 1);
-  } else if (std::max(wide, k) <= limits.tiny_side) {
+  } else if (std::max(wide, k) <= limits.tiny_side && narrow * wide * bytes <= limits.tiny_bytes) {
     arrange_stream(plan, limits, limits.tiny_side);
   } else if (k <= limits.streamed_depth ||
              (k <= small && (narrow <= small || result_row(plan) < small))) {
     arrange_stream(plan, limits, small);
-  } else if (arrange_large(plan, limits)) {
-    return plan;
   } else if (sums_over_points(plan, limits)) {
     arrange_reduce(plan, limits, small);
+  } else if (arrange_large(plan, limits)) {
+    return plan;
   } else if (wide > small &&
              narrow > (has_middling_side && k >= limits.long_sum ? 1 : limits.thin_side)) {
     // Such a product is bound by its writes, which are best made in order.

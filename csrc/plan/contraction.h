@@ -65,7 +65,7 @@ constexpr int kNarrowestTall = 17, kWidestTall = 56, kDeepestHeld = 128;
 //   tiny, skinny: m and n have at most one short axis each. Neighbouring lanes or threads take
 //     neighbouring steps of batch[lane]; skinny means that one operand stays put along it.
 //   reduce: m and n as above, but the lanes share out k.
-//   widened (GPU): any axes, in float32 or float64, with short indices. Packed can stand in.
+//   widened (GPU): any axes, floats of 32 bits or more, short indices. Packed can stand in.
 //   packed: any axes.
 //   vendor: m, n and k have at most one axis each. One call covers batch[lane], if lane >= 0.
 //   map: no operand is reused enough to hold, so the broadcast map multiplies and sums.

@@ -68,7 +68,6 @@ bool repack(Plan& plan, int operand) {
 
 // Where the vendor is far ahead of our kernels, it is worth a copy sooner.
 int64_t side_for_repacking(DType dtype, const Limits& limits) {
-  if (dtype == DType::complex128) return vendor_side(dtype, limits);
   if (dtype == DType::bfloat16 && limits.vendor_has_bfloat16) return 4 * vendor_side(dtype, limits);
   return is_16_bit_float(dtype) ? limits.repack_side_16_bit : limits.repack_side;
 }
@@ -119,8 +118,7 @@ bool arrange_for_vendor(Plan& original, const Limits& limits) {
 
   plan.lane = batched_axis(plan, limits);
   const int64_t batched = plan.lane < 0 ? 1 : plan.batch[plan.lane].size;
-  const double weight = plan.dtype == DType::complex128 ? 16 : 1;  // by our kernels' speed
-  const double call_work = weight * (batched * m.size * n.size) * k.size;
+  const double call_work = static_cast<double>(batched * m.size * n.size) * k.size;
   if (plan.batch.count() > batched && call_work < limits.vendor_call_work) return false;
   plan.kernel = Kernel::vendor;
   original = plan;

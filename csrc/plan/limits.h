@@ -12,10 +12,11 @@ struct Limits {
   int64_t staged_side;                      // M, N and K all at most this, in 16 bits: staged
   int64_t shortest_batched, shortest_tall;  // matrices, or rows, from which those classes are used
   int64_t shortest_held;                    // rows from which that one is
-  int64_t widened_side;    // M and N at least this in float32, or half of it in float64: widened
+  int64_t widened_side;    // widened: M and N at least this in float32, or else one over half of it
   int64_t widened_blocks;  // that a GPU runs at once; the class needs a quarter as many
   int64_t streamed_depth;  // K at most this: tiny or skinny, whatever M and N are
   int64_t tiny_side;       // M, N and K all at most this: tiny
+  int64_t tiny_bytes;      // but only if a matrix of the result is no larger
   int64_t small_side;      // a side at most this is held whole by the skinny and reduce kernels
   int64_t thin_side;       // M or N at most this: the other operand is streamed, whatever K is
   int64_t few_rows;  // at most this many rows times compact matrices: packed, matrix by matrix
@@ -24,7 +25,6 @@ struct Limits {
   int64_t shortest_dot;      // or from this K, in a batch of contiguous dot products
   int64_t vendor_side;       // M, N and K all at least this: vendor
   int64_t vendor_side_16_bit, vendor_side_complex, vendor_side_16_bytes;
-  int64_t vendor_sum_16_bytes;  // from this K, complex128 is the vendor's with shorter sides too
   int64_t vendor_has_bfloat16;  // 1 on a CPU with bfloat16 instructions, which only ATen uses
   int64_t vendor_is_slow;       // 1 where the packed kernel beats it at any real float product
   int64_t shortest_panel;       // from this K, a prepacked operand goes to the packed kernel
@@ -80,10 +80,10 @@ constexpr std::pair<const char*, int64_t Limits::*> kLimitNames[] = {
     {"streamed_depth", &Limits::streamed_depth},
     {"vendor_side_16_bytes", &Limits::vendor_side_16_bytes},
     {"vendor_side_complex", &Limits::vendor_side_complex},
-    {"vendor_sum_16_bytes", &Limits::vendor_sum_16_bytes},
     {"packed_row", &Limits::packed_row},
     {"busy_threads", &Limits::busy_threads},
     {"tiny_side", &Limits::tiny_side},
+    {"tiny_bytes", &Limits::tiny_bytes},
     {"small_side", &Limits::small_side},
     {"thin_side", &Limits::thin_side},
     {"few_rows", &Limits::few_rows},
@@ -138,7 +138,7 @@ inline Limits cpu_limits() {
   limits.direct_depth = 16;  // what stays in registers
   limits.shortest_batched = limits.shortest_tall = limits.shortest_held = kNever;
   limits.widened_side = kNever, limits.widened_blocks = 1;
-  limits.tiny_side = 12;
+  limits.tiny_side = 12, limits.tiny_bytes = kNever;
   limits.small_side = 8;  // a row of that many fits the registers
   limits.thin_side = 4;
   limits.few_rows = 16;  // 96 of 2 x 29 times 29 x 15: 12 us, against 58 as skinny
@@ -147,7 +147,7 @@ inline Limits cpu_limits() {
   // Below this, the packed kernel was 1.2 to 1.8 times as fast as MKL on the dense cases. ATen's
   // float16 product was 25 to 40 times slower than it.
   limits.vendor_side = limits.vendor_side_complex = limits.vendor_side_16_bytes = 256;
-  limits.vendor_side_16_bit = limits.vendor_sum_16_bytes = kNever;
+  limits.vendor_side_16_bit = kNever;
   limits.shortest_panel = 64;
   limits.vendor_vector_size = kNever;
   limits.vendor_call_work = 1 << 26;
@@ -182,7 +182,7 @@ inline Limits cuda_limits() {
   limits.widened_side = 17, limits.widened_blocks = 4 * 132;  // below 17 it only ties with packed
   limits.streamed_depth = 3;
   limits.largest_short_index = INT32_MAX - (1 << 20);  // with room for a last block's padding
-  limits.tiny_side = 12;
+  limits.tiny_side = 12, limits.tiny_bytes = 1000;     // above it, widened was 1.5 times as fast
   limits.small_side = 8;
   limits.thin_side = 1;
   limits.long_sum = limits.long_strided_sum = 32;
@@ -191,7 +191,7 @@ inline Limits cuda_limits() {
   // kernel was faster with a K of 27 or a side of 12. In 16 bits, cuBLAS has tensor cores.
   limits.vendor_side = 33;
   limits.vendor_side_16_bit = 8, limits.vendor_side_complex = 17;
-  limits.vendor_side_16_bytes = 9, limits.vendor_sum_16_bytes = 33;  // it has tensor cores here too
+  limits.vendor_side_16_bytes = 9;  // complex128 has tensor cores too
   limits.shortest_panel = kNever;
   limits.vendor_vector_size = 1 << 16;
   limits.vendor_call_work = 1 << 28;

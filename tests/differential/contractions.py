@@ -22,7 +22,7 @@ LIMITS = [
     },
     {"repack_side": 1, "repack_side_16_bit": 1},
     {"vendor_side_16_bit": NEVER, "vendor_side_16_bytes": NEVER, "vendor_has_bfloat16": 0},
-    {"vendor_side_complex": NEVER, "vendor_side_16_bytes": NEVER, "vendor_sum_16_bytes": NEVER},
+    {"vendor_side_complex": NEVER, "vendor_side_16_bytes": NEVER},
     {"stream_part": 8, "reduce_part": 8, "packed_part": 8},
     {"scaled_rows_size": 1},
     {"cached_bytes": 0, "uncached_bytes": 0},
