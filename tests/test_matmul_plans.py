@@ -317,6 +317,27 @@ def test_the_vendor_leads_where_it_may_use_tf32(device):
             assert plans(sample, device=device)[0].startswith("vendor")
 
 
+@pytest.mark.parametrize(
+    "dtype, depth, columns, kernel",
+    [
+        (torch.float32, 8, 40, "packed"),
+        (torch.float32, 8, 41, "widened"),
+        (torch.float32, 9, 40, "widened"),
+        (torch.float64, 8, 40, "widened"),
+        (torch.float64, 95, 40, "widened"),
+        (torch.float64, 96, 40, "vendor"),
+        (torch.complex64, 96, 40, "widened"),
+        (torch.complex128, 96, 40, "vendor"),
+    ],
+    ids=name_of,
+)
+def test_widened_takes_sums_of_middling_length(dtype, depth, columns, kernel, device):
+    sample = product(40, depth, columns, (3,))
+    with _native.limits(device, **PLAIN | WIDENED | dict.fromkeys(NO_VENDOR, 20)):
+        assert plans(sample, dtype, device)[0].startswith(kernel)
+        sample.check(*sample.operands(dtype, device))
+
+
 @pytest.mark.parametrize("side", [3, 4])
 @pytest.mark.parametrize("points", [64, 66, 2052])
 def test_gradients_of_transforms_that_points_share(side, points, device):

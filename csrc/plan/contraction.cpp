@@ -148,26 +148,34 @@ bool suits_vendor(const Plan& plan, const Limits& limits) {
   return std::min({m, n, k}) >= side || (std::min(m, n) >= side - side / 4 && k / 3 >= side);
 }
 
-// The packed kernel keeps up only in float32, and there only with a short side.
+// The packed kernel keeps up only in float32: with a short side, or with a short sum whose results
+// it can write four at a time.
 bool suits_widened(const Plan& plan, const Limits& limits) {
   const int64_t m = plan.m.count(), n = plan.n.count();
   if (plan.dtype < DType::float32 || !plan.has_short_indices) return false;
-  return plan.dtype == DType::float32
-             ? std::min(m, n) >= limits.widened_side
-             : std::min(m, n) > 1 && std::max(m, n) > limits.widened_side / 2;
+  if (plan.dtype != DType::float32)
+    return std::min(m, n) > 1 && std::max(m, n) > limits.widened_side / 2;
+  return std::min(m, n) >= limits.widened_side &&
+         (plan.k.count() > limits.small_side || result_row(plan) % 4);
 }
 
-// For the widened kernel or the vendor, if either suits. The vendor is as fast with long sides,
-// faster in TF32, and better at sharing out a small result.
+// In double precision the vendor has the same tensor cores, and feeds them better in a long sum.
+// In single precision it is as fast with long sides, and faster in TF32.
+bool vendor_outruns_widened(const Plan& plan) {
+  constexpr int64_t kLongSum = 96, kLongSide = 256;
+  const int64_t k = plan.k.count();
+  if (plan.dtype == DType::float64 || plan.dtype == DType::complex128) return k >= kLongSum;
+  return plan.allows_tf32 || std::min({plan.m.count(), plan.n.count(), k}) >= kLongSide;
+}
+
+// For the widened kernel or the vendor, if either suits. The vendor is better at a small result.
 bool arrange_large(Plan& plan, const Limits& limits) {
-  constexpr int64_t kLongSideBytes = 1024;
   const auto for_vendor = [&] {
     return suits_vendor(plan, limits) && arrange_for_vendor(plan, limits);
   };
   const auto widened = [&] { return suits_widened(plan, limits) && arrange_widened(plan, limits); };
-  const int64_t shortest = std::min({plan.m.count(), plan.n.count(), plan.k.count()});
-  const bool vendor_leads = shortest >= kLongSideBytes / info(plan.dtype).bytes ||
-                            plan.allows_tf32 || packed_tasks(plan, limits) < limits.widened_blocks;
+  const bool vendor_leads =
+      vendor_outruns_widened(plan) || packed_tasks(plan, limits) < limits.widened_blocks;
   return vendor_leads ? for_vendor() || widened() : widened() || for_vendor();
 }
 
