@@ -71,13 +71,25 @@ class ScatteredLookahead {
  public:
   void clear() { count_ = taken_ = lines_ = 0, piece_ = {}; }
 
+  // `count` elements from each of so many offsets, `ahead` elements after `at`.
+  template <class T>
+  PADDLE_OPS_INLINE void add_each(const T* at, int64_t ahead, int64_t count, const int64_t* offsets,
+                                  int64_t pieces) {
+    Piece* const to = pieces_ + count_;
+    uintptr_t bytes = 0;
+    pieces = std::min<int64_t>(pieces, kCapacity - count_);
+    for (int64_t i = 0; i < pieces; ++i) {
+      const uintptr_t first = reinterpret_cast<uintptr_t>(at) + (ahead + offsets[i]) * sizeof(T);
+      const Piece piece{first & -kLine, (first + count * sizeof(T) + kLine - 1) & -kLine};
+      to[i] = piece, bytes += piece.end - piece.next;
+    }
+    count_ += pieces, lines_ += bytes / kLine;
+  }
+
   template <class T>
   PADDLE_OPS_INLINE void add(const T* at, int64_t ahead, int64_t count) {
-    if (count_ == kCapacity) return;
-    const uintptr_t first = reinterpret_cast<uintptr_t>(at) + ahead * sizeof(T);
-    const uintptr_t begin = first / kLine, end = (first + count * sizeof(T) + kLine - 1) / kLine;
-    pieces_[count_++] = {begin * kLine, end * kLine};
-    lines_ += end - begin;
+    const int64_t only = 0;
+    add_each(at, ahead, count, &only, 1);
   }
 
   bool is_done() const { return taken_ == count_ && piece_.next == piece_.end; }

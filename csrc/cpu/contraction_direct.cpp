@@ -13,8 +13,9 @@ namespace {
 
 using namespace contraction;
 
-// A block is this many bytes of the result, or this many rows if that is more.
-constexpr int64_t kBlockBytes = 1024, kFewestRows = 16;
+// A block is this many bytes of the result, or this many rows if that is more. The longer one was
+// 4% faster on Zen 3, and twice that was slower again.
+constexpr int64_t kBlockBytes = isa::kVectorBytes == 32 ? 2048 : 1024, kFewestRows = 16;
 // Setting up the widening of 16-bit operands must pay.
 template <class T>
 constexpr int kBlocksAtOnce = sizeof(T) == 2 ? 4 : 1;
@@ -37,7 +38,7 @@ struct Block {
   int64_t count, rows, columns;
   Offsets matrix, row, column, term;  // the steps along each
   const T* y_end;
-  bool y_is_cached;
+  bool y_streams;  // from memory, rather than from a cache
 };
 
 // A vector reads past the columns that are wanted, unless that would pass the end of y.
@@ -48,6 +49,8 @@ PADDLE_OPS_INLINE void load_rows(V (&rows)[K], const T* y, const Block<T>& block
   if (across == 1 && (K - 1) * down + lanes <= left) {
     unroll<K>([&](int k) { rows[k] = load_bytes<V>(y + k * down); });
   } else if (down == 1 && (lanes - 1) * across + round_up(K, square) <= left) {
+    // Columns are taken out of order, which the hardware's prefetcher does not follow.
+    if (block.y_streams) prefetch(y, kStreamAhead<T>, lanes * K);
     unroll<ceil_div(K, square)>([&](auto s) {
       load_square<std::min(square, K - s * square)>(rows + s * square, y + s * square,
                                                     [&](int lane) { return lane * across; });
@@ -72,7 +75,7 @@ PADDLE_OPS_KERNEL int64_t multiply_lone_rows(const Block<T>& block, int64_t dept
   // Taking turns hides from the hardware's prefetcher that adjacent matrices are one stream.
   // Large ones are each long enough for it, and asking for them all at once would stall.
   const bool streams =
-      !block.y_is_cached && matrix[kY] == depth * row && matrix[kY] * sizeof(T) <= 8 * kLine;
+      block.y_streams && matrix[kY] == depth * row && matrix[kY] * sizeof(T) <= 8 * kLine;
   int64_t done = 0;
   for (; done + kChains <= count && (done + kChains - 1) * matrix[kY] <= spare; done += kChains) {
     if (streams) prefetch(block.y + done * matrix[kY], kStreamAhead<T>, kChains * matrix[kY]);
@@ -176,10 +179,10 @@ Axis next_axis_out(const Axes& steps) {
 }
 
 // Calls visit(first, last) for ranges that cover the steps from `begin` to `end`. If an operand is
-// read again at each step of the next axis out, they take it piece by piece, so it stays in L2.
+// read again at each step of the next axis out, they take it piece by piece, so it stays in L1.
 template <class Visit>
 void for_each_piece(const Axes& steps, int64_t bytes, int64_t begin, int64_t end, Visit visit) {
-  constexpr int64_t kPieceBytes = 64 << 10;
+  constexpr int64_t kPieceBytes = 16 << 10;
   const Axis inner = steps.innermost(), outer = next_axis_out(steps);
   const int64_t reread =
       bytes * (!outer.stride[kX] * inner.stride[kX] + !outer.stride[kY] * inner.stride[kY]);
@@ -228,9 +231,10 @@ void run_direct(const Job& job, const Runtime& runtime) {
     if (widens || copies_y) std::fill_n(own_y, y_size, A{});
     const T *x = static_cast<const T*>(job.x), *y = static_cast<const T*>(job.y), *held = nullptr;
     Block<A> block{};
-    block.y_is_cached = !outer.stride[kY] && outer.size >= 4;  // see for_each_piece
+    const bool rereads_y = !outer.stride[kY] && outer.size >= 4;  // see for_each_piece
+    block.y_streams = !rereads_y && !widens && !plan.fits_cache;
     // The processor itself overlaps a few short chains, and memory is best read in order.
-    const bool takes_turns = term.size > 4 && (block.y_is_cached || column.size > kernel.lanes);
+    const bool takes_turns = term.size > 4 && (rereads_y || column.size > kernel.lanes);
     const int64_t last = (column.size - 1) / kernel.lanes * kernel.lanes;
     const auto run_block = [&](const Offsets& at, int64_t count) {
       Axis rows{tall ? count : row.size, row.stride}, columns = column, terms = term;

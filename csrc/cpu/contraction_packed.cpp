@@ -330,8 +330,11 @@ double estimate_cycles(const Plan& plan, const Axes& other, const Axes& side, in
   const double rows = other.count(), depth = plan.k.count();
   const double vectors = ceil_div(side.count(), kLanes<T>);
   const Axis inner = side.innermost();
-  const double packing = inner.stride[operand] == 1 && inner.size >= kLanes<T> ? 1 : 3;
-  const double writing = inner.stride[kOut] == 1 ? 1 : 1.5 * kLanes<T>;
+  // A vector that spans several runs is read number by number, and written run by run.
+  const double runs = side.rank() > 1 ? double{kLanes<T>} / inner.size : 0;
+  const double copying = inner.size >= kLanes<T> ? 1 : runs > 1 ? kLanes<T> : 3;
+  const double packing = inner.stride[operand] == 1 ? copying : 3;
+  const double writing = inner.stride[kOut] == 1 ? std::max(1.0, 6 * runs) : 2 * kLanes<T>;
   return kParts<T> * vectors * (depth * (kParts<T> * rows / 2 + packing) + rows * writing);
 }
 

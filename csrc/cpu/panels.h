@@ -114,10 +114,9 @@ PADDLE_OPS_KERNEL void list_block(ScatteredLookahead& lookahead, const T* from, 
     return lookahead.add(from, ahead + first, last - first + 1);
   const auto list_runs = [&](const auto& along, const auto& across) {
     if (along.contiguous(operand, 0) * sizeof(T) < kLine / 2) return false;
-    for (int64_t i = 0; i < across.count(); ++i)
-      for (int64_t j = 0; j < along.count(); j += along.contiguous(operand, j))
-        lookahead.add(from, ahead + across.offsets(operand)[i] + along.offsets(operand)[j],
-                      along.contiguous(operand, j));
+    for (int64_t j = 0; j < along.count(); j += along.contiguous(operand, j))
+      lookahead.add_each(from, ahead + along.offsets(operand)[j], along.contiguous(operand, j),
+                         across.offsets(operand), across.count());
     return true;
   };
   if (!list_runs(side, sum)) list_runs(sum, side);
