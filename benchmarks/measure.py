@@ -7,10 +7,11 @@ import random
 import statistics
 import time
 import warnings
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache, partial
-from itertools import accumulate
+from itertools import accumulate, pairwise
 
 import torch
 from torch import Tensor
@@ -22,6 +23,7 @@ from .compilers import COMPILERS, Task
 from .peers import OPERATORS
 
 _GPU_TURN, _REST = 0.01, 0.01  # seconds
+_FEWEST_ROUNDS, _MOST_ROUNDS = 5, 200
 _TOLERANCE = {
     torch.float16: 5e-3,
     torch.bfloat16: 3e-2,
@@ -70,6 +72,20 @@ def _timed(name: str, task: Task, device: str, calls: int) -> float:
     return seconds / calls
 
 
+@cache
+def _fair_rounds(tasks: int) -> list[list[int]]:
+    """Orders in which each task follows each about equally often. A task inherits its neighbour's
+    caches and sleeping threads, and a few shuffles would give one of them the worst neighbours."""
+    rng, rounds = random.Random(0), [list(range(tasks))]
+    met = Counter(pairwise(rounds[0]))
+    while len(rounds) < _MOST_ROUNDS:
+        drawn = ([rounds[-1][-1], *rng.sample(range(tasks), tasks)] for _ in range(100))
+        order = min(drawn, key=lambda order: sum(met[pair] for pair in pairwise(order)))
+        met.update(pairwise(order))
+        rounds.append(order[1:])
+    return rounds
+
+
 def interleaved(
     tasks: Mapping[str, Task], device: str, budget: float, turn: float | None = None
 ) -> dict[str, float]:
@@ -82,14 +98,14 @@ def interleaved(
     }
     # An expert's peer that is far behind torch's own call cannot be the best one.
     samples = {name: [warm[name]] * (name in COMPILERS) for name in tasks}
-    order = [name for name in tasks if not samples[name] or warm[name] < 5 * warm.get("torch", 1)]
-    rounds, deadline = 0, time.perf_counter() + budget
-    while rounds < 5 or (time.perf_counter() < deadline and rounds < 200):
-        # Otherwise one task would always inherit the same neighbour's caches and heap.
-        random.Random(rounds).shuffle(order)
-        for name in order:
+    names = [name for name in tasks if not samples[name] or warm[name] < 5 * warm.get("torch", 1)]
+    rounds = _fair_rounds(len(names))
+    deadline = time.perf_counter() + budget
+    for done, order in enumerate(rounds):
+        if done >= _FEWEST_ROUNDS and time.perf_counter() > deadline:
+            break
+        for name in (names[index] for index in order):
             samples[name].append(_timed(name, tasks[name], device, math.ceil(turn / warm[name])))
-        rounds += 1
     return {name: statistics.median(times) for name, times in samples.items()}
 
 

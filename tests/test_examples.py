@@ -5,12 +5,15 @@ import os
 import shutil
 import subprocess
 import sys
+from collections import Counter
+from functools import partial
 from importlib.util import find_spec
+from itertools import pairwise
 
 import pytest
 import torch
 
-from benchmarks.measure import check
+from benchmarks.measure import check, interleaved
 from examples import calibrate_cameras, gaussian_mixture, trapped_fermions
 
 from .helpers import ROOT, run_python
@@ -78,3 +81,10 @@ def test_benchmark_writes_a_table_json_and_a_chart(tmp_path):
 def test_benchmark_refuses_a_wrong_result(wrong):
     with pytest.raises(AssertionError, match="differs"):
         check("case", (torch.full((3,), wrong),), (torch.ones(3),))
+
+
+def test_benchmark_contenders_follow_each_other_equally_often():
+    calls = []
+    interleaved({name: partial(calls.append, name) for name in "abcde"}, "cpu", budget=60)
+    met = Counter(pairwise(calls[10:]))  # after two warm-up calls each
+    assert len(met) == 25 and max(met.values()) - min(met.values()) <= 4
