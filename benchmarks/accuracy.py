@@ -95,7 +95,7 @@ def errors(family: str, n: int, dtype: torch.dtype, device: str) -> dict[str, tu
 
     return {
         "ours": of(P.compat.slogdet, x.to(device, copy=True)),
-        "LAPACK": of(torch.linalg.slogdet, x.clone()),
+        "LAPACK": of(torch.linalg.slogdet, x.mT.contiguous().mT),  # it then exchanges rows
     }
 
 

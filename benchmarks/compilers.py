@@ -45,7 +45,10 @@ def _jax() -> Any:
 
 
 def jax(case: Case, work: Workload) -> Task | None:
-    hangs = (case.op, work.mode, case.device) == ("slogdet", "second", "cpu")  # in JAX 0.10
+    hangs = case.op in ("slogdet", "det", "inv") and (work.mode, case.device) == (
+        "second",
+        "cpu",
+    )  # in JAX 0.10
     if not find_spec("jax") or hangs:
         return None
     jax = _jax()

@@ -23,6 +23,7 @@ from .compilers import COMPILERS, Task
 from .peers import OPERATORS
 
 _GPU_TURN, _REST = 0.01, 0.01  # seconds
+_FACTORIZATIONS = ("slogdet", "det", "inv")
 _FEWEST_ROUNDS, _MOST_ROUNDS = 5, 200
 _TOLERANCE = {
     torch.float16: 5e-3,
@@ -143,7 +144,7 @@ def check(
     for index, (actual, expected) in enumerate(zip(ours, theirs, strict=True)):
         wide = torch.complex128 if expected.is_complex() else torch.float64
         actual, expected = actual.detach().to(wide), expected.detach().to(actual.device, wide)
-        axes = (-2, -1) if by_matrix and index else None
+        axes = (-2, -1) if by_matrix and (index or expected.dim() > 2) else None
         norm = partial(torch.linalg.vector_norm, dim=axes)
         error = (norm(actual - expected) / norm(expected)).quantile(0.9).item()
         tolerance = _TOLERANCE.get(ours[index].dtype, 1e-4) * (20 if axes else 1)
@@ -170,14 +171,15 @@ def _checked_contenders(case: Case, work: Workload) -> dict[str, Function]:
         # Torch has no integer product on CUDA; these small integers are exact in float64.
         check(label, ours, (contenders["torch"](*(t.double() for t in work.operands)),))
         return {"ours": contenders["ours"]}
-    check(label, ours, work.run(contenders["torch"]), by_matrix=case.op == "slogdet")
+    check(label, ours, work.run(contenders["torch"]), by_matrix=case.op in _FACTORIZATIONS)
     return contenders
 
 
 def _checked_compilers(case: Case, work: Workload, ours: Task) -> dict[str, Task]:
     """Ours has been checked against torch, so a compiler that disagrees with it is wrong."""
     tasks = {}
-    compare = _check_compiled_slogdet if case.op == "slogdet" else check
+    by_matrix = partial(check, by_matrix=case.op in _FACTORIZATIONS)
+    compare = _check_compiled_slogdet if case.op == "slogdet" else by_matrix
     for name, make in COMPILERS.items():
         if not (task := make(case, work)):
             continue

@@ -72,8 +72,17 @@ def _slogdet_formula(case: Case, library: Any) -> Function | None:
     return None if library is torch else lambda x: library.linalg.slogdet(x)[1]
 
 
-def _slogdet_flops(case: Case, work: Workload) -> float:
-    cubes = {"forward": 2 / 3, "backward": 2, "second": 6}[work.mode]
+def _linalg_contenders(case: Case) -> dict[str, Function]:
+    return {"ours": getattr(P.linalg, case.op), "torch": getattr(torch.linalg, case.op)}
+
+
+def _linalg_formula(case: Case, library: Any) -> Function | None:
+    return None if library is torch else getattr(library.linalg, case.op)
+
+
+def _factorization_flops(case: Case, work: Workload) -> float:
+    of_modes = (2, 6, 14) if case.op == "inv" else (2 / 3, 2, 6)
+    cubes = of_modes[["forward", "backward", "second"].index(work.mode)]
     each = 4 if case.dtype.is_complex else 1
     return cubes * each * math.prod(case.shapes[0]) * case.shapes[0][-1]
 
@@ -113,5 +122,8 @@ OPERATORS = {
         Operator(_elementwise_contenders, _elementwise_formula, _bound_by_memory),
     ),
     "matmul": Operator(_matmul_contenders, _matmul_formula, _product_flops),
-    "slogdet": Operator(_slogdet_contenders, _slogdet_formula, _slogdet_flops),
+    "slogdet": Operator(_slogdet_contenders, _slogdet_formula, _factorization_flops),
+    **dict.fromkeys(
+        ("det", "inv"), Operator(_linalg_contenders, _linalg_formula, _factorization_flops)
+    ),
 }

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import partial
 
+import pytest
 import torch
 from torch.autograd import grad
 
@@ -92,6 +93,19 @@ class Model(torch.nn.Module):
 
     def forward(self, x, w):
         return self.function(x, w)
+
+
+def through_onnx(function, example, args, dynamic=None):
+    runtime = pytest.importorskip("onnxruntime", reason="needs onnxruntime")
+    pytest.importorskip("onnxscript", reason="torch.onnx needs onnxscript")
+    exported = torch.onnx.export(
+        Model(function).eval(), example, dynamic_shapes=dynamic, verbose=False
+    )
+    assert {node.domain for node in exported.model_proto.graph.node} == {""}
+    session = runtime.InferenceSession(exported.model_proto.SerializeToString())
+    given = dict(zip("xw", args, strict=True))
+    results = session.run(None, {i.name: given[i.name].numpy() for i in session.get_inputs()})
+    return [torch.tensor(result) for result in results]
 
 
 def every_operator(x, w):

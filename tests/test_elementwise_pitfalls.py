@@ -15,7 +15,7 @@ import torch_paddle_ops as P
 from benchmarks.measure import peak_bytes
 
 from .elementwise_samples import DIFFERENTIABLE, NUMPY
-from .helpers import COMPLEXES, FLOATS, kernels, name_of, random
+from .helpers import COMPLEXES, FLOATS, kernels, name_of, random, run_python
 
 INF, NAN = math.inf, math.nan
 
@@ -114,11 +114,8 @@ def test_integer_edges(device):
         assert [t.item() for t in P.divmod(x, y)] == [x.item(), 0]
         assert P.legacy.elementwise_div(x, y).item() == x.item()
     for function in (P.floor_divide, P.remainder, P.legacy.elementwise_div):
-        if device == "cpu":
-            with pytest.raises(ZeroDivisionError, match="integer division by zero"):
-                function(of(1, 2), of(1, 0))
-        else:
-            assert function(of(7), of(0)).item() == 0
+        with pytest.raises(ZeroDivisionError, match="integer division by zero"):
+            function(of(1, 2), of(1, 0) if device == "cpu" else 0)
     assert_close(P.divide(of(1, 0), 0).cpu(), tensor([INF, NAN]), equal_nan=True)
 
 
@@ -138,6 +135,18 @@ def test_lerp_is_exact_at_both_ends(device):
     assert slopes(P.lerp, 1.0, 4.0, 0.25, device=device)[2] == 3
 
 
+@pytest.mark.parametrize("dtype", ["int32", "int64"])
+def test_integer_division_by_zero_is_an_assertion_on_a_gpu(dtype, cuda):
+    """Which ends the process's use of the GPU."""
+    script = (
+        "import torch, torch_paddle_ops as P\n"
+        f"x = torch.arange(-500, 9, device='cuda', dtype=torch.{dtype})\n"
+        "print(P.remainder(x, x).sum().item())"
+    )
+    run = run_python("-c", script)
+    assert run.returncode and "integer division by zero" in run.stdout + run.stderr
+
+
 def test_complex_division_does_not_overflow_early(device):
     x = tensor([3e30 + 4e30j, 3e-30 + 4e-30j], device=device)
     assert_close(P.divide(x, x), torch.ones_like(x))
@@ -152,12 +161,6 @@ def test_promotion_is_torchs(device_type):
         if "complex32" not in str(torch.result_type(x, y)):  # nor bcomplex32, since torch 2.16
             assert_close(P.multiply(x, y), x * y)
             assert_close(P.divide(y, x), torch.divide(y, x))
-
-
-def test_a_number_keeps_its_range_beside_16_bit_floats(device):
-    x = tensor([2.0**-10], dtype=torch.float16, device=device)
-    assert P.multiply(x, 2**20).item() == 1024
-    assert P.equal(tensor([0.1], dtype=torch.float16, device=device), 0.1).item()
 
 
 def test_gradients_have_their_operands_dtypes(device):

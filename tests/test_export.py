@@ -6,8 +6,8 @@ from torch.testing import assert_close
 
 import torch_paddle_ops as P
 
-from .helpers import PRECISE, name_of, random, run_python
-from .programs import PROGRAMS, Model, every_operator, inputs, value_and_grads
+from .helpers import PRECISE, name_of, ops, random, run_python
+from .programs import PROGRAMS, Model, every_operator, inputs, through_onnx, value_and_grads
 
 BATCH = ({0: torch.export.Dim("batch", min=2)}, None)
 
@@ -60,19 +60,6 @@ def test_lowering_joins_torchs_own_table_and_keeps_values_and_gradients(dtype):
         assert_close(actual, value_and_grads(program.torchs, *args))
 
 
-def through_onnx(function, example, args, dynamic=BATCH):
-    runtime = pytest.importorskip("onnxruntime", reason="needs onnxruntime")
-    pytest.importorskip("onnxscript", reason="torch.onnx needs onnxscript")
-    exported = torch.onnx.export(
-        Model(function).eval(), example, dynamic_shapes=dynamic, verbose=False
-    )
-    assert {node.domain for node in exported.model_proto.graph.node} == {""}
-    session = runtime.InferenceSession(exported.model_proto.SerializeToString())
-    given = dict(zip("xw", args, strict=True))
-    results = session.run(None, {i.name: given[i.name].numpy() for i in session.get_inputs()})
-    return [torch.tensor(result) for result in results]
-
-
 def test_onnx_gives_the_same_results():
     def model(x, w):
         whole, column = (9 * x).long(), w[:, 0]
@@ -95,7 +82,7 @@ def test_onnx_gives_the_same_results():
     example, args = (
         tuple(t.detach() for t in inputs("cpu", batch, dtype=torch.float32)) for batch in (2, 5)
     )
-    assert_close(through_onnx(model, example, args), model(*args))
+    assert_close(through_onnx(model, example, args, BATCH), model(*args))
 
 
 def test_onnx_slogdet_pivots_and_does_not_overflow():
@@ -115,4 +102,74 @@ def test_onnx_slogdet_pivots_and_does_not_overflow():
 def test_onnx_refuses_what_it_cannot_express(function, n, message):
     args = torch.eye(n), torch.ones(1)
     with pytest.raises(torch.onnx.OnnxExporterError, match=message):
-        through_onnx(lambda x, w: function(x), args, args, dynamic=None)
+        through_onnx(lambda x, w: function(x), args, args)
+
+
+def lowered(function, *args):
+    program = torch.export.export(Model(function), args)
+    return program.run_decompositions(P.decompositions()).module()
+
+
+def by_both_routes(function, *args):
+    return lowered(function, *args)(*args), through_onnx(function, args, args)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "large"), [(torch.float32, 1e30), (torch.float64, 1e300)], ids=name_of
+)
+def test_lowered_determinants_at_the_ends_of_the_range(dtype, large):
+    x = torch.tensor([[large, 1 / large], [large, 2 / large]], dtype=dtype)
+    huge = torch.finfo(dtype).max * torch.tensor([[1, 1], [-1, 1]], dtype=dtype)
+    args = torch.stack([x, x.T, huge, 0 * x, 3 * torch.eye(2)]), torch.ones(1)
+    close = {"rtol": 4 * torch.finfo(dtype).eps, "atol": 4 * torch.finfo(dtype).eps}
+    for results in by_both_routes(lambda x, w: [P.slogdet(x)], *args):
+        assert_close(results, [P.slogdet(args[0])], **close)
+    for function in (P.linalg.det, P.linalg.inv):
+        actual = lowered(lambda x, w, f=function: f(x), *args)(*args)
+        assert_close(actual, function(args[0]), rtol=1e-5, atol=0, equal_nan=True)
+
+
+def test_lowered_determinants_pivot_as_ours_do():
+    x = random((64, 12, 12), torch.float32).triu(1) * 10 + torch.eye(12)
+    assert lowered(lambda x, w: P.linalg.det(x), x, x)(x, x).eq(1).all()
+
+
+@pytest.mark.parametrize("dtype", PRECISE, ids=name_of)
+def test_the_lowered_operators_of_derivatives(dtype):
+    def model(x, w):
+        regular = torch.tensor([True, False, False])
+        return ops._cofactor_change(x, w), ops._inverse_product(x / x.abs(), w, regular, -1.0)
+
+    x, v = random((3, 5, 5), dtype), random((3, 5, 5), dtype)
+    x[1:, 0], v[1] = 0, 0
+    assert_close(lowered(model, x, v)(x, v), model(x, v), equal_nan=True)
+
+
+def test_lowered_products_do_not_overflow_or_round_on_the_way():
+    def model(x, w):
+        wide, whole = w.double(), w.long() + 2**27
+        return [
+            P.matmul(x, x, alpha=0.125),
+            P.vecdot(w[:1] * 1e-10, w * 1e38),
+            P.matmul(wide, wide, alpha=0.1),
+            P.multiply(wide, 0.1),
+            P.dot(whole, whole),
+            P.vecdot(whole[:1], whole * whole),
+        ]
+
+    args = torch.full((2, 2), 200, dtype=torch.float16), torch.tensor([1.0, 2, 2])
+    assert model(*args)[0].eq(10000).all()
+    for results in by_both_routes(model, *args):
+        assert_close(results, model(*args), rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("function", [P.floor_divide, P.remainder, P.legacy.elementwise_div])
+def test_lowered_integer_division_by_zero_is_an_error(function):
+    def model(x, w):
+        return function(x, w)
+
+    x, zero = torch.tensor([7, 8]), torch.tensor([2, 0])
+    with pytest.raises(RuntimeError, match="integer division by zero"):
+        lowered(model, x, x + 1)(x, zero)
+    with pytest.raises(Exception, match="Integer division by zero"):
+        through_onnx(model, (x, x + 1), (x, zero))

@@ -43,15 +43,15 @@ def test_error_messages():
     assert_expected_inline(
         "\n".join(complaints),
         """\
-ValueError: matmul_v2: cannot multiply x [4, 2] by y [3, 4]: the summed axes differ: axis 1 of x has size 2 and axis 0 of y has size 3
-ValueError: matmul_v2: cannot multiply x [5, 4, 2] (transposed) by y [2, 3]: the summed axes differ: axis 1 of x has size 4 and axis 0 of y has size 2
-ValueError: matmul_v2: cannot multiply x [0, 2, 3] by y [7, 2, 3, 2]: the batch axes do not broadcast: axis 0 of x has size 0 and axis 1 of y has size 2
-ValueError: matmul_v2: cannot multiply x [3] by y []: y needs at least one axis
-TypeError: matmul_v2: x is bool, but must be float16, bfloat16, float32, float64, complex64, complex128, int32 or int64
-TypeError: matmul_v2: x is float32 but y is float64; convert one of them with .to()
-TypeError: matmul_v2: x is float32 but y is complex128; convert one of them with .to()
-ValueError: matmul_v2: x is on cpu but y is on meta; move one of them with .to()
-TypeError: matmul_v2: x must be a dense tensor, but it is Sparse
+ValueError: matmul: cannot multiply x [4, 2] by y [3, 4]: the summed axes differ: axis 1 of x has size 2 and axis 0 of y has size 3
+ValueError: matmul: cannot multiply x [5, 4, 2] (transposed) by y [2, 3]: the summed axes differ: axis 1 of x has size 4 and axis 0 of y has size 2
+ValueError: matmul: cannot multiply x [0, 2, 3] by y [7, 2, 3, 2]: the batch axes do not broadcast: axis 0 of x has size 0 and axis 1 of y has size 2
+ValueError: matmul: cannot multiply x [3] by y []: y needs at least one axis
+TypeError: matmul: x is bool, but must be float16, bfloat16, float32, float64, complex64, complex128, int32 or int64
+TypeError: matmul: x is float32 but y is float64; convert one of them with .to()
+TypeError: matmul: x is float32 but y is complex128; convert one of them with .to()
+ValueError: matmul: x is on cpu but y is on meta; move one of them with .to()
+TypeError: matmul: x must be a dense tensor, but it is Sparse
 TypeError: matmul: y must be a tensor, not list
 TypeError: matmul: y must be a tensor, not NoneType
 TypeError: matmul: x and input are the same argument; pass only one
@@ -63,7 +63,7 @@ TypeError: matmul_v2_grad: dout must be float32, but is float64
 ValueError: matmul_v2_grad_grad: ddy must have shape [2, 2], but has [1, 2, 2]
 ValueError: contract: x [2, 2], y [3] and size [2] do not fit the equation mk,k->m
 ValueError: contract: equation must look like 'mk,kn->mn', not 'mk'
-ValueError: matmul_v2: y needs at least one axis in each sample
+ValueError: matmul: y needs at least one axis in each sample
 TypeError: explain: fn must be a function, such as matmul, not str""",
     )
 

@@ -1,5 +1,8 @@
 """Inputs on which other implementations of matmul go wrong."""
 
+import itertools
+import subprocess
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
@@ -8,8 +11,10 @@ from torch.testing import assert_close
 
 import torch_paddle_ops as P
 from benchmarks.measure import peak_bytes
+from torch_paddle_ops import _native
+from torch_paddle_ops._build import compiler
 
-from .helpers import COMPLEXES, FLOATS, allowing_tf32, name_of, ops, random
+from .helpers import COMPLEXES, FLOATS, allowing_tf32, name_of, ops, random, run_python
 from .matmul_samples import SAMPLES, Sample
 
 
@@ -211,3 +216,62 @@ def test_a_transposed_weights_gradient_lies_as_the_weight_does(dtype, device_typ
         assert grad.is_contiguous()
         assert torch.autograd.gradgradcheck(product, (x, weight))
         assert torch.autograd.gradcheck(product, (x, weight))
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64, torch.bfloat16], ids=str)
+@pytest.mark.parametrize("side", [40, 128, 1100])
+def test_an_expanded_operand_changes_only_the_rounding(side, dtype, device_type):
+    """Adding up the other operand first would overflow, and lose the NaN of inf - inf."""
+    huge = torch.finfo(dtype).max / 30
+    x = torch.full((side, 1), 2.0**-30, dtype=dtype, device=device_type)
+    y = torch.full((64, side), huge, dtype=dtype, device=device_type)
+    x[1], y[0, 1] = torch.inf, -1
+    for expanded in (x.expand(side, 64), x[:1].expand(side, 64)):
+        expected = P.matmul(expanded.contiguous(), y)
+        assert expected[0].isfinite().all()
+        assert_close(P.matmul(expanded, y), expected, equal_nan=True)
+        assert_close(P.matmul(y, expanded, True, True).T, expected, equal_nan=True)
+
+
+def test_a_constant_operand_keeps_an_integer_alpha_exact(device):
+    one, alpha = torch.ones((), dtype=torch.int64, device=device), 2**52 + 1
+    assert P.matmul(one.expand(130, 35), one.expand(35, 130), alpha=alpha).eq(35 * alpha).all()
+
+
+@pytest.mark.parametrize("dtype", [torch.complex64, torch.float32, torch.float16], ids=str)
+@pytest.mark.parametrize("n", [4, 300])
+def test_an_alpha_of_zero_keeps_a_nan_at_every_size(n, dtype, device_type):
+    x = torch.full((n, n), 300, dtype=dtype, device=device_type)
+    x[1, 2] = torch.nan
+    for alpha, kernels_or_not in itertools.product(
+        (0, 1e-60), (nullcontext, _native.without_kernels)
+    ):
+        with kernels_or_not():
+            out = P.matmul(x, x, alpha=alpha)
+        assert out[1].isnan().all() and out[0, 0] == 0
+
+
+def test_a_sparse_cotangent(device_type):
+    x = random((3, 3), device=device_type, requires_grad=True)
+    index = torch.tensor([[0], [2], [1]], device=device_type)
+    for f in (lambda x: P.matmul(x, x), lambda x: P.multiply(x, x), P.linalg.inv):
+        outs = [f(x).gather(1, index, sparse_grad=sparse).sum() for sparse in (True, False)]
+        assert_close(*(torch.autograd.grad(out, x) for out in outs))
+
+
+def test_scratch_comes_from_a_pluggable_allocator(cuda, tmp_path):
+    (tmp_path / "plain.cu").write_text(
+        'extern "C" void* take(size_t n, int, void*) { void* p; cudaMalloc(&p, n); return p; }\n'
+        'extern "C" void give(void* p, size_t, int, void*) { cudaFree(p); }\n'
+    )
+    command = [compiler.find_nvcc(), "-shared", "-Xcompiler=-fPIC", "plain.cu", "-o", "plain.so"]
+    subprocess.run(command, cwd=tmp_path, check=True)
+    script = f"""
+import torch, torch_paddle_ops as P
+plugged = torch.cuda.memory.CUDAPluggableAllocator({str(tmp_path / "plain.so")!r}, "take", "give")
+torch.cuda.memory.change_current_allocator(plugged)
+x = torch.ones(1 << 20, device="cuda")
+print(P.dot(x, x).item(), "parts=" in P.explain(P.dot, x, x))
+"""
+    run = run_python("-c", script)
+    assert run.stdout == "1048576.0 True\n", run.stderr

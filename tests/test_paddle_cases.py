@@ -50,7 +50,7 @@ def test_agrees_with_paddle(case, device):
     function = attrgetter(case["op"])(P)
     inputs = [tensor(record, device) for record in case["inputs"]]
     if case.get("error") == "ZeroDivisionError" and device == "cuda":
-        pytest.skip("a GPU gives 0 instead, without waiting to look")
+        pytest.skip("on a GPU it is an assertion, which another test makes in a process of its own")
     if "error" in case:
         with pytest.raises(getattr(builtins, case["error"])):
             function(*inputs, **case["attrs"])

@@ -41,10 +41,95 @@ def test_two_rows_read_the_panels_and_one_streams_the_matrix():
 
 def test_it_is_a_snapshot():
     weight = torch.nn.Parameter(torch.ones(64, 64))
-    packed = P.prepack(weight)
+    packed = P.prepack(weight.detach())
     weight.data.zero_(), packed.unpack().zero_()
     assert P.matmul(torch.ones(64), packed).eq(64).all()
     assert "snapshot" in repr(packed) and packed.to(torch.float64).dtype == torch.float64
+
+
+class Layer(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.w = torch.nn.Parameter(random((64, 70)))
+        self.packed = P.prepack(self.w)
+
+    def forward(self, x):
+        return P.matmul(x, self.packed)
+
+    def assert_current(self):
+        x = random((3, 64), self.w.dtype)
+        assert_close(self(x), x @ self.w)
+
+
+def fused_step(layer):
+    """Which leaves the parameter's version as it is."""
+    layer.requires_grad_()
+    layer(random((3, 64))).sum().backward()
+    torch.optim.Adam(layer.parameters(), lr=1, fused=True).step()
+
+
+CHANGES = {
+    "state dict": lambda layer: layer.load_state_dict({"w": random((64, 70))}),
+    "fused step": fused_step,
+    "new storage": lambda layer: setattr(layer.w, "data", random((64, 70))),
+    "dtype": lambda layer: layer.float(),
+}
+
+
+@pytest.mark.parametrize("frozen", [False, True])
+@pytest.mark.parametrize("change", CHANGES)
+def test_it_follows_a_parameter_and_its_deep_copy(change, frozen):
+    original = Layer().requires_grad_(not frozen)
+    for layer in (original, copy.deepcopy(original)):
+        for _ in range(2):
+            layer.assert_current()
+            CHANGES[change](layer.double())
+            layer.requires_grad_(not frozen).assert_current()
+    original.assert_current()
+
+
+def test_a_parameter_trains_live_and_is_packed_once_frozen(fresh_compiler):
+    layer, x = Layer(), random((3, 64))
+    compiled = torch.compile(layer, backend="aot_eager", fullgraph=True)
+    for f in (layer, compiled):
+        assert_close(*(torch.autograd.grad(y.sum(), layer.w) for y in (f(x), x @ layer.w)))
+    assert "matmul_v2" in P.explain(layer, x)
+    assert "contract" in P.explain(layer.requires_grad_(False), x)
+    layer.w.mul_(2)
+    assert_close(compiled(x), x @ layer.w)
+
+
+def test_a_saved_one_is_a_snapshot_and_trains_after_loading_for_inference():
+    layer, file = Layer(), io.BytesIO()
+    torch.save({"w": layer.w, "packed": layer.packed}, file)
+    file.seek(0)
+    with torch.inference_mode():
+        stored = torch.load(file)
+        stored["w"].zero_()
+        copied = copy.deepcopy(stored["packed"])
+    for packed, rows in itertools.product((stored["packed"], copied), (1, 3)):
+        x = random((rows, 64), requires_grad=True)
+        (slope,) = torch.autograd.grad(P.matmul(x, packed).sum(), x)
+        assert_close(slope, layer.w.sum(1).expand_as(x))
+
+
+@pytest.mark.parametrize(
+    ("state", "cause"),
+    [
+        ({"format": 1}, "its weight is missing"),
+        ({"format": 1, "weight": [1.0]}, "its weight must be a tensor, not list"),
+        ({"format": 1, "weight": torch.ones(())}, "at least one axis"),
+        ({"weight": torch.ones(2)}, "no format number"),
+        ([1], "no format number"),
+    ],
+)
+def test_a_damaged_checkpoint_is_refused_on_loading(state, cause, monkeypatch):
+    monkeypatch.setattr(P.Prepacked, "__getstate__", lambda _: state)
+    file = io.BytesIO()
+    torch.save(P.prepack(torch.ones(2)), file)
+    file.seek(0)
+    with pytest.raises(ValueError, match=cause):
+        torch.load(file)
 
 
 def test_only_the_other_operand_has_a_gradient():

@@ -1,7 +1,5 @@
 """P.accelerate and its kin: our kernels run, and torch's behaviour is kept."""
 
-import threading
-import warnings
 from contextlib import nullcontext
 from functools import partial
 
@@ -37,10 +35,6 @@ CALLS = {
 def _at_any_size():
     with _native.limits("cpu", rerouted_matrix=1), _native.limits("cuda", rerouted_matrix=1):
         yield
-
-
-def is_on():
-    return kernels(torch.det, torch.eye(2)) == ["small"]
 
 
 def taken(report):
@@ -136,6 +130,73 @@ def test_inv_raises_wherever_torch_finds_a_zero_pivot(device_type):
     assert 0 < raised < 100
 
 
+def test_triangular_matrices_and_poses_are_as_exact_as_in_torch(device_type):
+    x = (random((64, 12, 12), torch.float32).triu(1) * 10 + torch.eye(12)).to(device_type)
+    by_columns = x.mT.contiguous().mT
+    poses = torch.eye(4, device=device_type).repeat(500, 1, 1)
+    poses[:, :3] = random((500, 3, 4), torch.float32) * torch.tensor([1, 1, 1, 1000])
+    poses = poses.mT.contiguous().mT
+    with P.accelerate() as report:
+        assert torch.det(by_columns).eq(1).all() and torch.det(x.mT.contiguous()).eq(1).all()
+        assert torch.equal(torch.linalg.inv(poses)[:, 3], poses[:, 3])
+        inverse = torch.linalg.inv(by_columns)
+        singular = torch.slogdet(x.new_tensor([[1, 3], [1, 3]]))
+    assert all(route.rerouted for route in report if route.op != "matmul")
+    exact = torch.linalg.solve_triangular(x.double(), torch.eye(12).to(x).double(), upper=True)
+    assert ((inverse - exact).norm(dim=(1, 2)) < 2e-5 * exact.norm(dim=(1, 2))).all()
+    assert [t.item() for t in singular] == [0, -torch.inf]
+
+
+@pytest.mark.parametrize("n", [2, 3, 6, 30])
+def test_an_infinite_entry_gives_what_torch_does_unless_that_is_nan(n, device_type):
+    x = well_conditioned((n, n, n), torch.float32, device_type).contiguous()
+    x[range(n), range(n), torch.randperm(n)] = -torch.inf
+    x[0] = torch.tensor([torch.inf] + [2.0] * (n - 1)).diag()
+    x.requires_grad_()
+
+    def results():
+        sign, logarithm = torch.slogdet(x)
+        slope = torch.autograd.grad(logarithm.sum(), x)[0]
+        return torch.det(x), sign.where(~logarithm.isnan(), torch.nan), logarithm, slope[0]
+
+    with P.accelerate():
+        actual = results()
+    for ours, theirs in zip(actual, results(), strict=True):
+        assert_close(ours[~theirs.isnan()], theirs[~theirs.isnan()])
+    assert actual[0][0] == torch.inf
+
+
+@pytest.mark.parametrize("inference", [False, True])
+def test_an_operand_that_torch_copies_may_change_afterwards(inference, device_type):
+    with torch.inference_mode(inference):
+        h = random((2, 1, 3, 3), device=device_type)
+    y = random((4, 3, 3), device=device_type, requires_grad=True)
+    expected = torch.autograd.grad((h @ y).sum(), y)
+    with P.accelerate() as report:
+        product = h @ y
+    with torch.inference_mode(inference):
+        h += 1
+    assert taken(report) == {"matmul"}
+    assert_close(torch.autograd.grad(product.sum(), y), expected)
+
+
+@pytest.mark.parametrize("call", CALLS)
+def test_the_profiler_counts_torchs_flops(call):
+    x = well_conditioned((200, 3, 3), torch.float32).contiguous().requires_grad_()
+
+    def flops():
+        activities = [torch.profiler.ProfilerActivity.CPU]
+        with torch.profiler.profile(activities=activities, with_flops=True) as profile:
+            outcome(CALLS[call], x)
+        names = ("aten::mm", "aten::bmm") if call == "matmul" else "aten::"
+        return sum(event.flops or 0 for event in profile.events() if event.name.startswith(names))
+
+    with P.accelerate() as report:
+        actual = flops()
+    assert actual == flops() > 0
+    assert call != "matmul" or "matmul" in taken(report)
+
+
 def test_unusual_tensors_take_torchs_path():
     class Marked(torch.Tensor):
         pass
@@ -164,22 +225,6 @@ def test_a_checkpoint_may_be_replayed_on_the_other_side_of_the_switch(on_in_forw
     assert_close((x.grad, y.grad), torch.autograd.grad(step(x, y), (x, y)))
 
 
-def test_nests_and_is_undone_after_an_exception():
-    registrations = torch._C._dispatch_dump("aten::bmm")
-    assert not is_on()
-    with pytest.raises(KeyError), warnings.catch_warnings():
-        warnings.simplefilter("error")
-        with P.accelerate():
-            with P.accelerate():
-                assert is_on()
-            assert P.enable() is P.enable()
-            P.disable(), P.disable()
-            assert is_on()
-            raise KeyError
-    assert not is_on()
-    assert registrations == torch._C._dispatch_dump("aten::bmm")
-
-
 @pytest.mark.parametrize("call", CALLS)
 def test_nothing_is_rerouted_or_counted_after_a_block(call, device_type):
     x = well_conditioned((200, 3, 3), torch.float32, device_type)
@@ -188,25 +233,6 @@ def test_nothing_is_rerouted_or_counted_after_a_block(call, device_type):
     counted = _native.module.route_snapshot().rows()
     assert not kernels(CALLS[call], x)
     assert _native.module.route_snapshot().rows() == counted
-
-
-def test_another_librarys_override_is_back_after_a_block():
-    script = (
-        "import torch, torch_paddle_ops as P\n"
-        "theirs = torch.library.Library('aten', 'IMPL')\n"
-        "theirs.impl('linalg_det', torch.trace, 'CompositeImplicitAutograd')\n"
-        "det = lambda: torch.linalg.det(torch.eye(3)).item()\n"
-        "print(det(), P.accelerate(det)(), det(), P.accelerate(det)(), det())"
-    )
-    assert run_python("-c", script).stdout == "3.0 1.0 3.0 1.0 3.0\n"
-
-
-def test_enable_outlasts_a_block_and_decorators_work():
-    with P.accelerate():
-        P.enable()
-    assert is_on()
-    P.disable()
-    assert P.accelerate()(is_on)() and P.accelerate(is_on)() and not is_on()
 
 
 def test_the_report_lists_calls_by_operator_and_shape(device_type):
@@ -236,23 +262,6 @@ def test_our_vendor_class_does_not_come_back(device_type):
     with P.accelerate() as report:
         assert kernels(P.matmul, x, x) == ["vendor"]
     assert not list(report)
-
-
-def test_it_may_be_switched_while_other_threads_multiply():
-    x, stop, results = random((200, 3, 3)), threading.Event(), []
-    expected = x @ x
-
-    def work():
-        while not stop.is_set():
-            results.append(torch.allclose(x @ x, expected) and torch.allclose(x.bmm(x), expected))
-
-    thread = threading.Thread(target=work)
-    thread.start()
-    while len(results) < 300 and thread.is_alive():
-        with P.accelerate():
-            x @ x
-    stop.set(), thread.join()
-    assert len(results) >= 300 and all(results)
 
 
 def test_torchscript_is_rerouted():

@@ -157,6 +157,22 @@ def test_opcheck_of_private_operators(op, device_type):
         torch.library.opcheck(getattr(ops, op).default, (x.detach(),), test_utils="test_faketensor")
 
 
+@pytest.mark.parametrize("n", [3, 5])
+def test_opcheck_of_the_derivatives_operators(n, device_type):
+    x, v = (Sample((2,), n).operand(torch.complex128, device_type, True) for _ in range(2))
+    torch.library.opcheck(ops._cofactor_change.default, (x, v))
+    torch.library.opcheck(ops._inverse_product.default, (x, v.mH, x[:, 0, 0] != 0, -1.0))
+
+
+def test_the_gradient_of_inv_is_two_products_and_nothing_else(device_type):
+    x = well_conditioned((100, 3, 3), device=device_type).requires_grad_()
+    out = P.linalg.inv(x)
+    with torch.autograd.profiler.profile() as profile:
+        assert len(kernels(grad, out, x, x)) == 2
+    passes = {"aten::where", "aten::any", "aten::add", "aten::copy_", "aten::masked_fill_"}
+    assert not passes & {event.name for event in profile.function_events}
+
+
 @pytest.mark.parametrize("dtype", PRECISE, ids=name_of)
 def test_the_gradient_operator(dtype, device_type):
     x = Sample((2,), 3).operand(dtype, device_type, requires_grad=True)

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -193,24 +194,92 @@ def test_cofactors_survive_a_determinant_out_of_range(scale, device, kernel):
     assert_close(grad(determinant, x)[0], x, atol=0, rtol=1e-6)
 
 
-@pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=name_of)
-@pytest.mark.parametrize("n", [2, 3, 4, 5])
-def test_second_derivatives_of_a_singular_determinant_are_right_or_nan(n, dtype, device_type):
-    def by_definition(x):
-        orders = list(itertools.permutations(range(n)))
-        signs = torch.eye(n, dtype=x.dtype)[torch.tensor(orders)].det()
-        terms = [math.prod(x[i, j] for i, j in enumerate(order)) for order in orders]
-        return signs @ torch.stack(terms)
+def by_definition(x):
+    orders = torch.tensor(list(itertools.permutations(range(len(x)))))
+    signs = torch.eye(len(x), dtype=x.dtype)[orders].det()
+    return signs @ math.prod(x[i, columns] for i, columns in enumerate(orders.T))
 
-    rounded = random((n, n - 1)) @ random((n - 1, n))  # singular but for rounding
-    tiny = torch.diag(torch.tensor([1.0] * (n - 1) + [1e-20]))
-    for x in (torch.ones(n, n), torch.eye(n).roll(1, 0).tril(), rounded, tiny):
-        actual = func.hessian(P.linalg.det)(x.to(device_type, dtype))
-        expected = func.jacrev(func.jacrev(by_definition))(x.double())
-        assert n > 3 or not actual.isnan().any()
-        assert_close(
-            precise(actual).where(~actual.isnan().cpu(), expected), expected, rtol=1e-4, atol=1e-4
+
+def hard_for_cofactors(n, dtype):
+    pose, graded = torch.eye(n), torch.ones(n)
+    pose[0, -1], graded[0], graded[-1] = 400, 1e-3, 1e3
+    low_ranks = [random((n, rank), dtype) @ random((rank, n), dtype) for rank in (n - 1, n - 2)]
+    tiny = [torch.tensor([1.0] * (n - 1) + [1e-20]).diag(), 1e-9 * random((n, n), dtype)]
+    exact = [
+        torch.ones(n, n),
+        torch.eye(n).roll(1, 0).tril(),
+        torch.eye(n).triu().roll(2, 0).tril(-2),
+    ]
+    return [x.to(dtype) for x in (pose, graded.diag(), *low_ranks, *tiny, *exact)]
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, *PRECISE], ids=name_of)
+@pytest.mark.parametrize("n", [2, 3, 4, 5, 6])
+def test_higher_derivatives_of_det_are_right_at_any_matrix(n, dtype, device):
+    def orders(det, x, directions):
+        x = x.clone().requires_grad_()
+        slope = grad(det(x).real, x, create_graph=True)[0]
+        for direction in directions[: n - 1]:
+            slope = grad(slope, x, direction.to(x), create_graph=True)[0]
+            yield precise(slope)
+
+    for x in hard_for_cofactors(n, dtype):
+        directions = random((2, n, n), dtype)
+        exact = list(orders(by_definition, precise(x), directions))
+        for actual, expected in zip(
+            orders(P.linalg.det, x.to(device), directions), exact, strict=True
+        ):
+            size = max(expected.abs().max(), x.abs().max().clamp(max=1) ** (n - 2))
+            allowed = 100 * n * torch.finfo(dtype).eps * size
+            assert_close(actual, expected, rtol=0, atol=allowed + torch.finfo(dtype).tiny)
+
+
+def test_the_hessian_of_det_with_and_without_kernels(device_type):
+    for x in hard_for_cofactors(5, torch.float64):
+        expected = func.jacrev(func.jacrev(by_definition))(x)
+        for kernels in (nullcontext(), _native.without_kernels()):
+            with kernels:
+                actual = func.hessian(P.linalg.det)(x.to(device_type))
+            assert_close(actual.cpu(), expected, rtol=0, atol=1e-12 * max(1, expected.abs().max()))
+
+
+@pytest.mark.parametrize("n", [40, 130, 300])
+def test_the_second_derivative_of_a_large_singular_det(n, device_type):
+    """At a rotation times a diagonal of ones and one zero, it has a closed form."""
+    q, v = torch.linalg.qr(random((n, n)))[0], random((n, n))
+    x = (q * torch.arange(n).ne(3)).to(device_type).requires_grad_()
+    slope = grad(P.linalg.det(x), x, create_graph=True)[0]
+    turned, expected = q.T @ v, torch.zeros(n, n, dtype=torch.float64)
+    expected[3], expected[:, 3] = -turned[:, 3], -turned[3]
+    expected.diagonal().fill_(turned[3, 3])[3] = turned.trace() - turned[3, 3]
+    assert_close(grad(slope, x, v.to(x))[0].cpu(), q.det() * q @ expected)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=name_of)
+@pytest.mark.parametrize("n", [2, 3, 4, 5, 8, 19, 33])
+def test_a_repeated_row_is_singular_to_every_function(n, dtype, device):
+    x, order, each = random((200, n, n), dtype), torch.rand(200, n).argsort(-1), range(200)
+    x[100:] *= torch.logspace(-4, 4, n)
+    factors = torch.tensor([1, 1, -1, 2], dtype=dtype).repeat(50).unsqueeze(-1)
+    x[each, order[:, 0]] = factors * x[each, order[:, 1]]
+    for matrices in (x.to(device), x.to(device).mT.contiguous().mT):
+        sign, log = P.compat.slogdet(matrices.requires_grad_())
+        assert (
+            sign.eq(0).all() and log.eq(-INF).all() and P.slogdet(matrices.detach())[0].eq(0).all()
         )
+        assert grad(log.sum(), matrices)[0].isnan().all() and P.linalg.inv(matrices).isnan().all()
+        assert P.linalg.det(matrices).eq(0).all() and P.linalg.det(matrices.detach()).eq(0).all()
+        with P.accelerate():
+            assert torch.linalg.slogdet(matrices).sign.eq(0).float().mean() > 0.95
+
+
+def test_a_triangular_matrix_is_not_pivoted_in_any_layout(device, kernel):
+    x = (random((64, 12, 12), torch.float32).triu(1) * 10 + torch.eye(12)).to(device)
+    exact = torch.linalg.solve_triangular(precise(x), torch.eye(12).double(), upper=True)
+    for matrices in (x, x.mT.contiguous().mT):
+        assert P.linalg.det(matrices).eq(1).all()
+        error = (precise(P.linalg.inv(matrices)) - exact).norm(dim=(1, 2)) / exact.norm(dim=(1, 2))
+        assert error.max() < 2e-5
 
 
 @pytest.mark.parametrize("dtype", FLOATS + COMPLEXES, ids=name_of)
@@ -237,6 +306,7 @@ def test_nothing_waits_for_the_gpu(n, cuda):
     x = torch.zeros(5, n, n, device=cuda, requires_grad=True)
     torch.cuda.set_sync_debug_mode("error")
     try:
+        grad(grad(P.linalg.det(x).sum(), x, create_graph=True)[0].sum(), x)
         slopes = [grad(f(x).sum(), x)[0] for f in (logarithm, P.linalg.inv, P.linalg.det)]
     finally:
         torch.cuda.set_sync_debug_mode("default")

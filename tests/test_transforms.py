@@ -202,6 +202,49 @@ def test_matmul_under_autocast(matmul, low, device_type):
     assert_close(grad(actual.sum(), (x, w)), grad(expected.sum(), (x, w)), rtol=2e-2, atol=2e-2)
 
 
+AUTOCAST = {
+    "matmul": P.matmul,
+    "alpha": partial(P.matmul, alpha=0.5),
+    "legacy": P.legacy.matmul,
+    "vecdot": P.vecdot,
+    "dot": P.dot,
+    "inv": lambda x, y: P.linalg.inv(y),
+    "det": lambda x, y: P.linalg.det(y),
+    "slogdet": lambda x, y: P.slogdet(y),
+}
+
+
+@pytest.mark.parametrize("name", AUTOCAST)
+def test_vmap_under_autocast_keeps_the_dtypes(name, device_type):
+    f, x = AUTOCAST[name], inputs(device_type, dtype=torch.float32)[0]
+    with torch.autocast(device_type, torch.bfloat16):
+        for y in (x, x.bfloat16()):
+            expected = torch.stack(list(map(f, x, y)))
+            assert_close(func.vmap(f)(x, y), expected)
+            assert_close(func.vmap(func.vmap(f))(x[None], y[None])[0], expected)
+
+
+def test_autocast_casts_a_weight_once(device_type):
+    weight, saved = torch.nn.Parameter(torch.eye(64, device=device_type)), []
+    x = torch.ones(1, 64, dtype=torch.bfloat16, device=device_type, requires_grad=True)
+    with torch.autocast(device_type, torch.bfloat16):
+        with torch.no_grad():  # which must not leave a cast without a graph in the cache
+            P.matmul(x, weight)
+        with torch.autograd.graph.saved_tensors_hooks(lambda t: saved.append(t) or t, lambda t: t):
+            total = sum(P.matmul(x, weight).sum() for _ in range(10))
+    assert len({t.data_ptr() for t in saved if t.shape == weight.shape}) == 1
+    assert grad(total, weight)[0].eq(10).all()
+
+
+def test_training_with_inductors_cpp_wrapper(fresh_compiler):
+    def step(x, w):
+        return P.matmul(x, w).sin().sum() + P.linalg.inv(x).sum()
+
+    args = inputs("cpu")
+    compiled = torch.compile(step, fullgraph=True, options={"cpp_wrapper": True})
+    assert_close(value_and_grads(compiled, *args), value_and_grads(step, *args))
+
+
 def test_autocast_under_compile(fresh_compiler):
     x, w = inputs("cpu", dtype=torch.float32)
     with torch.autocast("cpu", torch.bfloat16):

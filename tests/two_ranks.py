@@ -109,6 +109,14 @@ def sharded_matmul(mesh):
         P.matmul(*[distribute_tensor(x, mesh, [Shard(0)])] * 2)
 
 
+def gradient_of(function):
+    def gradient(x):
+        out = function(x)
+        return torch.autograd.grad(out, x, out.cos(), create_graph=True)[0]
+
+    return gradient
+
+
 def sharded_batches(mesh):
     from torch.distributed.tensor import Shard
 
@@ -116,6 +124,10 @@ def sharded_batches(mesh):
     for function in (P.compat.slogdet, P.linalg.det, P.linalg.inv):
         check_sharded(mesh, function, [x], [0], Shard(0))
         check_sharded(mesh, function, [x], [2])
+    for n, function in itertools.product((1, 2, 3, 5), (P.linalg.det, P.linalg.inv)):
+        slope = gradient_of(function)
+        for derivative in (slope, gradient_of(slope)):
+            check_sharded(mesh, derivative, [well_conditioned((5, n, n)).contiguous()], [0])
     check_sharded(mesh, P.slogdet, [x], [0], Shard(1))
     check_sharded(mesh, P.dot, [rows, rows.cos()], [0, 0], Shard(0))
     check_sharded(mesh, P.vecdot, [x, x[0]], [0, None], Shard(0))

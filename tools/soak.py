@@ -1,4 +1,4 @@
-"""Runs many of the differential tests' problems, and fails if any kernel variant never ran."""
+"""Runs many seeds of each differential check, and fails if any kernel variant never ran."""
 
 from __future__ import annotations
 
@@ -15,13 +15,19 @@ from functools import partial
 import torch
 from tqdm import tqdm
 
-from tests.differential import check_seed
+from tests.differential import check_seed, hard_matrices, special_values, transparency
 from torch_paddle_ops import _native
 from torch_paddle_ops._build import libraries
 
 from . import census
 
 M_PERTURB = -6  # glibc then fills each new block with the complement of a byte
+# With each, the random problems that go to one of its seeds.
+OTHER_CHECKS = {
+    "hard matrices": (hard_matrices.check_seed, 200),
+    "transparency": (transparency.check_seed, 4),
+    "special values": (special_values.check_seed, 500),
+}
 
 
 def can_count(target: str) -> bool:
@@ -63,6 +69,24 @@ def soak(target: str, seeds: range, jobs: int) -> bool:
     return not failed and not unreached
 
 
+def run_other_seed(name: str, target: str, seed: int) -> str | None:
+    torch.set_num_threads(1)
+    try:
+        OTHER_CHECKS[name][0](seed, "cuda" if target == "cuda" else "cpu")
+    except AssertionError as error:
+        return str(error)
+    return None
+
+
+def soak_other(name: str, target: str, seeds: range, jobs: int) -> bool:
+    start = None if target == "cuda" else partial(_native.use_isa, target)
+    with ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"), start) as pool:
+        results = pool.map(partial(run_other_seed, name, target), seeds, chunksize=20)
+        failures = list(filter(None, tqdm(results, name, len(seeds), leave=False)))
+    print(*failures, f"{target}: {len(seeds)} seeds of {name}, {len(failures)} failed", sep="\n")
+    return not failures
+
+
 def main() -> None:
     present = [libraries.chosen_isa(), *["cuda"] * torch.cuda.is_available()]
     parser = argparse.ArgumentParser(prog="python -m tools.soak", description=__doc__)
@@ -74,6 +98,9 @@ def main() -> None:
     for target in args.on or present:
         count = args.problems or (50_000 if target == "cuda" else 200_000)
         passed &= soak(target, range(args.first, args.first + count), args.jobs)
+        for name, (_, rarity) in OTHER_CHECKS.items():
+            seeds = range(args.first, args.first + count // rarity)
+            passed &= soak_other(name, target, seeds, args.jobs)
     sys.exit(not passed)
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import numbers
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,7 +13,8 @@ def aliased(op: str, **spellings: Any) -> Any:
     """The value of an argument that has several names."""
     given = [value for value in spellings.values() if value is not None]
     if len(given) > 1:
-        raise TypeError(f"{op}: {' and '.join(spellings)} are the same argument; pass only one")
+        names = " and ".join(name for name, value in spellings.items() if value is not None)
+        raise TypeError(f"{op}: {names} are the same argument; pass only one")
     return given[0] if given else None
 
 
@@ -29,10 +29,15 @@ def check_axis(op: str, axis: object) -> None:
         raise TypeError(f"{op}: axis must be an integer, not {type(axis).__name__}")
 
 
-def check_alpha(op: str, alpha: object) -> None:
-    # The operator would read a tensor's value, and silently drop its gradient.
-    if not isinstance(alpha, int | float | numbers.Real | torch.SymFloat):
-        raise TypeError(f"{op}: alpha must be a real number, not {type(alpha).__name__}")
+# What our operators raise for bad input.
+COMPLAINTS = (TypeError, ValueError, ZeroDivisionError)
+
+
+def rename(error: Exception, function: str) -> None:
+    """Makes an operator's complaint name the function that the user called."""
+    op, colon, cause = str(error).partition(": ")
+    if colon and op.isidentifier():
+        error.args = (f"{function}: {cause}",)
 
 
 def _check_out(op: str, result: Tensor, out: Tensor) -> None:
@@ -60,5 +65,5 @@ def deliver_all(op: str, results: Sequence[Tensor], outs: Sequence[Tensor]) -> S
     return outs
 
 
-def deliver(op: str, result: Tensor, out: Tensor) -> Tensor:
-    return deliver_all(op, [result], [out])[0]
+def deliver(op: str, result: Tensor, out: Tensor | None) -> Tensor:
+    return result if out is None else deliver_all(op, [result], [out])[0]

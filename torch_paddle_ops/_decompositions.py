@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from ._axes import CONTRACTIONS, is_one
+from ._balancing import Balanced, in_single
 from ._native import module
 
 _ops = torch.ops.paddle_ops
@@ -27,10 +28,13 @@ def _matmul_v2(x: Tensor, y: Tensor, trans_x: bool = False, trans_y: bool = Fals
     return torch.matmul(x, y).contiguous()
 
 
+def _widened(x: Tensor) -> Tensor:
+    return in_single(x) if x.is_floating_point() else x
+
+
 def _dot(x: Tensor, y: Tensor) -> Tensor:
     x, y = _promoted(x, y)
-    wide = torch.promote_types(x.dtype, torch.float32) if x.is_floating_point() else x.dtype
-    return (x.to(wide) * y.to(wide)).sum(-1).to(x.dtype)
+    return (_widened(x) * _widened(y)).sum(-1).to(x.dtype)
 
 
 def _contract(
@@ -38,20 +42,34 @@ def _contract(
 ) -> Tensor:
     axes = CONTRACTIONS[_ops._contract](x.dim(), y.dim(), equation, size)
     x, y = _promoted(x.conj() if axes.conjugate_x else x, y.conj() if axes.conjugate_y else y)
-    varying = {a for a, n in zip(axes.x + axes.y, x.shape + y.shape, strict=True) if not is_one(n)}
+    named = zip(axes.x + axes.y, x.shape + y.shape, strict=True)
+    varying = {a: n for a, n in named if not is_one(n)}
     kept = {a: n for a, n in zip(axes.out, size, strict=True) if a in varying and not is_one(n)}
-    out = torch.einsum(f"{axes.x},{axes.y}->{''.join(kept)}", x, y).to(x.dtype)
+    summed = {a: n for a, n in varying.items() if a not in kept}
+
+    def along_the_sum(operand: Tensor, own: str) -> tuple[Tensor, str]:
+        """Or einsum would add the other operand up first, which might overflow."""
+        names = "".join(a for a in summed if a not in own) + own
+        operand = operand if alpha == 1 else _widened(operand)
+        return operand.expand([summed.get(a, -1) for a in names]), names
+
+    (a, a_axes), (b, b_axes) = along_the_sum(x, axes.x), along_the_sum(y, axes.y)
+    out = torch.einsum(f"{a_axes},{b_axes}->{''.join(kept)}", a, b)
     if alpha != 1:
         out = out * (alpha if out.is_floating_point() or out.is_complex() else int(alpha))
-    return out.reshape([kept.get(axis, 1) for axis in axes.out]).expand(size).contiguous()
+    return out.to(x.dtype).reshape([kept.get(a, 1) for a in axes.out]).expand(size).contiguous()
 
 
-def _in_single(x: Tensor) -> Tensor:
-    return x.to(torch.promote_types(x.dtype, torch.float32))
+def _for_determinant(x: Tensor) -> Tensor:
+    """Torch's determinants exchange the columns of a contiguous real matrix, and ours the rows."""
+    return x if x.is_complex() else x.mT.contiguous()
 
 
 def _slogdet_pair(x: Tensor) -> tuple[Tensor, Tensor]:
-    sign, logarithm = torch.linalg.slogdet(_in_single(x))
+    balanced = Balanced(x)
+    sign, logarithm = torch.linalg.slogdet(_for_determinant(balanced.matrices))
+    logarithm = balanced.logarithm(logarithm)
+    sign = torch.where(logarithm.isnan(), torch.nan, sign)
     return sign.to(x.dtype), logarithm.to(logarithm.dtype if x.is_complex() else x.dtype)
 
 
@@ -60,9 +78,15 @@ def _slogdet(x: Tensor) -> Tensor:
 
 
 def _invert(x: Tensor) -> tuple[Tensor, Tensor]:
-    inverse, zero_pivot = torch.linalg.inv_ex(x)
-    regular = zero_pivot == 0
+    balanced = Balanced(x)
+    inverse, zero_pivot = torch.linalg.inv_ex(balanced.matrices)
+    inverse, regular = balanced.inverse(inverse), zero_pivot == 0
     return torch.where(regular[..., None, None], inverse, torch.nan).contiguous(), regular
+
+
+def _inverse_product(x: Tensor, y: Tensor, regular: Tensor, alpha: float) -> Tensor:
+    kept = regular | ((x != 0).any(-1).any(-1) & (y != 0).any(-1).any(-1))
+    return torch.where(kept[..., None, None], x @ y * alpha, 0).contiguous()
 
 
 def _factorize(x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -71,7 +95,8 @@ def _factorize(x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
 
 
 def _det(x: Tensor) -> Tensor:
-    return torch.linalg.det(_in_single(x)).to(x.dtype)
+    balanced = Balanced(x)
+    return balanced.determinant(torch.linalg.det(_for_determinant(balanced.matrices))).to(x.dtype)
 
 
 def _cofactors(x: Tensor) -> tuple[Tensor, Tensor]:
@@ -113,6 +138,8 @@ PRIMITIVES: Table = {
     _ops._invert.default: _invert,
     _ops._det.default: _det,
     _ops._cofactors.default: _cofactors,
+    _ops._cofactor_change.default: module.lower_cofactor_change,
+    _ops._inverse_product.default: _inverse_product,
     _ops._spoil.default: _spoil,
     _ops._map_gradient.default: _map_gradient,
     **{getattr(_ops, n).default: partial(_elementwise, n) for n in module.elementwise_names()},

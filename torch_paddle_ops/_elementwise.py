@@ -1,8 +1,10 @@
-"""Paddle's elementwise functions, with `axis`."""
+"""Paddle's elementwise functions, with `axis`.
+
+`input` and `other` are other names for `x` and `y`, `out` receives the result, and `name` is ignored.
+"""
 
 from __future__ import annotations
 
-import numbers
 from collections.abc import Callable
 from typing import Any, Protocol
 
@@ -10,109 +12,128 @@ import torch
 from torch import Tensor
 from torch.compiler import is_dynamo_compiling
 
-from ._arguments import check_axis
+from ._arguments import COMPLAINTS, aliased, check_axis, deliver, rename
 from ._native import module
+from ._numbers import HALVES, WHOLE_ONE, Number, is_inexact, is_number, promoted
 
-Operand = Tensor | complex
+Operand = Tensor | complex | None
 NAMES: list[str] = module.elementwise_names()
+_ops = torch.ops.paddle_ops
 _short_cut = module.elementwise
-_16_BIT = (torch.float16, torch.bfloat16)
-_WHOLE = (
-    torch.uint8,
-    torch.uint16,
-    torch.uint32,
-    torch.int8,
-    torch.int16,
-    torch.int32,
-    torch.int64,
-)
-_NUMBERS = (*_WHOLE, *_16_BIT, torch.float32, torch.float64, torch.complex64, torch.complex128)
+_COMPARISONS = [name for name in NAMES if "equal" in name or "than" in name]
+_SUMS = ("elementwise_add", "elementwise_sub", "_add_scaled")
 
 
-def _number_as_tensor(function: str, name: str, value: Any, others: list[Tensor]) -> Tensor:
-    """A 0-D CPU tensor that promotes with the others as the number would in torch."""
-    if not isinstance(value, bool | int | float | complex | torch.SymInt | torch.SymFloat):
-        is_numpy_scalar = getattr(value, "shape", None) == () and hasattr(value, "item")
-        number = value.item() if is_numpy_scalar else value
-        if not isinstance(number, bool | int | float | complex):
-            kind = type(value).__name__
-            raise TypeError(f"{function}: {name} must be a tensor or a number, not {kind}")
-        value = number
-    # The operator will refuse any other dtype, by name.
-    dtypes = [other.dtype for other in others if other.dtype in _NUMBERS] or [torch.bool]
-    dtype = dtypes[0]
-    for later in dtypes[1:]:
-        dtype = torch.promote_types(dtype, later)
-    inexact = dtype.is_floating_point or dtype.is_complex
-    if isinstance(value, complex) and not dtype.is_complex:
-        dtype = torch.promote_types(dtype if inexact else torch.get_default_dtype(), torch.cfloat)
-    elif isinstance(value, float | torch.SymFloat) and not inexact:
-        dtype = torch.get_default_dtype()
-    elif not inexact and not isinstance(value, bool):
-        if isinstance(value, int) and not -(2**63) <= value < 2**63:
-            raise ValueError(f"{function}: {name} is {value}, which does not fit an int64")
-        wide = torch.scalar_tensor(value, dtype=torch.int64, device="cpu")
-        return wide if dtype == torch.bool else wide.to(dtype)
-    elif dtype in _16_BIT and any(other.dim() and other.is_floating_point() for other in others):
-        dtype = torch.float32  # which cannot widen them, and keeps the number's range
-    widest = torch.complex128 if dtype.is_complex else torch.float64
-    return torch.scalar_tensor(value, dtype=widest, device="cpu").to(dtype)
+def _parsed(function: str, **operands: Any) -> list[Any]:
+    return [Number(function, name, v) if is_number(v) else v for name, v in operands.items()]
 
 
-def _as_tensors(function: str, **operands: Any) -> list[Tensor]:
-    def is_number(value: Any) -> bool:
-        return not isinstance(value, Tensor) and not hasattr(type(value), "__torch_function__")
+def _are_exact(operands: list[Any]) -> bool:
+    return all(isinstance(v, Tensor | Number) and not is_inexact(v.dtype) for v in operands)
 
-    others = [value for value in operands.values() if isinstance(value, Tensor)]
-    return [
-        _number_as_tensor(function, name, value, others) if is_number(value) else value
-        for name, value in operands.items()
-    ]
+
+def _holds(dtype: torch.dtype, operands: list[Any]) -> bool:
+    """Whether an integer dtype is known to hold each of the numbers."""
+    numbers = [v for v in operands if isinstance(v, Number)]
+    return dtype == torch.bool or all(
+        not isinstance(number.value, Tensor) and number.fits(dtype) for number in numbers
+    )
+
+
+def _apply(function: str, op_name: str, operands: list[Any], axis: int, *first: Any) -> Any:
+    """Calls an operator on tensors and `Number`s, which follow the `first` arguments."""
+    check_axis(function, axis)
+    dtype, narrow = promoted(operands), None
+    if any(isinstance(v, Number) for v in operands):
+        tensors, wide = [v for v in operands if isinstance(v, Tensor)], None
+        # The number goes as a float32, which only a float with axes would outrank.
+        if dtype in HALVES and not any(t.dim() and t.is_floating_point() for t in tensors):
+            wide, narrow = torch.float32, dtype
+        elif op_name in _COMPARISONS and _are_exact(operands) and not _holds(dtype, operands):
+            wide = dtype = torch.int64
+        if wide is not None:
+            operands = [v.to(wide) if isinstance(v, Tensor) else v for v in operands]
+        signed = op_name in _SUMS  # adding -1 is subtracting 1
+        operands = [v.beside(dtype, signed) if isinstance(v, Number) else v for v in operands]
+    try:
+        result = getattr(_ops, op_name).default(*first, *operands, axis)
+    except COMPLAINTS as error:
+        rename(error, function)
+        raise
+    if narrow is None:
+        return result
+    if op_name == "_divmod":
+        return result[0].to(narrow), result[1].to(narrow)
+    return result.to(narrow) if result.is_floating_point() else result
 
 
 def caller(function: str, op_name: str) -> Callable[[Any, Any, int], Any]:
     """Calls an operator of two operands, either of which may be a number."""
-    op, place = getattr(torch.ops.paddle_ops, op_name).default, NAMES.index(op_name)
+    place = NAMES.index(op_name)
 
     def call(x: Any, y: Any, axis: int) -> Any:
-        result = None if is_dynamo_compiling() else _short_cut(place, x, y, axis)
-        if result is not None:
-            return result
-        check_axis(function, axis)
-        x, y = _as_tensors(function, x=x, y=y)
-        return op(x, y, axis)
+        if not is_dynamo_compiling():
+            try:
+                if (result := _short_cut(place, x, y, axis)) is not None:
+                    return result
+            except COMPLAINTS as error:
+                rename(error, function)
+                raise
+        return _apply(function, op_name, _parsed(function, x=x, y=y), axis)
 
     return call
 
 
+def _named(made: Any, function: str, summary: str) -> Any:
+    made.__name__ = made.__qualname__ = function
+    made.__doc__ = (
+        f"{summary}\n\nThe operand of lower rank starts at `axis`; -1 lines the last axes up."
+    )
+    return made
+
+
 class Binary(Protocol):
     def __call__(
-        self, x: Operand, y: Operand, name: str | None = None, *, axis: int = -1
+        self,
+        x: Operand = None,
+        y: Operand = None,
+        name: str | None = None,
+        *,
+        axis: int = -1,
+        out: Tensor | None = None,
+        input: Operand = None,
+        other: Operand = None,
     ) -> Tensor: ...
 
 
 def _binary(function: str, op_name: str, summary: str) -> Binary:
     call = caller(function, op_name)
 
-    def binary(x: Operand, y: Operand, name: str | None = None, *, axis: int = -1) -> Tensor:
-        return call(x, y, axis)
+    def binary(
+        x: Operand = None,
+        y: Operand = None,
+        name: str | None = None,
+        *,
+        axis: int = -1,
+        out: Tensor | None = None,
+        input: Operand = None,
+        other: Operand = None,
+    ) -> Tensor:
+        if input is not None or other is not None:
+            x, y = aliased(function, x=x, input=input), aliased(function, y=y, other=other)
+        return call(x, y, axis) if out is None else deliver(function, call(x, y, axis), out)
 
-    binary.__name__ = binary.__qualname__ = function
-    binary.__doc__ = (
-        f"{summary}\n\nThe operand of lower rank starts at `axis`; -1 lines the last axes up."
-    )
-    return binary
+    return _named(binary, function, summary)
 
 
-add = _binary("add", "elementwise_add", "x + y.")
-subtract = _binary("subtract", "elementwise_sub", "x - y.")
 multiply = _binary("multiply", "elementwise_mul", "x * y.")
 maximum = _binary("maximum", "elementwise_max", "The larger; NaN wins. A tie halves the gradient.")
 minimum = _binary("minimum", "elementwise_min", "The smaller; NaN wins. A tie halves the gradient.")
 fmax = _binary("fmax", "elementwise_fmax", "The larger; NaN loses, and x wins a tie.")
 fmin = _binary("fmin", "elementwise_fmin", "The smaller; NaN loses, and x wins a tie.")
-pow = _binary("pow", "elementwise_pow", "x to the power y. Integers wrap.")
-remainder = mod = _binary("remainder", "elementwise_mod", "x % y, with the sign of y.")
+remainder = _binary("remainder", "elementwise_mod", "x % y, with the sign of y.")
+mod = _binary("mod", "elementwise_mod", "The same as `remainder`.")
+floor_mod = _binary("floor_mod", "elementwise_mod", "The same as `remainder`.")
 floor_divide = _binary("floor_divide", "elementwise_floordiv", "x // y, rounded down.")
 heaviside = _binary("heaviside", "elementwise_heaviside", "1 where x > 0, y where x == 0, else 0.")
 equal = _binary("equal", "_equal", "x == y, for each element.")
@@ -122,28 +143,143 @@ less_equal = _binary("less_equal", "_less_equal", "x <= y.")
 greater_than = _binary("greater_than", "_greater_than", "x > y.")
 greater_equal = _binary("greater_equal", "_greater_equal", "x >= y.")
 
+
+def _scaled_sum(function: str, x: Any, y: Any, alpha: Any, axis: int) -> Tensor:
+    if not is_number(alpha):  # its gradient would be lost
+        raise TypeError(f"{function}: alpha must be a number, not {type(alpha).__name__}")
+    operands, factor = _parsed(function, x=x, y=y), Number(function, "alpha", alpha)
+    if _are_exact(operands) and is_inexact(factor.dtype):
+        raise TypeError(f"{function}: x and y are integers, so alpha must be one too")
+    if _are_exact(operands) and all(v.dtype == torch.bool for v in operands):
+        if function == "subtract":
+            return _apply(function, "elementwise_sub", operands, axis)  # which refuses them
+        factor.value, factor.dtype = factor.value != 0, torch.bool
+    elif function == "subtract":
+        factor.value = factor.value * -1
+        factor.dtype = torch.promote_types(factor.dtype, torch.int64)
+    return _apply(function, "_add_scaled", [*operands, factor], axis)
+
+
+class Sum(Protocol):
+    def __call__(
+        self,
+        x: Operand = None,
+        y: Operand = None,
+        name: str | None = None,
+        *,
+        axis: int = -1,
+        alpha: complex = WHOLE_ONE,
+        out: Tensor | None = None,
+        input: Operand = None,
+        other: Operand = None,
+    ) -> Tensor: ...
+
+
+def _sum(function: str, op_name: str, summary: str) -> Sum:
+    call = caller(function, op_name)
+
+    def scaled_sum(
+        x: Operand = None,
+        y: Operand = None,
+        name: str | None = None,
+        *,
+        axis: int = -1,
+        alpha: complex = WHOLE_ONE,
+        out: Tensor | None = None,
+        input: Operand = None,
+        other: Operand = None,
+    ) -> Tensor:
+        if input is not None or other is not None:
+            x, y = aliased(function, x=x, input=input), aliased(function, y=y, other=other)
+        is_plain = alpha is WHOLE_ONE
+        result = call(x, y, axis) if is_plain else _scaled_sum(function, x, y, alpha, axis)
+        return result if out is None else deliver(function, result, out)
+
+    return _named(scaled_sum, function, summary)
+
+
+add = _sum("add", "elementwise_add", "x + alpha * y.")
+subtract = _sum("subtract", "elementwise_sub", "x - alpha * y.")
+
+_pow = caller("pow", "elementwise_pow")
 _divide = caller("divide", "elementwise_div")
+_floor_divide = caller("divide", "elementwise_floordiv")
 _divmod = caller("divmod", "_divmod")
 
 
-def _is_exact(value: Any) -> bool:
-    if isinstance(value, Tensor):
-        return not (value.is_floating_point() or value.is_complex())
-    return isinstance(value, numbers.Integral | torch.SymInt)
+def pow(
+    x: Operand = None,
+    y: Operand = None,
+    name: str | None = None,
+    *,
+    axis: int = -1,
+    out: Tensor | None = None,
+    input: Operand = None,
+    exponent: Operand = None,
+) -> Tensor:
+    """x to the power y, which is also called `exponent`. Integers wrap.
+
+    >>> pow(torch.tensor([2, 3]), exponent=3)
+    tensor([ 8, 27])
+    """
+    if input is not None or exponent is not None:
+        x, y = aliased("pow", x=x, input=input), aliased("pow", y=y, exponent=exponent)
+    return deliver("pow", _pow(x, y, axis), out)
 
 
-def divide(x: Operand, y: Operand, name: str | None = None, *, axis: int = -1) -> Tensor:
-    """x / y. Integers give the default float dtype.
+def _true_quotient(x: Any, y: Any, axis: int) -> Tensor:
+    if isinstance(x, Tensor) and x.is_floating_point():
+        return _divide(x, y, axis)
+    operands = _parsed("divide", x=x, y=y)
+    if _are_exact(operands):
+        dtype = torch.get_default_dtype()
+        operands = [v.tensor(dtype) if isinstance(v, Number) else v.to(dtype) for v in operands]
+    return _apply("divide", "elementwise_div", operands, axis)
+
+
+def _truncated_quotient(x: Any, y: Any, axis: int) -> Tensor:
+    result = _divide(x, y, axis)
+    if result.is_complex():
+        raise TypeError("divide: a complex quotient cannot be rounded")
+    if result.dtype in HALVES:  # which may have rounded up to a whole number
+        x, y = (v.float() if isinstance(v, Tensor) else v for v in (x, y))
+        return _divide(x, y, axis).trunc().to(result.dtype)
+    return result.trunc() if result.is_floating_point() else result
+
+
+def divide(
+    x: Operand = None,
+    y: Operand = None,
+    name: str | None = None,
+    *,
+    axis: int = -1,
+    rounding_mode: str | None = None,
+    out: Tensor | None = None,
+    input: Operand = None,
+    other: Operand = None,
+) -> Tensor:
+    """x / y. Integers give the default float dtype, unless the quotient is rounded: down, with a
+    `rounding_mode` of "floor", or towards zero, with "trunc".
 
     >>> divide(torch.tensor([[1, 2], [3, 4]]), torch.tensor([2, 4]), axis=0)
     tensor([[0.5000, 1.0000],
             [0.7500, 1.0000]])
+    >>> divide(torch.tensor([7, -7]), 2, rounding_mode="trunc")
+    tensor([ 3, -3])
     """
-    if _is_exact(x) and _is_exact(y):
-        x, y = (
-            v.to(torch.get_default_dtype()) if isinstance(v, Tensor) else v * 1.0 for v in (x, y)
+    if input is not None or other is not None:
+        x, y = aliased("divide", x=x, input=input), aliased("divide", y=y, other=other)
+    if rounding_mode is None:
+        result = _true_quotient(x, y, axis)
+    elif rounding_mode == "floor":
+        result = _floor_divide(x, y, axis)
+    elif rounding_mode == "trunc":
+        result = _truncated_quotient(x, y, axis)
+    else:
+        raise ValueError(
+            f"divide: rounding_mode must be None, 'floor' or 'trunc', not {rounding_mode!r}"
         )
-    return _divide(x, y, axis)
+    return deliver("divide", result, out)
 
 
 def divmod(
@@ -158,26 +294,45 @@ def divmod(
 
 
 def where(
-    condition: Tensor | bool, x: Operand, y: Operand, name: str | None = None, *, axis: int = -1
-) -> Tensor:
+    condition: Tensor | bool,
+    x: Operand = None,
+    y: Operand = None,
+    name: str | None = None,
+    *,
+    axis: int = -1,
+    out: Tensor | None = None,
+    input: Operand = None,
+    other: Operand = None,
+) -> Any:
     """x where the condition holds, and y elsewhere. Each operand of lower rank starts at `axis`.
+    The condition alone gives the indices at which it holds, as a tensor for each axis.
 
     >>> where(torch.tensor([True, False]), torch.ones(2, 3), 0, axis=0)
     tensor([[1., 1., 1.],
             [0., 0., 0.]])
     """
-    check_axis("where", axis)
-    operands = *_as_tensors("where", condition=condition), *_as_tensors("where", x=x, y=y)
-    return torch.ops.paddle_ops._where.default(*operands, axis)
+    if input is not None or other is not None:
+        x, y = aliased("where", x=x, input=input), aliased("where", y=y, other=other)
+    (mask,) = _parsed("where", condition=condition)
+    mask = mask.beside(torch.bool) if isinstance(mask, Number) else mask
+    if x is None and y is None and out is None:
+        return torch.where(mask)
+    return deliver("where", _apply("where", "_where", _parsed("where", x=x, y=y), axis, mask), out)
 
 
 def lerp(
-    x: Operand, y: Operand, weight: Operand, name: str | None = None, *, axis: int = -1
+    x: Operand,
+    y: Operand,
+    weight: Operand,
+    name: str | None = None,
+    *,
+    axis: int = -1,
+    out: Tensor | None = None,
 ) -> Tensor:
     """x + weight * (y - x), exact at weights 0 and 1. Each operand of lower rank starts at `axis`.
 
     >>> lerp(torch.tensor([1e20, 0.0]), torch.tensor([1.0, 8.0]), torch.tensor([1.0, 0.25]))
     tensor([1., 2.])
     """
-    check_axis("lerp", axis)
-    return torch.ops.paddle_ops._lerp.default(*_as_tensors("lerp", x=x, y=y, weight=weight), axis)
+    operands = _parsed("lerp", x=x, y=y, weight=weight)
+    return deliver("lerp", _apply("lerp", "_lerp", operands, axis), out)

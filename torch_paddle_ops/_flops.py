@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
+import torch
 from torch.utils.flop_counter import register_flop_formula
 
 from ._axes import CONTRACTIONS, Contraction, is_one
@@ -25,3 +26,8 @@ def _count(
 
 for _op, _axes_of in CONTRACTIONS.items():
     register_flop_formula(_op)(partial(_count, _axes_of))
+
+
+@register_flop_formula(torch.ops.paddle_ops._inverse_product)
+def _count_inverse_product(x: Shape, *_: Any, **__: Any) -> int:
+    return 2 * math.prod(x) * x[-1]

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import copy
 from typing import Any, NoReturn
 
 import torch
 from torch import Tensor
+from torch.nn import Parameter
 
 from ._arguments import check_tensors
 from ._native import module
@@ -16,21 +18,34 @@ _FORMAT = 1
 _PANEL_BYTES = 256  # a row of a panel: kPanelBytes in csrc/plan/contraction.h
 
 
+def _check_weight(weight: Any) -> None:
+    check_tensors("prepack", weight=weight)
+    if weight.dim() == 0 or weight.layout != torch.strided:
+        raise ValueError("prepack: weight must be a dense tensor with at least one axis")
+    if not torch.compiler.is_compiling():
+        module.check_dense("prepack", "weight", weight)
+
+
+def _snapshot(weight: Tensor) -> Tensor:
+    # An inference tensor could not be saved for the other operand's gradient.
+    with torch.inference_mode(False):
+        return weight.detach().clone(memory_format=torch.contiguous_format)
+
+
 class Prepacked:
-    """A snapshot of a weight, which `matmul` accepts on either side. `prepack` makes one."""
+    """A weight that `matmul` accepts on either side. `prepack` makes one."""
 
     __module__ = "torch_paddle_ops"  # saved files name it
 
     def __init__(self, weight: Tensor) -> None:
-        check_tensors("prepack", weight=weight)
-        if weight.dim() == 0 or weight.layout != torch.strided:
-            raise ValueError("prepack: weight must be a dense tensor with at least one axis")
-        if not torch.compiler.is_compiling():
-            module.check_dense("prepack", "weight", weight)
-        # An inference tensor could not be saved for the other operand's gradient.
-        with torch.inference_mode(False):
-            self._weight = weight.detach().clone(memory_format=torch.contiguous_format)
-        self._panels: dict[bool, Tensor] = {}
+        _check_weight(weight)
+        # A parameter itself, or a snapshot of any other tensor.
+        self._weight = weight if isinstance(weight, Parameter) else _snapshot(weight)
+        self._panels: _Panels | None = None
+
+    @property
+    def _follows(self) -> bool:
+        return isinstance(self._weight, Parameter)
 
     @property
     def shape(self) -> torch.Size:
@@ -45,37 +60,55 @@ class Prepacked:
         return self._weight.device
 
     def unpack(self) -> Tensor:
-        """A copy of the weight, as it was when it was packed."""
-        return self._weight.clone()
+        """A copy of the weight that `matmul` would use now."""
+        return self._weight.detach().clone(memory_format=torch.contiguous_format)
 
     def to(self, *args: Any, **kwargs: Any) -> Prepacked:
-        """Another snapshot, converted as by `Tensor.to`."""
+        """Converted as by `Tensor.to`. If that changes anything, the result is a snapshot."""
         return Prepacked(self._weight.to(*args, **kwargs))
 
     def __repr__(self) -> str:
-        return f"Prepacked(a snapshot of {list(self.shape)}, {self.dtype}, on {self.device})"
+        kind = "follows a parameter" if self._follows else "a snapshot"
+        return f"Prepacked({kind} of {list(self.shape)}, {self.dtype}, on {self.device})"
+
+    def __copy__(self) -> Prepacked:
+        return Prepacked(self._weight)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Prepacked:
+        return Prepacked(copy.deepcopy(self._weight, memo) if self._follows else self._weight)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"format": _FORMAT, "weight": self._weight}
+        return {"format": _FORMAT, "weight": self.unpack() if self._follows else self._weight}
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        if state.get("format") != _FORMAT:
+    def __setstate__(self, state: Any) -> None:
+        if not isinstance(state, dict) or "format" not in state:
+            raise ValueError("this prepacked weight is damaged: it has no format number")
+        if state["format"] != _FORMAT:
             raise ValueError(
-                f"this prepacked weight has format {state.get('format')!r}, but this version of "
+                f"this prepacked weight has format {state['format']!r}, but this version of "
                 f"torch_paddle_ops reads format {_FORMAT}; upgrade it"
             )
-        self._weight, self._panels = state["weight"], {}
+        if "weight" not in state:
+            raise ValueError("this prepacked weight is damaged: its weight is missing")
+        try:
+            _check_weight(state["weight"])
+        except (TypeError, ValueError) as error:
+            cause = str(error).removeprefix("prepack: ")
+            raise ValueError(f"this prepacked weight is damaged: its {cause}") from None
+        weight = state["weight"]
+        self._weight = _snapshot(weight) if weight.is_inference() else weight.detach()
+        self._panels = None
 
     @property
     def requires_grad(self) -> bool:
-        return False
+        return self._weight.requires_grad
 
     @requires_grad.setter
     def requires_grad(self, wanted: bool) -> None:
         self.requires_grad_(wanted)
 
     def requires_grad_(self, requires_grad: bool = True) -> Prepacked:
-        return _refuse_gradient() if requires_grad else self
+        return self if requires_grad == self.requires_grad else _refuse_gradient()
 
     @property
     def grad(self) -> NoReturn:
@@ -87,30 +120,53 @@ class Prepacked:
             _refuse_gradient()
         raise TypeError("only torch_paddle_ops.matmul takes a prepacked weight; use its unpack()")
 
-    def _panels_along(self, rows: bool) -> Tensor:
-        """[panels, K, width], with the weight's rows or its columns along the last axis."""
-        if rows not in self._panels:
+    def _current_panels(self) -> _Panels | None:
+        """None while a change to the weight might go unseen. Fused optimisers leave its version as
+        it is, and an inference tensor has none."""
+        weight, panels = self._weight, self._panels
+        if weight.requires_grad or weight.is_inference():
+            panels = None
+        elif panels is None or (self._follows and not panels.are_of(weight)):
+            panels = _Panels(weight)
+        self._panels = panels
+        return panels
+
+
+class _Panels:
+    """One state of a matrix, in the packed kernel's layout."""
+
+    def __init__(self, weight: Tensor) -> None:
+        # It keeps the storage alive, so that no later one can have its address.
+        self._matrix, self._version = weight.detach(), weight._version
+        self._made: dict[bool, Tensor] = {}
+
+    def are_of(self, weight: Tensor) -> bool:
+        same_kind = weight.dtype == self._matrix.dtype and weight.device == self._matrix.device
+        return weight._version == self._version and same_kind and weight.is_set_to(self._matrix)
+
+    def along(self, rows: bool) -> Tensor:
+        """[panels, K, width], with the matrix's rows or its columns along the last axis."""
+        if rows not in self._made:
             with torch.inference_mode(False):
-                matrix, width = (
-                    self._weight.T if rows else self._weight,
-                    _PANEL_BYTES // self.dtype.itemsize,
-                )
+                matrix = self._matrix.T if rows else self._matrix
+                width = _PANEL_BYTES // matrix.itemsize
                 padded = torch.nn.functional.pad(matrix, (0, -matrix.shape[1] % width))
-                self._panels[rows] = padded.unflatten(1, (-1, width)).transpose(0, 1).contiguous()
-        return self._panels[rows]
+                self._made[rows] = padded.unflatten(1, (-1, width)).transpose(0, 1).contiguous()
+        return self._made[rows]
 
 
 def _refuse_gradient() -> NoReturn:
     raise RuntimeError(
-        "a prepacked weight is a snapshot for inference, and has no gradient; "
-        "to train it, pass the tensor itself to matmul"
+        "a prepacked weight follows a parameter or is a snapshot for inference, and has no "
+        "gradient of its own; to train it, prepack an nn.Parameter, and use that one's gradient"
     )
 
 
 def prepack(weight: Tensor) -> Prepacked:
-    """A snapshot of a weight, for faster `matmul` on the CPU when the other operand has few rows.
+    """Packs a weight, for faster `matmul` on the CPU when the other operand has few rows.
 
-    Later changes to `weight` do not reach it, and it has no gradient. It can be copied and saved.
+    Made from an `nn.Parameter`, the result follows it, and is packed only while that is frozen.
+    Made from any other tensor, or loaded from a file, it is a snapshot without a gradient.
 
     >>> import torch_paddle_ops as P
     >>> P.matmul(torch.ones(1, 3), prepack(torch.ones(3, 2)))
@@ -126,8 +182,8 @@ def plain(operand: Any) -> Any:
 def _is_plain_cpu_call(other: Any, weight: Tensor) -> bool:
     """Tracing and transforms would wrap the panels, and must not leave them behind."""
     return (
-        not torch.compiler.is_compiling()
-        and type(other) in (Tensor, torch.nn.Parameter)
+        type(other) in (Tensor, Parameter)
+        and type(weight) in (Tensor, Parameter)
         and other.is_cpu
         and weight.is_cpu
         and other.layout == torch.strided
@@ -145,6 +201,9 @@ def multiply_panels(
     on_left = not isinstance(y, Prepacked)
     packed, other, turned = (x, y, transpose_y) if on_left else (y, plain(x), transpose_x)
     weight = packed._weight
+    current = None if torch.compiler.is_compiling() else packed._current_panels()
+    if current is None:
+        return None
     if not _is_plain_cpu_call(other, weight) or other.dtype != weight.dtype or not other.dim():
         return None
     if weight.dtype not in (torch.float32, torch.float64) or weight.dim() != 2:
@@ -157,7 +216,7 @@ def multiply_panels(
         return None
     if other.numel() == depth:  # one vector streams the plain matrix twice as fast
         return None
-    panels = packed._panels_along(rows)
+    panels = current.along(rows)
     size = [*other.shape[:-1], panels.shape[0], panels.shape[2]]
     out = _contract(other, panels, "k,pkw->pw", size, alpha)
     # The weight has just emptied the caches, so even a view that changes nothing would cost 3%.

@@ -2,15 +2,23 @@
 
 from __future__ import annotations
 
+import functools
+import inspect
+import os
 import threading
+import types
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import ContextDecorator
+from collections.abc import Callable, Generator, Iterator
 from typing import Any, NamedTuple
 
 import torch
 
 from ._native import module
+
+_NOTHING = (
+    "no call was rerouted; those under torch.func, torch.compile or a dispatch mode, and those on "
+    "tensor subclasses, are not listed"
+)
 
 
 class Route(NamedTuple):
@@ -49,29 +57,41 @@ class Report:
             fate = "rerouted" if route.rerouted else f"declined: {route.reason}"
             return f"{route.calls} x {route.op} {dtype} {shapes}: {fate}"
 
-        return "\n".join(map(line, self)) or "no matmul, bmm, slogdet, det or inv was called"
+        return "\n".join(map(line, self)) or _NOTHING
 
 
 _lock = threading.RLock()
-_open: list[Report] = []  # rerouting is on while there is one
-_enabled: list[Report] = []  # the one that `enable` opened, if any
+# Rerouting is on while a report is open. Each has the thread of its block, or None from `enable`.
+_open: dict[Report, int | None] = {}
 
 
-def _start() -> Report:
+def _start(thread: int | None) -> Report:
     with _lock:
         module.set_rerouting(True)
-        _open.append(Report())
-        return _open[-1]
+        report = Report()
+        _open[report] = thread
+        return report
 
 
 def _stop(report: Report) -> None:
     with _lock:
         report._after = module.route_snapshot()
-        _open.remove(report)
+        _open.pop(report, None)
         module.set_rerouting(bool(_open))
 
 
-class accelerate(ContextDecorator):
+def _after_fork() -> None:
+    """The child has only the forking thread, so the others' blocks would never end."""
+    for report, thread in list(_open.items()):
+        if thread not in (None, threading.get_ident()):
+            _stop(report)
+    _lock.release()
+
+
+os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_after_fork)
+
+
+class accelerate:
     """Sends torch's `matmul`, `bmm`, `slogdet`, `logdet`, `det` and `inv` to our kernels, where
     those are faster. Use it in a `with` statement, or as a decorator. It acts on all threads.
 
@@ -82,19 +102,18 @@ class accelerate(ContextDecorator):
     """
 
     def __new__(cls, function: Any = None) -> Any:
-        made = super().__new__(cls)
-        return made if function is None else made(function)  # the decorator without brackets
+        return super().__new__(cls) if function is None else _decorate(function)
 
     def __init__(self, function: Any = None) -> None:
         self._reports: list[Report] = []
 
-    def _recreate_cm(self) -> accelerate:
-        return accelerate()
+    def __call__(self, function: Any) -> Any:
+        return _decorate(function)
 
     def __enter__(self) -> Report:
         if torch.compiler.is_dynamo_compiling():  # the compiler chooses its own kernels
             return None  # type: ignore[return-value]
-        self._reports.append(_start())
+        self._reports.append(_start(threading.get_ident()))
         return self._reports[-1]
 
     def __exit__(self, *_: object) -> None:
@@ -102,16 +121,77 @@ class accelerate(ContextDecorator):
             _stop(self._reports.pop())
 
 
+def _stepwise(body: Any) -> Generator[Any, Any, Any]:
+    """Drives a generator or a coroutine, with rerouting on except while that is suspended."""
+    resume, given = body.send, None
+    while True:
+        try:
+            with accelerate():
+                yielded = resume(given)
+        except StopIteration as end:
+            return end.value
+        try:
+            resume, given = body.send, (yield yielded)
+        except BaseException as error:  # GeneratorExit too: the body may have to clean up
+            resume, given = body.throw, error
+
+
+@types.coroutine
+def _awaited(body: Any) -> Generator[Any, Any, Any]:
+    return (yield from _stepwise(body))
+
+
+def _decorate(function: Any) -> Callable[..., Any]:
+    if isinstance(function, torch.nn.Module | type) or not callable(function):
+        raise TypeError(
+            f"accelerate: can only decorate a function, not {type(function).__name__}. For a "
+            f"module, decorate its forward method, or call it inside `with accelerate():`"
+        )
+
+    def plain(*args: Any, **kwargs: Any) -> Any:
+        with accelerate():
+            return function(*args, **kwargs)
+
+    def generator(*args: Any, **kwargs: Any) -> Any:
+        return (yield from _stepwise(function(*args, **kwargs)))
+
+    async def coroutine(*args: Any, **kwargs: Any) -> Any:
+        return await _awaited(function(*args, **kwargs))
+
+    async def asynchronous_generator(*args: Any, **kwargs: Any) -> Any:
+        body = function(*args, **kwargs)
+        step = body.asend(None)
+        while True:
+            try:
+                yielded = await _awaited(step)
+            except StopAsyncIteration:
+                return
+            try:
+                step = body.asend((yield yielded))
+            except BaseException as error:
+                step = body.athrow(error)
+
+    if inspect.isgeneratorfunction(function):
+        return functools.wraps(function)(generator)
+    if inspect.iscoroutinefunction(function):
+        return functools.wraps(function)(coroutine)
+    if inspect.isasyncgenfunction(function):
+        return functools.wraps(function)(asynchronous_generator)
+    return functools.wraps(function)(plain)
+
+
+def _enabled() -> Report | None:
+    return next((report for report, thread in _open.items() if thread is None), None)
+
+
 def enable() -> Report:
     """Switches `accelerate` on until `disable()`. The report keeps up to date until then."""
     with _lock:
-        if not _enabled:
-            _enabled.append(_start())
-        return _enabled[0]
+        return _enabled() or _start(None)
 
 
 def disable() -> None:
     """Undoes `enable()`. An `accelerate` block that is still running stays in force."""
     with _lock:
-        if _enabled:
-            _stop(_enabled.pop())
+        if report := _enabled():
+            _stop(report)

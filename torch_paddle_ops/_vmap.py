@@ -86,6 +86,25 @@ _register_over_matrices("_det", "det", out_dim=0)
 _register_over_matrices("_cofactors", "det", out_dim=0)
 
 
+def _register_over_pairs(op: Any) -> None:
+    """For an operator whose tensors all have the same batch axes."""
+
+    def rule(info: Any, dims: Dims, *args: Any) -> tuple[Tensor, int]:
+        def mapped(value: Any, dim: int | None) -> Any:
+            if dim is not None:
+                return value.movedim(dim, 0)
+            is_tensor = isinstance(value, Tensor)
+            return value.expand(info.batch_size, *value.shape) if is_tensor else value
+
+        return op(*map(mapped, args, dims)), 0
+
+    torch.library.register_vmap(op, rule)
+
+
+_register_over_pairs(_ops._inverse_product.default)
+_register_over_pairs(_ops._cofactor_change.default)
+
+
 @torch.library.register_vmap("paddle_ops::_spoil")
 def _spoil(info: Any, dims: Dims, value: Tensor, sign: Tensor) -> tuple[Tensor, int]:
     rank = max(len(_sample_shape(value, dims[0])), len(_sample_shape(sign, dims[1])))

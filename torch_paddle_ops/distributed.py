@@ -44,7 +44,11 @@ def _factorization(op: Any, args: Sequence[Any], outputs: Sequence[Tensor]) -> _
     batch = list(range(args[0].dim() - 2))
     if op is _ops.slogdet.default:
         return _Layout([[*batch, None, None]], [[None, *batch]])
-    return _Layout([[*batch, None, None]], [[*batch, None, None][: t.dim()] for t in outputs])
+    inputs, results = (
+        [[*batch, None, None][: t.dim()] for t in tensors if isinstance(t, Tensor)]
+        for tensors in (args, outputs)
+    )
+    return _Layout(inputs, results)
 
 
 def _elementwise(op: Any, args: Sequence[Any], outputs: Sequence[Tensor]) -> _Layout:
@@ -137,6 +141,7 @@ def _run(layout_of: Any, op: Any, args: Sequence[Any], kwargs: dict[str, Any]) -
 for _names, _layout_of in [
     ([packet.__name__ for packet in CONTRACTIONS], _contraction),
     (["slogdet", "_slogdet_pair", "_factorize", "_invert", "_det", "_cofactors"], _factorization),
+    (["_inverse_product", "_cofactor_change"], _factorization),
     ([*module.elementwise_names(), "_spoil"], _elementwise),
     (["_map_gradient"], _map_gradient),
 ]:

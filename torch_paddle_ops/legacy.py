@@ -8,8 +8,10 @@ import torch
 from torch import Tensor
 
 from . import _products
-from ._arguments import check_alpha, check_tensors
+from ._arguments import check_tensors
 from ._elementwise import Operand, caller
+from ._numbers import ONE
+from ._scaling import scaled_product
 
 __all__ = [
     "dot",
@@ -35,7 +37,7 @@ def matmul(
     y: Tensor,
     transpose_x: bool = False,
     transpose_y: bool = False,
-    alpha: float = 1.0,
+    alpha: float = ONE,
     name: str | None = None,
 ) -> Tensor:
     """`alpha` times the product. A vector x is a row, and y a column, before the flags apply.
@@ -46,8 +48,8 @@ def matmul(
     torch.Size([3, 2])
     """
     check_tensors("matmul", x=x, y=y)
-    check_alpha("matmul", alpha)
-    return torch.ops.paddle_ops.matmul.default(x, y, transpose_x, transpose_y, alpha)
+    multiply = torch.ops.paddle_ops.matmul.default
+    return scaled_product("matmul", multiply, x, y, transpose_x, transpose_y, alpha)
 
 
 def matmul_v2(x: Tensor, y: Tensor, trans_x: bool = False, trans_y: bool = False) -> Tensor:
@@ -56,7 +58,7 @@ def matmul_v2(x: Tensor, y: Tensor, trans_x: bool = False, trans_y: bool = False
     >>> matmul_v2(torch.ones(3), torch.ones(3))
     tensor([3.])
     """
-    result = _products.matmul(x, y, trans_x, trans_y)
+    result = _products.product("matmul_v2", x, y, trans_x, trans_y)
     return result.unsqueeze(0) if result.dim() == 0 else result
 
 

@@ -1,4 +1,5 @@
-"""Determinants and inverses of batches of square matrices, `[*batch, n, n]`."""
+"""Determinants and inverses of batches of square matrices, `[*batch, n, n]`, and the products
+that `paddle.linalg` has too."""
 
 from __future__ import annotations
 
@@ -6,8 +7,9 @@ import torch
 from torch import Tensor
 
 from ._arguments import check_tensors
+from ._products import matmul, vecdot
 
-__all__ = ["det", "inv", "slogdet"]
+__all__ = ["det", "inv", "matmul", "slogdet", "vecdot"]
 
 _ops = torch.ops.paddle_ops
 

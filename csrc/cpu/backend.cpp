@@ -12,6 +12,8 @@ const paddle_ops::Backend* paddle_ops_backend() {
                                cpu::map_elementwise,
                                cpu::factorize,
                                [](DType, const Runtime&) { return cpu::kLargestMatrix; },
+                               cpu::zero_products,
+                               cpu::change_cofactors,
                                nullptr,
                                nullptr};
   return &backend;

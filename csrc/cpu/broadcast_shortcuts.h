@@ -17,7 +17,8 @@ struct Guess {
 
 template <class V>
 PADDLE_OPS_INLINE Guess<V, 2> shortcut(elementwise::Divmod, V x, V y) {
-  V whole{}, rest;  // within one of the quotient, and exactly what that leaves
+  V whole{}, rest;              // within one of the quotient, and exactly what that leaves
+  V zero_whole{}, zero_rest{};  // zeros with Python's signs
   MaskOf<V> sure;
   if constexpr (std::is_integral_v<LaneOf<V>>) {
     // Doubles divide such integers exactly, and no quotient overflows.
@@ -29,11 +30,12 @@ PADDLE_OPS_INLINE Guess<V, 2> shortcut(elementwise::Divmod, V x, V y) {
     rest = x - whole * y;
   } else {
     whole = nearest_integer(x / y), rest = multiply_subtract(whole, y, x);
+    zero_whole = x / y * 0, zero_rest = y * 0;
     sure = (magnitude(whole) < kLargestWhole<V>)&(rest == rest);
   }
   const MaskOf<V> under = (rest != 0) & ((rest < 0) ^ (y < 0));
   whole -= under ? 1 - V{} : V{}, rest += under ? y : V{};
-  return {{whole == 0 ? y * 0 : whole, rest}, sure};  // a zero has the functor's sign
+  return {{whole == 0 ? zero_whole : whole, rest == 0 ? zero_rest : rest}, sure};
 }
 
 template <class V>

@@ -20,4 +20,7 @@ void factorize_by_rows(const factorization::Job& job, const Runtime& runtime);
 void factorize_carefully(const factorization::Job& job, int64_t matrix, int64_t offset,
                          const Runtime& runtime);
 
+void zero_products(const factorization::ZeroProductsJob& job, const Runtime& runtime);
+void change_cofactors(const factorization::CofactorChangeJob& job, const Runtime& runtime);
+
 }  // namespace paddle_ops::cpu

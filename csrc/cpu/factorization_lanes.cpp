@@ -2,7 +2,7 @@
 #include "cpu/factorization.h"
 #include "cpu/plane_product.h"
 #include "cpu/workers.h"
-#include "math/determinant.h"
+#include "math/matrices.h"
 
 namespace paddle_ops::cpu {
 namespace {
@@ -15,7 +15,7 @@ constexpr int kUnrolledSide = 4;
 template <class W>
 struct Outcome {
   Determinant<W> product;
-  MaskOf<Real<W>> safe;
+  PivotRange<Real<W>> range;
 };
 
 // Calls visit(i) for i from `first` to n - 1. Side is n, or 0 if that is known only at run time.
@@ -99,7 +99,7 @@ PADDLE_OPS_INLINE Outcome<W> eliminate(W* a, MaskOf<Real<W>>* pivot_columns, int
                                        Lookahead& ahead) {
   using Mask = MaskOf<Real<W>>;
   const auto from = [n](int first, auto visit) { for_each_index<Side>(first, n, visit); };
-  Outcome<W> outcome{{}, ~Mask{}};
+  Outcome<W> outcome;
   from(0, [&](int k) {
     ahead.step();
     W* const row = a + k * n;
@@ -112,14 +112,17 @@ PADDLE_OPS_INLINE Outcome<W> eliminate(W* a, MaskOf<Real<W>>* pivot_columns, int
       pivot = select(larger, row[j], pivot);
     });
     pivot_columns[k] = column;
-    outcome.safe &= is_safe_pivot(largest);
+    outcome.range.include(largest);
     outcome.product.multiply(pivot);
     outcome.product.negate_if(column != k);
 
     const Mask moved = column == k ? ~Mask{} : column;
     const W inverse = reciprocal(pivot), traded = row[k];
-    if (Invert) row[k] = constant<W>(1);
-    from(Invert ? 0 : k + 1, [&](int j) { row[j] = select(moved == j, traded, row[j]) * inverse; });
+    if constexpr (Invert) {
+      for_each_few<Side, 1>(0, k, [&](int j, auto) { row[j] = row[j] * inverse; });
+      row[k] = inverse;
+    }
+    from(k + 1, [&](int j) { row[j] = divided(select(moved == j, traded, row[j]), pivot); });
     const auto update = [&](int i, auto count) {
       update_rows<Side, Invert, count>(a + i * n, row, moved, k, n);
     };
@@ -145,7 +148,7 @@ struct Block {
   int64_t groups;
   W* values;
   Real<W>* logarithms;
-  MaskOf<Real<W>>*safe, *pivot_columns;
+  MaskOf<Real<W>>*safe, *noisy, *pivot_columns;
   Lookahead ahead;  // a step for each pivot of each group
 };
 
@@ -160,10 +163,11 @@ PADDLE_OPS_KERNEL void factorize_block(const Plan& plan, const Block<W> block) {
     if (block.column_major) transpose<Side>(planes, n);
     unroll<Side * Side>([&](int e) { held[e] = planes[e]; });
     W* const a = Side ? held : planes;
-    auto [product, safe] =
+    const auto [product, range] =
         eliminate<Side, Invert>(a, Side ? held_columns : block.pivot_columns, n, ahead);
+    auto safe = range.is_safe() & (magnitude(product.mantissa) > 0);
     if constexpr (Invert) {
-      transpose<Side>(a, n);
+      if (!plan.transposes_gradient) transpose<Side>(a, n);
       unroll<Side * Side>([&](int e) { planes[e] = held[e]; });
       if (plan.gradient == Gradient::cofactors) {
         safe &= product.is_normal();
@@ -176,7 +180,7 @@ PADDLE_OPS_KERNEL void factorize_block(const Plan& plan, const Block<W> block) {
     const bool logarithm = plan.value == Value::sign_and_logarithm;
     block.values[g] = conjugate_if(plan.conjugate, logarithm ? product.sign() : product.value());
     if (logarithm) block.logarithms[g] = product.logarithm();
-    block.safe[g] = safe;
+    block.safe[g] = safe, block.noisy[g] = range.may_be_noise();
   }
 }
 
@@ -198,8 +202,8 @@ void run_range(const Job& job, int64_t begin, int64_t end, const Runtime& runtim
   constexpr int lanes = kLanes<T>;
   const Plan& plan = job.plan;
   const int64_t n = plan.n, stride = plan.batch.innermost().stride[0];
-  const int64_t groups = std::max<int64_t>(1, kBlockBytes / sizeof(W) / (n * n + 3));
-  Workspace<W, kMatrixStackBytes> space(runtime, groups * (n * n + 3) + n);
+  const int64_t groups = std::max<int64_t>(1, kBlockBytes / sizeof(W) / (n * n + 4));
+  Workspace<W, kMatrixStackBytes> space(runtime, groups * (n * n + 4) + n);
   W* const results = space.data() + groups * n * n;
   const Runs runs({n, plan.row_stride}, {n, plan.column_stride});
   Block<W> block{space.data(),
@@ -209,8 +213,10 @@ void run_range(const Job& job, int64_t begin, int64_t end, const Runtime& runtim
                  reinterpret_cast<Real<W>*>(results + groups),
                  reinterpret_cast<Mask*>(results + 2 * groups),
                  reinterpret_cast<Mask*>(results + 3 * groups),
+                 reinterpret_cast<Mask*>(results + 4 * groups),
                  {}};
   const auto kernel = block_kernel<W>(plan);
+  const factorization::Matrices<Acc<T>> io(job);
 
   int64_t first = begin;
   for_each_run(plan.batch, begin, end, groups * lanes, [&](const auto& at, int64_t count) {
@@ -229,9 +235,10 @@ void run_range(const Job& job, int64_t begin, int64_t end, const Runtime& runtim
       scatter(static_cast<Acc<T>*>(job.gradient) + first * n * n, n * n, count, n * n, block.planes,
               n * n);
     for (int64_t g = 0; g < block.groups; ++g) {
-      if (!any(~block.safe[g])) continue;
+      if (!any(~block.safe[g] | block.noisy[g])) continue;
       for (int64_t i = g * lanes; i < std::min(count, (g + 1) * lanes); ++i)
-        if (!block.safe[g][i % lanes])
+        if (!block.safe[g][i % lanes] ||
+            (block.noisy[g][i % lanes] && io.may_repeat_a_row(at[0] + i * stride)))
           factorize_carefully(job, first + i, at[0] + i * stride, runtime);
     }
     first += count;

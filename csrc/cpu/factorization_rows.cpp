@@ -40,7 +40,7 @@ class RowsKernel {
   bool run(int64_t matrix, int64_t offset, int64_t next) {
     io_.with_stored(
         [&](auto stored) { load_rows(static_cast<const decltype(stored)*>(io_.x) + offset); });
-    product_ = {};
+    product_ = {}, range_ = {};
     const int64_t size = n_ * n_, panels = ceil_div(n_, kPanel);
     Lookahead input, output;
     if (next == size)
@@ -58,9 +58,12 @@ class RowsKernel {
         for (int k = first; k < first + size; ++k) add_one(k, column_of_step_[k]);
     }
     if (io_.gradient_kind == Gradient::cofactors && !product_.is_normal()) return false;
+    if (range_.may_be_noise() && io_.may_repeat_a_row(offset)) return false;
     product_.negate_if(is_odd_permutation());
     io_.write_value(matrix, product_);
-    if (io_.gradients) write_gradient(io_.gradients + matrix * n_ * n_);
+    if (!io_.gradients) return true;
+    A* const out = io_.gradients + matrix * size;
+    io_.transposes_gradient ? write_transposed_gradient(out) : write_gradient(out);
     return true;
   }
 
@@ -85,6 +88,7 @@ class RowsKernel {
   PADDLE_OPS_KERNEL void load_rows(const T* x) {
     const int64_t row_stride = io_.row_stride, column_stride = io_.column_stride;
     for (int v = 0; v < vectors_; ++v) unused_[v] = places_[v] < n_;
+    if (row_stride == 1 && column_stride != 1) return load_columns(x);
     for (int i = 0; i < n_; ++i, x += row_stride) {
       W* const to = row(i);
       if (column_stride == 1) {
@@ -93,6 +97,23 @@ class RowsKernel {
       }
       to[vectors_ - 1] = W{};
       for (int j = 0; j < n_; ++j) set_lane(to[j / lanes], j % lanes, widen(x[j * column_stride]));
+    }
+  }
+
+  // For a matrix that lies by columns: a strip of them at a time, some rows at a time.
+  template <class T>
+  PADDLE_OPS_KERNEL void load_columns(const T* x) {
+    constexpr int kRows = 32;
+    const int64_t stride = io_.column_stride, pitch = pitch_;
+    for (int v = 0; v < vectors_; ++v) {
+      for (int first = 0; first < n_; first += kRows) {
+        const int count = std::min(kRows, n_ - first);
+        W strip[kRows], *const to = row(first) + v;
+        gather_group(
+            strip, x + v * lanes * stride + first, [&](int lane) { return lane * stride; },
+            std::min(lanes, n_ - v * lanes), count);
+        for (int i = 0; i < count; ++i) to[i * pitch] = strip[i];
+      }
     }
   }
 
@@ -118,7 +139,7 @@ class RowsKernel {
       const int column = kPlace - (bit_cast<BitsOf<R>>(key) & kPlace), place = place_of(column);
       const A pivot = entry(pivot_row, place), inverse = reciprocal(pivot);
       column_of_step_[k] = column, step_of_column_[column] = k, inverses_[k] = inverse;
-      product_.multiply(pivot);
+      product_.multiply(pivot), range_.include(key);
       W* others[kPanel - 1];
       W factors[kPanel - 1];
       unroll<kPanel - 1>([&](int m) {
@@ -128,7 +149,7 @@ class RowsKernel {
       for (int v = 0; v < vectors; ++v) {
         const Mask elsewhere = places_[v] != column;
         unused_[v] &= elsewhere;
-        const W reduced = select(elsewhere, pivot_row[v] * splat(-inverse), W{});
+        const W reduced = select(elsewhere, divided(pivot_row[v], splat(-pivot)), W{});
         pivot_row[v] = reduced;
         unroll<kPanel - 1>([&](int m) {
           if (m + 1 < size) others[m][v] = multiply_add(factors[m], reduced, others[m][v]);
@@ -212,6 +233,24 @@ class RowsKernel {
     }
   }
 
+  PADDLE_OPS_KERNEL void write_transposed_gradient(A* out) {
+    const int n = n_;
+    const bool cofactors = io_.gradient_kind == Gradient::cofactors;
+    const W determinant = splat(cofactors ? product_.value() : constant<A>(1));
+    for_each_vector<A>(n, [&](int first, auto used) {
+      const W inverses = load(inverses_ + first, used);
+      int places[lanes];
+      for (int lane = 0; lane < lanes; ++lane)
+        places[lane] = place_of(column_of_step_[std::min(first + lane, n - 1)]);
+      for (int j = 0; j < n; ++j) {
+        const W* const from = row(step_of_column_[j]);
+        W picked{};
+        unroll<lanes>([&](int lane) { set_lane(picked, lane, entry(from, places[lane])); });
+        store(out + j * n + first, io_.as_gradient(picked * inverses * determinant), used);
+      }
+    });
+  }
+
   const Matrices<A> io_;
   const int n_, vectors_;
   const int64_t pitch_;
@@ -222,6 +261,7 @@ class RowsKernel {
   int16_t column_of_step_[kLargestMatrix], step_of_column_[kLargestMatrix],
       unvisited_[kLargestMatrix];
   Determinant<A> product_;
+  PivotRange<R> range_;
 };
 
 template <class A>

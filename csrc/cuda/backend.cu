@@ -19,8 +19,8 @@ static void map_elementwise(int place, bool gradient, const broadcast_map::Job& 
 
 const paddle_ops::Backend* paddle_ops_backend() {
   using namespace paddle_ops::cuda;
-  static const paddle_ops::Backend backend{"cuda",         contract,       map_elementwise,
-                                           factorize,      largest_matrix, before_vendor_lu,
-                                           after_vendor_lu};
+  static const paddle_ops::Backend backend{"cuda",           contract,         map_elementwise,
+                                           factorize,        largest_matrix,   zero_products,
+                                           change_cofactors, before_vendor_lu, after_vendor_lu};
   return &backend;
 }

@@ -12,6 +12,9 @@ void factorize(const factorization::Job& job, const Runtime& runtime);
 // The largest n that fits the shared memory of one block.
 int64_t largest_matrix(DType dtype, const Runtime& runtime);
 
+void zero_products(const factorization::ZeroProductsJob& job, const Runtime& runtime);
+void change_cofactors(const factorization::CofactorChangeJob& job, const Runtime& runtime);
+
 void before_vendor_lu(const factorization::VendorJob& job, const Runtime& runtime);
 void after_vendor_lu(const factorization::VendorJob& job, const Runtime& runtime);
 

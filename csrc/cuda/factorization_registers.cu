@@ -86,6 +86,18 @@ __device__ __forceinline__ uint32_t leading_bits(R size) {
   return bit_cast<BitsOf<R>>(size) >> (8 * sizeof(R) - 32);
 }
 
+// As divided(value, pivot) wherever that is exact, at the cost of two multiply-adds.
+template <class A>
+__device__ __forceinline__ A over_pivot(A value, A pivot, A inverse) {
+  const A rough = value * inverse;
+  return multiply_add(multiply_add(-rough, pivot, value), inverse, rough);
+}
+
+template <class A>
+__device__ __noinline__ bool may_repeat_a_row(const RegisterJob<A>& job, int64_t matrix) {
+  return job.io.may_repeat_a_row(job.batch(matrix)[0]);
+}
+
 template <class A, int Side>
 __global__ void __launch_bounds__(kWarps* kWarp)
     register_kernel(const __grid_constant__ RegisterJob<A> job) {
@@ -118,7 +130,7 @@ __global__ void __launch_bounds__(kWarps* kWarp)
 
   Determinant<A> product;
   Columns unused = ~Columns{0} >> (8 * sizeof(Columns) - n);
-  bool safe = true;
+  PivotRange<Real<A>> range;
   int skipped = 0;
 #pragma unroll(Side <= 4 ? Side : 1)
   for (int k = 0; k < n; ++k) {
@@ -139,7 +151,7 @@ __global__ void __launch_bounds__(kWarps* kWarp)
       return lanes == 1 ? value : from_lane(value, column % lanes, lanes);
     };
     const A pivot = in_pivot_column(0), inverse = reciprocal(pivot);
-    safe &= is_safe_pivot(magnitude(pivot));
+    range.include(magnitude(pivot));
     product.multiply(pivot);
     unused ^= Columns{1} << column;
     skipped += __popcll(unused & ((Columns{1} << column) - 1));
@@ -149,7 +161,7 @@ __global__ void __launch_bounds__(kWarps* kWarp)
 #pragma unroll
     for (int c = 0; c < own; ++c) {
       const bool is_pivot = lane + c * lanes == column;
-      reduced[c] = select(is_pivot, A{}, -a[c][0] * inverse);
+      reduced[c] = select(is_pivot, A{}, -over_pivot(a[c][0], pivot, inverse));
       if (is_pivot) inverses[c] = inverse, steps[c] = k;
     }
     const int live = job.io.gradients ? Side : n - k;
@@ -167,26 +179,32 @@ __global__ void __launch_bounds__(kWarps* kWarp)
 
   const bool cofactors = job.io.gradient_kind == Gradient::cofactors;
   product.negate_if(skipped % 2 == 1);
-  safe &= !cofactors || product.is_normal();
-  if (lane == 0 && team < matrices)
+  const bool safe =
+      range.is_safe() && magnitude(product.mantissa) > 0 && (!cofactors || product.is_normal());
+  const bool leads = lane == 0 && team < matrices;
+  if (leads)
     safe ? job.io.write_value(first + team, product)
          : job.io.write_zero_or_nan(first + team, not_a_number<A>());
-  if (!job.io.gradients) return;
-
-  // Row i of the gradient is pivot i's column, and its step k belongs in pivot k's column.
-  __syncwarp();
-  const A determinant = cofactors ? product.value() : constant<A>(1);
+  if (job.io.gradients) {
+    // Row i of the gradient is pivot i's column, and its step k belongs in pivot k's column.
+    __syncwarp();
+    const A determinant = cofactors ? product.value() : constant<A>(1);
 #pragma unroll
-  for (int i = 0; i < Side; ++i) {
-    if (i < Side - n || !safe) continue;
-    const int at = column_of_step[i - (Side - n)];
+    for (int i = 0; i < Side; ++i) {
+      if (i < Side - n || !safe) continue;
+      const int at = column_of_step[i - (Side - n)];
 #pragma unroll
-    for (int c = 0; c < own; ++c)
-      if (lane + c * lanes < n)
-        matrix[at + steps[c] * n] = job.io.as_gradient(a[c][i] * inverses[c] * determinant);
+      for (int c = 0; c < own; ++c)
+        if (lane + c * lanes < n)
+          matrix[job.io.gradient_place(steps[c], at)] =
+              job.io.as_gradient(a[c][i] * inverses[c] * determinant);
+    }
+    __syncwarp();
+    store_tile(job, job.io.gradients + first * n * n, matrices * n * n, tile);
   }
-  __syncwarp();
-  store_tile(job, job.io.gradients + first * n * n, matrices * n * n, tile);
+  // Last, when no register is in use.
+  if (leads && safe && range.may_be_noise() && may_repeat_a_row(job, first + team))
+    job.io.write_zero_or_nan(first + team, not_a_number<A>());
 }
 
 template <class A, int Side>

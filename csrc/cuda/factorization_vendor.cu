@@ -29,10 +29,7 @@ struct Place {
   int block = blockIdx.x % job.blocks, warp = threadIdx.x / kWarp, lane = threadIdx.x % kWarp;
   int32_t *rows = job.exponents + 2 * n * matrix, *columns = rows + n;
 
-  __device__ Doubled<A> entry(int i, int j) const {
-    return convert<Doubled<A>>(
-        job.io.read(job.io.x, offset + i * job.io.row_stride + j * job.io.column_stride));
-  }
+  __device__ Doubled<A> entry(int i, int j) const { return job.io.entry(offset, i, j); }
 };
 
 template <class A>
@@ -102,12 +99,14 @@ __global__ void __launch_bounds__(kWarps* kWarp) finish(const __grid_constant__ 
   if (!job.io.gradients) return;
 
   if (job.io.gradient_kind != Gradient::cofactors) product = {};
-  const A* __restrict__ const column = job.inverses + at.matrix * at.n * at.n + i;
+  const bool transposes = job.io.transposes_gradient;
+  const A* __restrict__ const inverse = job.inverses + at.matrix * at.n * at.n;
   A* __restrict__ const row = job.io.gradients + (at.matrix * at.n + i) * at.n;
 #pragma unroll 4
   for (int j = at.lane; j < at.n; j += kWarp) {
-    const D entry = convert<D>(column[j * at.n]) * product.mantissa;
-    const int64_t power = product.exponent - at.rows[i] - at.columns[j];
+    const int down = transposes ? j : i, across = transposes ? i : j;
+    const D entry = convert<D>(inverse[across * at.n + down]) * product.mantissa;
+    const int64_t power = product.exponent - at.rows[down] - at.columns[across];
     row[j] = spoilt     ? not_a_number<A>()
              : singular ? job.io.singular_gradient()
                         : job.io.as_gradient(convert<A>(times_power_of_two(entry, power)));

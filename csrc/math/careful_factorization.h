@@ -8,7 +8,6 @@
 #pragma once
 
 #include "math/matrices.h"
-#include "math/scaling.h"
 
 // These loops take a GPU thread a few steps each, and unrolling them costs more than that.
 #ifdef __CUDA_ARCH__
@@ -43,23 +42,27 @@ class CarefulFactorization {
   PADDLE_OPS_INLINE void run(int64_t matrix, int64_t offset) {
     if (!load(offset)) return write_constant(matrix, not_a_number<A>(), not_a_number<A>());
     equilibrate();
+    const bool repeats = repeats_a_row();
+    if (repeats && io_.gradient_kind != Gradient::cofactors) return write_singular(matrix);
     for (int k = 0; k < n_; ++k) {
       if (team_.group == 0) reduce_pivot_row(k);
       team_.sync();
-      if (column_of_step_[k] == kNone) return write_constant(matrix, A{}, io_.singular_gradient());
+      if (column_of_step_[k] == kNone) return write_singular(matrix);
       eliminate(k);
       team_.sync();
     }
     const bool needed = team_.group == 0 || io_.gradient_kind == Gradient::cofactors;
     const Determinant<D> product = needed ? multiply_pivots() : Determinant<D>{};
     if (is_leader())
-      is_zero(n_ - 1) ? io_.write_zero_or_nan(matrix, A{}) : io_.write_value(matrix, product);
+      repeats || is_zero(n_ - 1) ? io_.write_zero_or_nan(matrix, singular_value())
+                                 : write_value(matrix, product);
     if (io_.gradients) write_gradient(matrix, product);
     team_.sync();
   }
 
  private:
   static constexpr int kNone = -1;
+  static constexpr int kInfinite = 1 << 14;  // the exponent that an infinity is taken to have
 
   PADDLE_OPS_INLINE D& at(int i, int j) const { return entries_[i * (n_ | 1) + j]; }
   PADDLE_OPS_INLINE bool is_leader() const { return team_.group == 0 && team_.lane == 0; }
@@ -80,26 +83,19 @@ class CarefulFactorization {
       visit(j);
   }
 
-  // A true division, so that equal columns cancel exactly.
-  static PADDLE_OPS_INLINE D divide(D value, D by) {
-    if constexpr (kIsComplex<D>) {
-      const D top = value * conjugate_if(true, by);
-      const double bottom = (by * conjugate_if(true, by)).re;
-      return {top.re / bottom, top.im / bottom};
-    } else {
-      return value / by;
-    }
+  static PADDLE_OPS_INLINE int exponent_in_x(D entry) {
+    return is_finite(entry) ? binary_exponent(entry) : kInfinite;
   }
 
-  // False if an entry is not finite.
+  // False if an entry is a NaN, or an infinity that the job does not take.
   PADDLE_OPS_INLINE bool load(int64_t offset) {
     bool spoilt = false;
     share_rows(0, [&](int i) {
       int largest = kNoExponent;
       along_row([&](int j) {
-        at(i, j) = convert<D>(io_.read(io_.x, offset + i * io_.row_stride + j * io_.column_stride));
-        spoilt |= !is_finite(at(i, j));
-        if (!spoilt) largest = std::max(largest, binary_exponent(at(i, j)));
+        at(i, j) = io_.entry(offset, i, j);
+        spoilt |= io_.takes_infinities ? !(at(i, j) == at(i, j)) : !is_finite(at(i, j));
+        largest = std::max(largest, exponent_in_x(at(i, j)));
       });
       largest = team_.across_lanes(largest, [](int a, int b) { return a > b ? a : b; });
       if (team_.lane) return;
@@ -114,16 +110,32 @@ class CarefulFactorization {
     share_columns([&](int j) {
       int largest = kNoExponent;
       for (int i = 0; i < n_; ++i)
-        largest = std::max(largest, binary_exponent(at(i, j)) - row_exponents_[i]);
+        largest = std::max(largest, exponent_in_x(at(i, j)) - row_exponents_[i]);
       column_exponents_[j] = largest < kNoExponent / 2 ? 0 : largest;
     });
     team_.sync();
     share_rows(0, [&](int i) {
       along_row([&](int j) {
-        at(i, j) = times_power_of_two(at(i, j), -row_exponents_[i] - column_exponents_[j]);
+        int power = -row_exponents_[i] - column_exponents_[j];
+        if (!is_finite(at(i, j)))
+          at(i, j) = constant<D>(real_part(at(i, j)) < 0 ? -1 : 1), power += kInfinite;
+        at(i, j) = times_power_of_two(at(i, j), power);
       });
     });
     team_.sync();
+  }
+
+  PADDLE_OPS_INLINE bool repeats_a_row() const {
+    bool found = false;
+    share_columns(
+        [&](int i) { found |= is_repeated(i, n_, [&](int row, int j) { return at(row, j); }); });
+    return team_.any(found);
+  }
+
+  PADDLE_OPS_INLINE bool holds_infinity() const {
+    bool found = false;
+    for (int i = 0; i < n_; ++i) found |= row_exponents_[i] == kInfinite;
+    return found;
   }
 
   // The first of the largest entries in row k's unused columns, or kNone if they are all zero.
@@ -175,7 +187,8 @@ class CarefulFactorization {
         exponent == kNoExponent ? constant<D>(1) : times_power_of_two(at(k, column), power);
     team_.sync_lanes();
     along_row([&](int j) {
-      at(k, j) = j == column ? constant<D>(1) : -divide(times_power_of_two(at(k, j), power), pivot);
+      at(k, j) =
+          j == column ? constant<D>(1) : -divided(times_power_of_two(at(k, j), power), pivot);
     });
     if (team_.lane == 0)
       pivots_[k] = pivot, pivot_exponents_[k] = exponent, step_of_column_[column] = k;
@@ -214,10 +227,22 @@ class CarefulFactorization {
       const int power = product.exponent - pivot_exponent(step) - row_exponents_[i];
       along_row([&](int j) {
         const D entry = at(step_of_column_[j], column_of_step_[step]) * factor;
-        io_.gradients[(matrix * n_ + i) * n_ + j] =
+        io_.gradients[matrix * n_ * n_ + io_.gradient_place(i, j)] =
             io_.as_gradient(convert<A>(times_power_of_two(entry, power - column_exponents_[j])));
       });
     });
+  }
+
+  PADDLE_OPS_INLINE void write_value(int64_t matrix, const Determinant<D>& product) const {
+    if (io_.kind == Value::determinant || product.exponent < kInfinite / 2 || !holds_infinity())
+      return io_.write_value(matrix, product);
+    io_.write_value(matrix, convert<A>(product.sign()), std::numeric_limits<Real<A>>::infinity());
+  }
+
+  // An infinity drowns the other entries of its row, so a zero pivot then proves nothing.
+  PADDLE_OPS_INLINE A singular_value() const { return holds_infinity() ? not_a_number<A>() : A{}; }
+  PADDLE_OPS_INLINE void write_singular(int64_t matrix) const {
+    write_constant(matrix, singular_value(), io_.singular_gradient() + singular_value());
   }
 
   PADDLE_OPS_INLINE void write_constant(int64_t matrix, A value, A gradient) const {

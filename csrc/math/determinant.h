@@ -14,6 +14,24 @@ PADDLE_OPS_INLINE auto is_safe_pivot(R size) {
   return (size >= constant<R>(1 / largest)) & (size <= constant<R>(largest));
 }
 
+// The magnitudes of one matrix's pivots. It does not notice a NaN, which their product does.
+template <class R>
+struct PivotRange {
+  R smallest = constant<R>(FloatLimits<R>::max()), largest{};
+
+  PADDLE_OPS_INLINE void include(R size) {
+    smallest = size < smallest ? size : smallest, largest = size > largest ? size : largest;
+  }
+  PADDLE_OPS_INLINE auto is_safe() const {
+    return is_safe_pivot(smallest) & is_safe_pivot(largest);
+  }
+
+  // A row that repeats another leaves a pivot of rounding errors, and not always a zero.
+  PADDLE_OPS_INLINE auto may_be_noise() const {
+    return smallest < largest * constant<R>(64 * FloatLimits<R>::epsilon());
+  }
+};
+
 template <class A>
 struct Determinant {
   using R = Real<A>;

@@ -56,16 +56,36 @@ struct Subtract : On<kNumbers> {
   };
 };
 
+// x + alpha * y.
+struct AddScaled : On<kBools | kNumbers> {
+  template <class A>
+  PADDLE_OPS_INLINE A operator()(A x, A y, A alpha) const {
+    if constexpr (std::is_integral_v<A>) {
+      return wrapping(x) + wrapping(alpha) * wrapping(y);
+    } else if constexpr (kIsComplex<A>) {
+      return x + product(alpha, y);
+    } else {
+      return std::fma(alpha, y, x);
+    }
+  }
+  struct Gradient : GradientOn<kInexact> {
+    template <class A>
+    PADDLE_OPS_INLINE std::array<A, 3> operator()(A g, A, A y, A alpha) const {
+      return {g, g * conjugate(alpha), g * conjugate(y)};
+    }
+  };
+};
+
 struct Multiply : On<kBools | kNumbers> {
   static constexpr bool kCheap = true;
   template <class A>
   PADDLE_OPS_INLINE A operator()(A x, A y) const {
-    return wrapping(x) * wrapping(y);
+    return product(x, y);
   }
   struct Gradient : GradientOn<kInexact> {
     template <class A>
     PADDLE_OPS_INLINE Pair<A> operator()(A g, A x, A y) const {
-      return {g * conjugate(y), g * conjugate(x)};
+      return {product(g, conjugate(y)), product(g, conjugate(x))};
     }
   };
 };
@@ -79,8 +99,10 @@ struct Divide : On<kNumbers> {
   struct Gradient : GradientOn<kInexact> {
     template <class A>
     PADDLE_OPS_INLINE Pair<A> operator()(A g, A x, A y) const {
-      const A dx = g / conjugate(y);
-      return {dx, -dx * conjugate(x / y)};
+      const A dx = g / conjugate(y), ratio = conjugate(x / y);
+      // If one quotient has left the range, it is multiplied out instead.
+      const A late = select(is_normal(dx) | (g == A{}), dx * conjugate(x), g * ratio);
+      return {dx, -select(is_normal(dx) & is_normal(ratio), dx * ratio, late / conjugate(y))};
     }
   };
 };
@@ -237,14 +259,16 @@ struct Where : On<kBools | kNumbers> {
 struct Lerp : On<kFloats> {
   template <class A>
   PADDLE_OPS_INLINE A operator()(A x, A y, A weight) const {
-    const bool early = weight < A(0.5);
-    const A end = early ? x : y, way = early ? weight : weight - 1;
-    return way == 0 ? end : end + way * (y - x);
+    const bool early = (weight < A(0.5)) | (x == y);
+    const A near = (early ? x : y) + (early ? weight : weight - 1) * (y - x);
+    const A halved = x / 2 + weight * (y / 2 - x / 2);
+    return weight == 0 ? x : weight == 1 ? y : is_below_overflow(near) ? near : 2 * halved;
   }
   struct Gradient : GradientOn<> {
     template <class A>
     PADDLE_OPS_INLINE std::array<A, 3> operator()(A g, A x, A y, A weight) const {
-      return {g * (1 - weight), g * weight, g * (y - x)};
+      return {g * (1 - weight), g * weight,
+              is_below_overflow(y - x) ? g * (y - x) : g * (y / 2 - x / 2) * 2};
     }
   };
 };
@@ -259,10 +283,11 @@ struct Spoil : On<kInexact> {
 
 // A back end finds a functor by its place here.
 using Functors =
-    std::tuple<Add, Subtract, Multiply, Divide, Extreme<true>, Extreme<false>, ExtremeNumber<true>,
-               ExtremeNumber<false>, Power, SmallPower, Remainder, FloorDivide, Divmod, Heaviside,
-               Equal<true>, Equal<false>, Ordered<std::less<>>, Ordered<std::less_equal<>>,
-               Ordered<std::greater<>>, Ordered<std::greater_equal<>>, Where, Lerp, Spoil>;
+    std::tuple<Add, Subtract, AddScaled, Multiply, Divide, Extreme<true>, Extreme<false>,
+               ExtremeNumber<true>, ExtremeNumber<false>, Power, SmallPower, Remainder, FloorDivide,
+               Divmod, Heaviside, Equal<true>, Equal<false>, Ordered<std::less<>>,
+               Ordered<std::less_equal<>>, Ordered<std::greater<>>, Ordered<std::greater_equal<>>,
+               Where, Lerp, Spoil>;
 
 template <class Functor, int Place = 0>
 constexpr int place_of() {

@@ -3,16 +3,35 @@
 #pragma once
 
 #include "math/determinant.h"
+#include "math/scaling.h"
 #include "plan/factorization.h"
 
 namespace paddle_ops::factorization {
+
+// Whether a later row is a multiple of row i. entry(i, j) gives doubles, whose products must be in
+// range. Columns need no such test: dividing by the pivot makes those cancel exactly.
+template <class Entry>
+PADDLE_OPS_INLINE bool is_repeated(int i, int n, Entry entry) {
+  int largest = 0;
+  for (int j = 1; j < n; ++j)
+    if (magnitude(entry(i, j)) > magnitude(entry(i, largest))) largest = j;
+  const auto own = entry(i, largest);
+  for (int later = i + 1; later < n; ++later) {
+    const auto other = entry(later, largest);
+    if (magnitude(other) == 0) continue;
+    int j = 0;
+    while (j < n && entry(i, j) * other == entry(later, j) * own) ++j;
+    if (j == n) return true;
+  }
+  return false;
+}
 
 template <class A>
 struct Matrices {
   DType dtype;
   Value kind;
   Gradient gradient_kind;
-  bool conjugate;
+  bool conjugate, transposes_gradient, takes_infinities;
   int n;
   int64_t row_stride, column_stride, logarithm_stride;
   const void* x;
@@ -24,6 +43,8 @@ struct Matrices {
         kind(job.plan.value),
         gradient_kind(job.plan.gradient),
         conjugate(job.plan.conjugate),
+        transposes_gradient(job.plan.transposes_gradient),
+        takes_infinities(job.plan.takes_infinities),
         n(job.plan.n),
         row_stride(job.plan.row_stride),
         column_stride(job.plan.column_stride),
@@ -46,6 +67,21 @@ struct Matrices {
   PADDLE_OPS_INLINE A read(const void* tensor, int64_t offset) const {
     return with_stored(
         [&](auto stored) { return widen(static_cast<const decltype(stored)*>(tensor)[offset]); });
+  }
+
+  // Of the matrix at `offset` in x.
+  PADDLE_OPS_INLINE Doubled<A> entry(int64_t offset, int i, int j) const {
+    return convert<Doubled<A>>(read(x, offset + i * row_stride + j * column_stride));
+  }
+  PADDLE_OPS_INLINE bool may_repeat_a_row(int64_t offset) const {
+    for (int i = 0; i + 1 < n; ++i)
+      if (is_repeated(i, n, [&](int row, int j) { return entry(offset, row, j); })) return true;
+    return false;
+  }
+
+  // Where entry (i, j) lies in a matrix's gradient.
+  PADDLE_OPS_INLINE int gradient_place(int i, int j) const {
+    return transposes_gradient ? j * n + i : i * n + j;
   }
 
   template <class Number>

@@ -81,6 +81,16 @@ PADDLE_OPS_INLINE Complex<R> operator*(Complex<R> a, Complex<R> b) {
   return {a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re};
 }
 
+template <class R>
+PADDLE_OPS_INLINE Complex<R> operator-(Complex<R> a, Complex<R> b) {
+  return {a.re - b.re, a.im - b.im};
+}
+
+template <class R>
+PADDLE_OPS_INLINE bool operator==(Complex<R> a, Complex<R> b) {
+  return a.re == b.re && a.im == b.im;
+}
+
 template <class Mask, class A>
 PADDLE_OPS_INLINE A select(Mask mask, A yes, A no) {
   if constexpr (kIsComplex<A>) {
@@ -109,6 +119,18 @@ PADDLE_OPS_INLINE A reciprocal(A value) {
     return scaled(A{value.re, -value.im}, reciprocal(value.re * value.re + value.im * value.im));
   } else {
     return 1 / value;
+  }
+}
+
+// Likewise. Unlike a product with the reciprocal, this gives exactly 1 for equal numbers.
+template <class A>
+PADDLE_OPS_INLINE A divided(A value, A by) {
+  if constexpr (kIsComplex<A>) {
+    const A top = value * conjugate_if(true, by);
+    const Real<A> bottom = (by * conjugate_if(true, by)).re;
+    return {top.re / bottom, top.im / bottom};
+  } else {
+    return value / by;
   }
 }
 

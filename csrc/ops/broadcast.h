@@ -27,17 +27,16 @@ inline int kind_of(at::ScalarType type) {
 // One use of a functor on operands that broadcast as NumPy's do.
 class BroadcastCall {
  public:
-  // `type` is the operands' promoted dtype. Input `condition` stays a bool. With `exact_constants`,
-  // a constant is not rounded to a 16-bit type first.
+  // `type` is the operands' promoted dtype. Input `condition` stays a bool, and a constant is
+  // never rounded to 16 bits.
   BroadcastCall(const char* op, Operands inputs, c10::SymIntArrayRef shape, at::ScalarType type,
-                int condition, bool exact_constants)
+                int condition)
       : op_(op),
         inputs_(std::move(inputs)),
         shape_(shape.begin(), shape.end()),
         order_(memory_order(inputs_, shape.size())),
         type_(type),
-        condition_(condition),
-        exact_constants_(exact_constants) {}
+        condition_(condition) {}
 
   // The result is summed to `shape`, which broadcasts to the call's. It may be a traced tensor.
   at::Tensor new_output(c10::SymIntArrayRef shape, at::ScalarType type) const {
@@ -105,8 +104,8 @@ class BroadcastCall {
  private:
   void write_constant(unsigned char* to, const at::Tensor& constant, at::ScalarType type,
                       bool is_condition) const {
-    const bool rounds = !(exact_constants_ && at::isReducedFloatingType(type));
-    const at::Scalar value = (rounds ? constant.to(type) : constant).item();
+    const at::Scalar value =
+        (at::isReducedFloatingType(type) ? constant : constant.to(type)).item();
     const auto write = [to](auto number) { std::memcpy(to, &number, sizeof number); };
     if (is_condition) return write(uint8_t{value.toBool()});
     switch (working_type(type)) {
@@ -151,7 +150,7 @@ class BroadcastCall {
     for (const at::Tensor& output : outputs)
       if (output.defined() && output.sym_sizes() != c10::SymIntArrayRef(shape_))
         type = at::toOpMathType(type_);
-    const BroadcastCall expanded(op_, inputs, shape_, type, condition_, exact_constants_);
+    const BroadcastCall expanded(op_, inputs, shape_, type, condition_);
     for (const at::Tensor& output : outputs)
       results.push_back(!output.defined()
                             ? output
@@ -169,7 +168,6 @@ class BroadcastCall {
   Shape<int64_t> order_;
   at::ScalarType type_;
   int condition_;
-  bool exact_constants_;
 };
 
 }  // namespace paddle_ops

@@ -35,8 +35,10 @@ void check_shapes(const Tensor& x, const Tensor& y, const Equation& equation,
                     " do not fit the equation ", equation.text());
 }
 
+// Inductor's C++ wrapper passes sizes in a list that only a kernel of SymInts can read.
 Tensor contract_kernel(const Tensor& x, const Tensor& y, std::string_view text,
-                       at::IntArrayRef shape, double alpha) {
+                       c10::SymIntArrayRef size, double alpha) {
+  const at::IntArrayRef shape = C10_AS_INTARRAYREF_SLOW(size);
   const Equation equation = Equation::parse(text);
   const at::ScalarType type = product_type(kOp, x, y);
   check_alpha(kOp, alpha, type);
@@ -63,8 +65,10 @@ Tensor contract_like(const Spec& spec, const Tensor& x, const Tensor& y, Equatio
     return contract(x, y, equation, spec.shape, alpha);
   const std::string exchanged{equation.out[1], equation.out[0]};
   equation.out = exchanged;
-  const Tensor grad = contract(x, y, equation, {spec.shape[1], spec.shape[0]}, alpha);
-  return grad.defined() ? grad.t() : grad;
+  auto shape = spec.shape;
+  std::swap(shape.end()[-2], shape.end()[-1]);
+  const Tensor grad = contract(x, y, equation, shape, alpha);
+  return grad.defined() ? grad.mT() : grad;
 }
 
 }  // namespace

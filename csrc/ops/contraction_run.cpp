@@ -184,6 +184,9 @@ void run_flattened(const char* op, const AxisList& axes, const Tensor& x, const 
     product.zero_();
     for (int64_t i = 0; i < a.size(2); ++i)
       product.addcmul_(a.narrow(2, i, 1), b.narrow(1, i, 1), static_cast<int64_t>(alpha));
+  } else if (scales_by_zero(*kernel_dtype(out.scalar_type()), alpha)) {
+    const at::ScalarType wide = at::toOpMathType(out.scalar_type());
+    product = at::bmm(a.to(wide), b.to(wide)).mul_(alpha);
   } else {
     product.baddbmm_(a, b, 0, alpha);
   }
@@ -191,38 +194,37 @@ void run_flattened(const char* op, const AxisList& axes, const Tensor& x, const 
   result.copy_(product.view(result.sizes()));
 }
 
-// An expanded operand, such as the cotangent of a sum, can make a large product repeat itself.
-// BLAS could only take it as an expanded copy, and there is no need to do the work twice.
-bool repeats_itself(const Problem& problem) {
-  constexpr int64_t kWorthwhile = 32;
-  const auto repeats = [](const Axes& axes, auto is_repeat) {
-    int64_t product = 1;
-    for (const Axis& axis : axes) product *= is_repeat(axis.stride) ? axis.size : 1;
-    return product >= kWorthwhile;
-  };
-  if (problem.k.count() < kWorthwhile) return false;
-  return repeats(problem.batch, [](const Offsets& s) { return !s[kX] && !s[kY]; }) ||
-         (std::min(problem.m.count(), problem.n.count()) >= 4 * kWorthwhile &&
-          repeats(problem.k, [](const Offsets& s) { return !s[kX] || !s[kY]; }));
+// The steps along those axes that is_repeat(strides) picks.
+template <class IsRepeat>
+int64_t repeats(const Axes& axes, IsRepeat is_repeat) {
+  int64_t product = 1;
+  for (const Axis& axis : axes) product *= is_repeat(axis.stride) ? axis.size : 1;
+  return product;
 }
 
-void run_without_repeats(const char* op, const AxisList& axes, const Tensor& x, const Tensor& y,
-                         const Tensor& out, double alpha) {
-  Tensor operands[] = {compact_view(x, axes, kX), compact_view(y, axes, kY)};
-  at::ScalarType type = out.scalar_type();
+constexpr int64_t kManyRepeats = 32;
+
+// An expanded operand, such as the cotangent of a sum, can make a product repeat its results.
+bool repeats_results(const Problem& problem) {
+  return problem.k.count() >= kManyRepeats &&
+         repeats(problem.batch, [](const Offsets& s) { return !s[kX] && !s[kY]; }) >= kManyRepeats;
+}
+
+// The tensor's distinct elements, but all of those along the sum.
+Tensor view_for_sum(const Tensor& tensor, AxisList axes, int which) {
+  for (Axis& axis : axes)
+    if (axis.stride[which] == 0 && axis.stride[kOut]) axis.size = 1;
+  return view_along(tensor, axes, which);
+}
+
+void run_each_result_once(const char* op, const AxisList& axes, const Tensor& x, const Tensor& y,
+                          const Tensor& out, double alpha) {
   Shape<int64_t> shape;
-  for (const Axis& axis : axes) {
-    const bool in_x = axis.stride[kX], in_y = axis.stride[kY], summed = axis.stride[kOut] == 0;
-    if (summed && in_x != in_y) {
-      type = at::toOpMathType(type);
-      Tensor& varying = operands[in_x ? kX : kY];
-      varying = varying.sum(static_cast<int64_t>(shape.size()), /*keepdim=*/true, type);
-    }
-    if (summed && !in_x && !in_y) alpha *= axis.size;
-    shape.push_back(!summed && (in_x || in_y) ? axis.size : 1);
-  }
+  for (const Axis& axis : axes)
+    shape.push_back(axis.stride[kOut] && (axis.stride[kX] || axis.stride[kY]) ? axis.size : 1);
   compact_view(out, axes, kOut)
-      .copy_(compute_contraction(op, operands[kX], operands[kY], {}, shape, type, alpha));
+      .copy_(compute_contraction(op, view_for_sum(x, axes, kX), view_for_sum(y, axes, kY), {},
+                                 shape, out.scalar_type(), alpha));
 }
 
 }  // namespace
@@ -259,8 +261,8 @@ Tensor compute_contraction(const char* op, const Tensor& x, const Tensor& y,
   if (!backend || !pose(problem, axes, x, y, alpha)) {
     PlanLog::instance().note(op, "aten", [] { return "copied into one batch of matrices"; });
     run_flattened(op, axes, x, y, out, alpha);
-  } else if (repeats_itself(problem)) {
-    run_without_repeats(op, axes, x, y, out, alpha);
+  } else if (repeats_results(problem)) {
+    run_each_result_once(op, axes, x, y, out, alpha);
   } else {
     const Job job{plan(problem, limits_for(x.device().type())), x.const_data_ptr(),
                   y.const_data_ptr(), out.mutable_data_ptr()};

@@ -42,8 +42,10 @@ Spec spec_for_node(const at::Tensor& input) {
   return spec;
 }
 
-Tensors pull_back(const Rule& rule, const Call& call, const Tensors& grads, Mask wanted) {
+Tensors pull_back(const Rule& rule, const Call& call, Tensors grads, Mask wanted) {
   const auto defined = [](const at::Tensor& grad) { return grad.defined(); };
+  for (at::Tensor& grad : grads)
+    if (grad.defined() && grad.layout() != at::kStrided) grad = grad.to_dense();
   if (wanted.any() && std::any_of(grads.begin(), grads.end(), defined))
     return rule.vjp(call, grads, wanted);
   return Tensors(call.inputs.size());
@@ -79,7 +81,9 @@ struct Backward final : autograd::Node {
     return camel + "Backward";
   }
 
-  Tensors apply(Tensors&& grads) override { return pull_back(rule, unpack(), grads, wanted()); }
+  Tensors apply(Tensors&& grads) override {
+    return pull_back(rule, unpack(), std::move(grads), wanted());
+  }
 
   void release_variables() override {
     const std::lock_guard<std::mutex> lock(mutex_);
@@ -87,10 +91,11 @@ struct Backward final : autograd::Node {
       for (autograd::SavedVariable& saved : *group) saved.reset_data();
   }
 
-  // Compiled autograd's cache key. Without the name and attributes, it would reuse a graph made
-  // for another operator or other flags.
+  // Compiled autograd's cache key. Without the name, rule and attributes, it would reuse a graph
+  // made for another operator or other flags.
   void compiled_args(compiled::CompiledNodeArgs& key) const override {
     key.collect(op.operator_name().name);
+    key.collect(reinterpret_cast<int64_t>(&rule));
     for (const c10::IValue& attribute : attributes) key.collect(attribute, /*nested=*/true);
     for (const Spec& spec : specs) {
       key.collect(c10::SymIntArrayRef(spec.shape));
@@ -151,7 +156,7 @@ struct Backward final : autograd::Node {
   }
 
   c10::OperatorHandle op;
-  const Rule& rule;  // its kernel's, which is never unregistered
+  const Rule& rule;  // which lasts as long as the process
   c10::SmallVector<c10::IValue, 3> attributes;
   c10::SmallVector<Spec, 2> specs;
   std::vector<autograd::SavedVariable> inputs, outputs;
@@ -173,45 +178,17 @@ class AutogradKernel final : public c10::OperatorKernel {
   void operator()(const c10::OperatorHandle& op, c10::DispatchKeySet keys, c10::Stack* stack) {
     const Values arguments = torch::jit::last(*stack, op.schema().arguments().size());
     size_t inputs = 0;
-    Mask wanted;
-    bool has_tangent = false;
+    bool is_differentiated = false;
     for (; inputs < arguments.size() && arguments[inputs].isTensor(); ++inputs) {
       const at::Tensor& input = arguments[inputs].toTensor();
-      if (!input.defined()) continue;
-      wanted[inputs] = is_recorded(input);
-      has_tangent |= input._fw_grad(kForwardLevel).defined();
+      is_differentiated |= is_recorded(input) || has_tangent(input);
     }
-    if (wanted.none() && !has_tangent) return run_below_autograd(op, keys, stack);
-
+    if (!is_differentiated) return run_below_autograd(op, keys, stack);
     const c10::SmallVector<c10::IValue, 3> attributes(arguments.begin() + inputs, arguments.end());
-    Call call{to_tensors(arguments.slice(0, inputs)), {}, attributes, {}};
-    // Inputs are saved before the operator runs, so that a checkpoint's replay can stop here.
-    decltype(new_node(op, rule_)) node;
-    const Saved kept = wanted.any() ? rule_.save(wanted) : Saved{};
-    if (wanted.any()) {
-      node = new_node(op, rule_);
-      node->set_next_edges(autograd::collect_next_edges(call.inputs));
-      node->attributes = attributes;
-      for (const at::Tensor& input : call.inputs) node->specs.push_back(spec_for_node(input));
-      node->inputs = save(call.inputs, kept.inputs, /*are_outputs=*/false);
-    }
-    run_below_autograd(op, keys, stack);
-    call.outputs = to_tensors(torch::jit::last(*stack, op.schema().returns().size()));
-
-    // Reverse over forward needs the history before the tangents, and forward over reverse needs
-    // the tangents before the outputs are saved.
-    if (node)
-      for (const at::Tensor& output : call.outputs) {
-        const bool smooth =
-            output.defined() && autograd::isDifferentiableType(output.scalar_type());
-        autograd::set_history(smooth ? output : at::Tensor(), node);
-      }
-    if (has_tangent) push_forward(rule_, call);
-    if (!node) return;
-    if (kept.outputs.any()) node->outputs = save(call.outputs, kept.outputs, /*are_outputs=*/true);
-#if PADDLE_OPS_TORCH_VERSION >= 214
-    autograd::fire_node_creation_hooks(node);
-#endif
+    differentiate(op, rule_, {to_tensors(arguments.slice(0, inputs)), {}, attributes, {}}, [&] {
+      run_below_autograd(op, keys, stack);
+      return to_tensors(torch::jit::last(*stack, op.schema().returns().size()));
+    });
   }
 
  private:
@@ -225,8 +202,7 @@ class DetourKernel final : public c10::OperatorKernel {
 
   void operator()(const c10::OperatorHandle& op, c10::DispatchKeySet keys, c10::Stack* stack) {
     const at::Tensor& x = stack->back().toTensor();
-    if (!is_recorded(x) && !(x.defined() && x._fw_grad(kForwardLevel).defined()))
-      return run_below_autograd(op, keys, stack);
+    if (!is_recorded(x) && !has_tangent(x)) return run_below_autograd(op, keys, stack);
     for (at::Tensor& result : differentiable_(torch::jit::pop(*stack).toTensor()))
       stack->emplace_back(std::move(result));
   }
@@ -236,6 +212,42 @@ class DetourKernel final : public c10::OperatorKernel {
 };
 
 }  // namespace
+
+Tensors differentiate(const c10::OperatorHandle& op, const Rule& rule, Call call,
+                      c10::function_ref<Tensors()> compute, std::optional<Mask> transposed) {
+  Mask wanted;
+  for (size_t i = 0; i < call.inputs.size(); ++i) wanted[i] = is_recorded(call.inputs[i]);
+  // Inputs are saved before the operator runs, so that a checkpoint's replay can stop here.
+  decltype(new_node(op, rule)) node;
+  const Saved kept = wanted.any() ? rule.save(wanted) : Saved{};
+  if (wanted.any()) {
+    node = new_node(op, rule);
+    node->set_next_edges(autograd::collect_next_edges(call.inputs));
+    node->attributes.append(call.attributes.begin(), call.attributes.end());
+    for (size_t i = 0; i < call.inputs.size(); ++i) {
+      node->specs.push_back(spec_for_node(call.inputs[i]));
+      if (transposed) node->specs[i].is_transposed = (*transposed)[i];
+    }
+    node->inputs = save(call.inputs, kept.inputs, /*are_outputs=*/false);
+  }
+  {
+    const at::AutoDispatchBelowADInplaceOrView below;
+    call.outputs = compute();
+  }
+  // Reverse over forward needs the history before the tangents, and forward over reverse needs
+  // the tangents before the outputs are saved.
+  if (node)
+    for (const at::Tensor& output : call.outputs) {
+      const bool smooth = output.defined() && autograd::isDifferentiableType(output.scalar_type());
+      autograd::set_history(smooth ? output : at::Tensor(), node);
+    }
+  if (std::any_of(call.inputs.begin(), call.inputs.end(), has_tangent)) push_forward(rule, call);
+  if (kept.outputs.any()) node->outputs = save(call.outputs, kept.outputs, /*are_outputs=*/true);
+#if PADDLE_OPS_TORCH_VERSION >= 214
+  if (node) autograd::fire_node_creation_hooks(node);
+#endif
+  return std::move(call.outputs);
+}
 
 torch::CppFunction kernel(DetourKernel::Differentiable differentiable) {
   return torch::CppFunction::makeFromBoxedFunctor(std::make_unique<DetourKernel>(differentiable));

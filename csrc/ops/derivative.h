@@ -10,6 +10,7 @@
 #include <ATen/core/Tensor.h>
 #include <ATen/core/grad_mode.h>
 #include <ATen/ops/real.h>
+#include <c10/util/FunctionRef.h>
 #include <torch/library.h>
 
 #include <bitset>
@@ -25,7 +26,7 @@ using Mask = std::bitset<8>;  // one bit for each input, or for each output
 struct Spec {
   c10::SmallVector<c10::SymInt, 5> shape;
   at::ScalarType type;
-  bool is_transposed = false;  // a lone matrix that lies by columns, as `weight.T` does
+  bool is_transposed = false;  // its matrices lie by columns, as `weight.T` does
 
   static Spec of(const at::Tensor& tensor) {
     return {{tensor.sym_sizes().begin(), tensor.sym_sizes().end()}, tensor.scalar_type()};
@@ -58,6 +59,12 @@ struct Rule {
 
 torch::CppFunction kernel(Rule rule);
 
+// For a caller that stands in for an operator: runs `compute` below autograd, and gives its results
+// the derivatives of a rule, which must outlive them. `op` names their node. `transposed` says
+// which inputs' gradients are to lie by columns, in place of those of transposed matrices.
+Tensors differentiate(const c10::OperatorHandle& op, const Rule& rule, Call call,
+                      c10::function_ref<Tensors()> compute, std::optional<Mask> transposed = {});
+
 // For an operator of one tensor whose derivatives need more than its own kernel computes: where
 // one is wanted, `differentiable` gives the results instead.
 torch::CppFunction kernel(Tensors (*differentiable)(const at::Tensor&));
@@ -67,6 +74,10 @@ constexpr uint64_t kForwardLevel = 0;
 
 inline bool is_recorded(const at::Tensor& input) {
   return input.requires_grad() && at::GradMode::is_enabled();
+}
+
+inline bool has_tangent(const at::Tensor& input) {
+  return input.defined() && input._fw_grad(kForwardLevel).defined();
 }
 
 inline void set_tangents(const Tensors& outputs, const Tensors& tangents) {

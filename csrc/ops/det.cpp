@@ -1,24 +1,20 @@
 // det, on the primitive paddle_ops::_cofactors, which returns the determinant and its gradient: the
-// conjugate of the cofactor matrix, which a singular matrix has too.
-#include <ATen/ops/eye.h>
-#include <ATen/ops/linalg_cross.h>
+// conjugate of the cofactor matrix, which a singular matrix has too. That in turn has the
+// derivative paddle_ops::_cofactor_change, so det has right derivatives of every order at any
+// matrix.
 #include <ATen/ops/where.h>
-
-#include <limits>
 
 #include "ops/checks.h"
 #include "ops/factorization.h"
+#include "ops/matrix_pairs.h"
 #include "ops/registration.h"
 
 namespace paddle_ops {
 namespace {
 
 using at::Tensor;
-using derivative::Call;
-using derivative::Mask;
-using derivative::Tensors;
-using factorization::Gradient;
-using factorization::Value;
+using namespace derivative;
+using namespace factorization;
 
 constexpr const char* kOp = "det";
 
@@ -29,70 +25,105 @@ std::tuple<Tensor, Tensor> cofactors_kernel(const Tensor& x) {
   return {results.value, results.gradient};
 }
 
-// Up to 3x3, the derivative of the cofactors is written out, and so holds at any matrix.
-Tensor change_of_small_cofactors(const Tensor& x, const Tensor& v, int64_t n) {
-  if (n < 2) return v.mul(0);
-  if (n == 2) return v.flip({-2, -1}).mul(at::eye(2, v.options()).mul(2).sub(1));
-  const auto cross = [](const Tensor& a, const Tensor& b) {
-    return at::linalg_cross(a.roll(-1, -2), b.roll(-2, -2));
-  };
-  return cross(x, v).add(cross(v, x));
+// ---- The derivative of the cofactors along v, which is its own adjoint
+
+Tensor change_meta(const Tensor& x, const Tensor& v) {
+  check_pair(kOp, x, v);
+  return new_result_symint(x.sym_sizes(), x.scalar_type(), x);
 }
 
-// 1 for each matrix whose determinant can be divided by, and NaN for the others. The formula below
-// subtracts terms that exceed its result by the condition number.
-Tensor trust(const Tensor& x, const Tensor& determinant, const Tensor& cofactors) {
-  const bool single = c10::toRealValueType(x.scalar_type()) == at::kFloat;
-  const double epsilon = single ? 0x1p-23 : 0x1p-52, tiny = single ? 0x1p-126 : 0x1p-1022;
-  const auto largest = [](const Tensor& t) { return t.detach().abs().amax({-2, -1}); };
-  const Tensor size = determinant.detach().abs();
-  const Tensor condition = largest(cofactors).div(size).mul(largest(x));
-  const Tensor good =
-      condition.lt(0x1p-6 / epsilon).logical_and(condition.gt(0)).logical_and(size.ge(tiny));
-  return at::where(good, size.new_ones({}), std::numeric_limits<double>::quiet_NaN());
+Tensor change_kernel(const Tensor& given_x, const Tensor& given_v) {
+  check_pair(kOp, given_x, given_v);
+  if (given_x.numel() == 0) return change_meta(given_x, given_v);
+  const KernelScope scope(given_x.device());
+  const Backend* backend = backend_for(given_x.device());
+  if (!backend) return cofactor_change_by_svd(given_x, given_v);
+  const Tensor x = distinct_matrices(given_x);
+  const bool is_expanded = x.size(-1) <= kLargestExpanded;
+  const Factors factors =
+      is_expanded ? Factors{}
+                  : run_factorization<false>(kOp, x, Value::determinant, Gradient::inverse_or_nan);
+  const Tensor out = is_expanded
+                         ? change_meta(given_x, given_v)
+                         : change_of_inverse(factors.gradient.expand(given_x.sizes()), given_v);
+  const auto data = [](const Tensor& t) { return t.defined() ? t.const_data_ptr() : nullptr; };
+  const auto job = pair_job(x, given_v, out);
+  if (!job) return change_kernel(given_x.contiguous(), given_v.contiguous());
+  backend->change_cofactors({*job, data(factors.value), data(factors.gradient)},
+                            TorchRuntime(x.device()));
+  return out;
 }
 
-// The derivative of the second result along v, which is its own adjoint.
-Tensor change_of_cofactors(const Call& call, const Tensor& v) {
-  const Tensor &x = call.inputs[0], &determinant = call.outputs[0], &c = call.outputs[1];
-  if (const c10::SymInt n = x.sym_size(-1); n <= 3)
-    return change_of_small_cofactors(x, v, n.guard_int(__FILE__, __LINE__)).conj().resolve_conj();
-  const Tensor divisor = determinant.conj().mul(trust(x, determinant, c));
-  const Tensor g = c.div(divisor.unsqueeze(-1).unsqueeze(-1));
-  return scale_matrices(divisor,
-                        scale_matrices(inner_products(v, g), g).add(change_of_inverse(g, v)));
+Tensor cofactor_change(const Tensor& x, const Tensor& v) {
+  static const auto op = find_op<decltype(change_meta)>("paddle_ops::_cofactor_change");
+  return v.defined() ? op.call(x, v) : v;
 }
 
-const derivative::Rule kRule{
-    [](Mask) { return derivative::Saved{0b1, 0b11}; },
-    [](const Call& call, const Tensors& grads, Mask) {
-      return Tensors{
-          derivative::plus(scale_matrices(grads[0], call.outputs[1]),
-                           grads[1].defined() ? change_of_cofactors(call, grads[1]) : Tensor())};
+// The derivative of that by x, along w. A determinant is linear in each row, so this is a sum over
+// which row w replaces. No other derivative moves that row.
+Tensor second_change(const Tensor& x, const Tensor& v, const Tensor& w) {
+  if (!w.defined()) return w;
+  const c10::SymInt n = x.sym_size(-1);
+  const Tensor replaced = x.new_ones_symint({n, n}, at::kBool).tril().triu().unsqueeze(-1);
+  const Tensor each = cofactor_change(at::where(replaced, w.unsqueeze(-3), x.unsqueeze(-3)),
+                                      at::where(replaced, 0, v.unsqueeze(-3)));
+  return at::where(replaced, 0, each).sum(-3);
+}
+
+const Rule kChangeRule{
+    [](Mask) { return Saved{0b11, {}}; },
+    [](const Call& call, const Tensors& grads, Mask wanted) {
+      const Tensor &x = call.inputs[0], &v = call.inputs[1];
+      return Tensors{wanted[0] ? second_change(x, v, grads[0]) : Tensor(),
+                     wanted[1] ? cofactor_change(x, grads[0]) : Tensor()};
     },
     [](const Call& call, const Tensors& tangents) {
-      return Tensors{inner_products(call.outputs[1], tangents[0]),
-                     change_of_cofactors(call, tangents[0])};
+      const Tensor &x = call.inputs[0], &v = call.inputs[1];
+      return Tensors{plus(second_change(x, v, tangents[0]), cofactor_change(x, tangents[1]))};
     }};
+
+// ---- The determinant alone
 
 template <bool traced>
 Tensor det_kernel(const Tensor& x) {
   return run_factorization<traced>(kOp, x, Value::determinant, Gradient::none).value;
 }
 
-Tensors differentiable_det(const Tensor& x) {
+Tensors differentiable_det(const Tensor& given) {
   static const auto op = find_op<decltype(cofactors_kernel<true>)>("paddle_ops::_cofactors");
-  check_square(kOp, x);
-  return {std::get<0>(op.call(at_least_single(x))).to(x.scalar_type())};
+  check_square(kOp, given);
+  const Tensor x = at_least_single(given);
+  const bool only_forward = !is_recorded(x) && has_tangent(x);
+  const auto [value, cofactors] = op.call(only_forward ? x._fw_primal(kForwardLevel) : x);
+  if (only_forward)
+    set_tangents({value}, determinant_tangent({value, cofactors}, x._fw_grad(kForwardLevel)));
+  return {value.to(given.scalar_type())};
 }
 
 }  // namespace
 
+Tensors determinant_tangent(const Tensors& outputs, const Tensor& dx) {
+  return {inner_products(outputs[1], dx)};
+}
+
+const Rule kCofactorsRule{[](Mask) { return Saved{0b1, 0b11}; },
+                          [](const Call& call, const Tensors& grads, Mask) {
+                            return Tensors{plus(scale_matrices(grads[0], call.outputs[1]),
+                                                cofactor_change(call.inputs[0], grads[1]))};
+                          },
+                          [](const Call& call, const Tensors& tangents) {
+                            return Tensors{determinant_tangent(call.outputs, tangents[0])[0],
+                                           cofactor_change(call.inputs[0], tangents[0])};
+                          }};
+
 TORCH_LIBRARY_FRAGMENT(paddle_ops, library) {
   define(library, "_det(Tensor x) -> Tensor");
   define(library, "_cofactors(Tensor x) -> (Tensor, Tensor)");
+  define(library, "_cofactor_change(Tensor x, Tensor v) -> Tensor");
   register_primitive<det_kernel<false>, det_kernel<true>>(library, "_det", differentiable_det);
-  register_primitive<cofactors_kernel<false>, cofactors_kernel<true>>(library, "_cofactors", kRule);
+  register_primitive<cofactors_kernel<false>, cofactors_kernel<true>>(library, "_cofactors",
+                                                                      kCofactorsRule);
+  register_primitive<change_kernel, change_meta>(library, "_cofactor_change", kChangeRule);
   for (const char* name : {"_det", "_cofactors"}) accept_lazy_views(library, name);
 }
 

@@ -47,8 +47,7 @@ Tensors compute(const Operator& op, at::TensorList inputs, int64_t axis, bool tr
   const Alignment alignment(op.name, op.inputs, inputs, axis);
   const at::ScalarType type = common_type(op, inputs);
   const Operands views = alignment.views();
-  const BroadcastCall call(op.name, views, alignment.shape(), type, op.condition,
-                           op.exact_constants);
+  const BroadcastCall call(op.name, views, alignment.shape(), type, op.condition);
   Tensors outputs(op.outputs);
   if (traced) {
     for (Tensor& output : outputs)
@@ -119,7 +118,7 @@ Tensors for_formulas(const Operator& op, at::TensorList inputs, at::ScalarType t
   for (size_t i = op.condition + 1; i < converted.size(); ++i) {
     Tensor& input = converted[i];
     if (!input.defined()) continue;
-    const bool exact = op.exact_constants && is_constant(input) && at::isReducedFloatingType(type);
+    const bool exact = is_constant(input) && at::isReducedFloatingType(type);
     input = (exact ? input : input.to(type)).to(arithmetic);
   }
   return converted;

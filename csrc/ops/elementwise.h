@@ -32,7 +32,6 @@ struct Operator {
   const char* name;
   std::vector<const char*> inputs;
   Formulas formulas;
-  bool exact_constants;  // as in torch, float16 * 1e5 does not round 1e5 first
   bool divides;
   bool is_one_aten_op;  // on bools and small integers
 

@@ -5,7 +5,7 @@
 // results do not depend on, and which was therefore not saved, it is given g again.
 #include <ATen/ExpandUtils.h>
 
-#include "math/functor.h"
+#include "math/elementwise.h"
 #include "ops/elementwise.h"
 #include "ops/elementwise_run.h"
 #include "ops/registration.h"
@@ -79,7 +79,7 @@ Triple gradient_kernel(const Tensor& g, const Tensor& x, const Tensor& y, const 
   const GradientCall checked({g, x, y, z}, name);
   const Operator& op = checked.op;
   const BroadcastCall call(kOp, checked.operands, checked.shape, checked.type,
-                           op.condition < 0 ? -1 : op.condition + 1, op.exact_constants);
+                           op.condition < 0 ? -1 : op.condition + 1);
   const c10::Device device = placed_operand(checked.operands).device();
   std::optional<KernelScope> scope;
   if (!traced) scope.emplace(device);
@@ -99,11 +99,31 @@ Triple gradient_kernel(const Tensor& g, const Tensor& x, const Tensor& y, const 
   return {outputs[0], outputs[1], outputs[2]};
 }
 
+Triple map_gradient(const Operator& op, const Tensor& g, const Tensor& x, const Tensor& y,
+                    const Tensor& z, const Shapes& shapes, Mask mask) {
+  static const auto fused = find_op<decltype(gradient_kernel<true>)>("paddle_ops::_map_gradient");
+  return fused.call(g, x, y, z, op.name, shapes[0], shapes[1], shapes[2],
+                    {mask[0], mask[1], mask[2]});
+}
+
+// A quotient's change along its divisor. Autograd's derivative of the formula would overflow early,
+// and that of _map_gradient does not.
+Tensor along_divisor(const Operator& op, const Tensors& inputs, const Tensor& tangent) {
+  const Operands operands{tangent, inputs[0], inputs[1]};
+  const auto shape = Alignment(kOp, {"g", "x", "y"}, operands, -1).shape();
+  const Tensor g = tangent.conj().to(placed_operand(operands).device()).expand_symint(shape);
+  return std::get<1>(map_gradient(op, g, inputs[0], inputs[1], inputs[1], {{{}, shape, {}}}, 0b10))
+      .conj();
+}
+
 // The sum of each input's slope times its tangent.
 Tensor total_change(const Operator& op, const Tensors& inputs, const Tensors& tangents) {
   Tensor total;
   for (size_t i = op.condition + 1; i < inputs.size(); ++i)
-    if (tangents[i].defined()) total = plus(total, op.formulas.slope(i, inputs, tangents[i]));
+    if (tangents[i].defined())
+      total = plus(total, op.place == place_of<Divide>() && i == 1
+                              ? along_divisor(op, inputs, tangents[i])
+                              : op.formulas.slope(i, inputs, tangents[i]));
   return total;
 }
 
@@ -171,7 +191,6 @@ bool is_same_shape(SymIntArrayRef a, SymIntArrayRef b) {
 
 Tensors gradients(const Operator& op, const Tensors& inputs, c10::ArrayRef<Spec> specs,
                   int64_t axis, const Tensor& g, Mask wanted) {
-  static const auto fused = find_op<decltype(gradient_kernel<true>)>("paddle_ops::_map_gradient");
   Tensors grads(3);
   Shapes shapes;
   Mask to_fuse;
@@ -194,8 +213,7 @@ Tensors gradients(const Operator& op, const Tensors& inputs, c10::ArrayRef<Spec>
     };
     Tensor results[3];
     std::tie(results[0], results[1], results[2]) =
-        fused.call(g, input(0), input(1), input(2), op.name, shapes[0], shapes[1], shapes[2],
-                   {to_fuse[0], to_fuse[1], to_fuse[2]});
+        map_gradient(op, g, input(0), input(1), input(2), shapes, to_fuse);
     for (size_t i = 0; i < specs.size(); ++i)
       if (to_fuse[i])
         grads[i] = shapes[i].size() == specs[i].shape.size()

@@ -39,7 +39,8 @@ Kernel kernel_for(const Tensor& x) {
                        backend->largest_matrix(dtype, TorchRuntime(x.device())));
 }
 
-void compute_factorization(const char* op, const Tensor& x, Gradient gradient, Factors& results) {
+void compute_factorization(const char* op, const Tensor& x, Gradient gradient, Method method,
+                           Factors& results) {
   const auto& [value, logarithm, matrices] = results;
   if (x.numel() == 0) {
     value.fill_(1);
@@ -48,19 +49,23 @@ void compute_factorization(const char* op, const Tensor& x, Gradient gradient, F
   }
   const KernelScope scope(x.device());
   check_storage(op, x);
+  const bool transposes = method.pivoting == Pivoting::rows;
   Plan plan{*kernel_dtype(x.scalar_type()),
             logarithm.defined() ? Value::sign_and_logarithm : Value::determinant,
             gradient,
             x.size(-1),
-            x.stride(-2),
-            x.stride(-1),
+            x.stride(transposes ? -1 : -2),
+            x.stride(transposes ? -2 : -1),
             x.is_conj(),
             {},
-            kernel_for(x)};
+            kernel_for(x),
+            transposes,
+            method.takes_infinities && !x.is_complex()};
   bool fits = !x.is_neg();
   for (int64_t d = 0; d < x.dim() - 2; ++d) fits &= plan.batch.append({x.size(d), {x.stride(d)}});
   if (!fits)
-    return compute_factorization(op, x.clone(at::MemoryFormat::Contiguous), gradient, results);
+    return compute_factorization(op, x.clone(at::MemoryFormat::Contiguous), gradient, method,
+                                 results);
 
   const Backend* backend = backend_for(x.device());
   const TorchRuntime runtime(x.device());
@@ -74,7 +79,7 @@ void compute_factorization(const char* op, const Tensor& x, Gradient gradient, F
                 data(matrices)};
   if (plan.kernel != Kernel::vendor) return backend->factorize(job, runtime);
   if (backend && backend->before_vendor_lu) return factorize_around_aten(*backend, job, x, results);
-  factorize_with_aten(x, gradient, results);
+  factorize_with_aten(x, gradient, method.pivoting, results);
 }
 
 Tensor change_of_inverse(const Tensor& g, const Tensor& v) {

@@ -15,38 +15,62 @@ struct Factors {
   at::Tensor value, logarithm, gradient;
 };
 
+// Which lines are exchanged to bring a pivot up: rows, as in LAPACK, or columns. A triangular
+// matrix needs no exchange one way, and may lose every digit the other.
+enum class Pivoting { rows, columns };
+
+struct Method {
+  Pivoting pivoting = Pivoting::rows;
+  bool takes_infinities = false;  // as factorization::Plan says
+};
+
 // Uninitialised results for x, which may be a traced tensor.
 Factors new_factors(const at::Tensor& x, factorization::Value value,
                     factorization::Gradient gradient);
 
 // Runs the kernels, below autograd, on an argument that was checked.
 void compute_factorization(const char* op, const at::Tensor& x, factorization::Gradient gradient,
-                           Factors& results);
+                           Method method, Factors& results);
 
 // The kernel that it would choose.
 factorization::Kernel kernel_for(const at::Tensor& x);
 
 // The results through ATen's LU, for large matrices and for devices without our kernels. It
 // replaces the gradient instead of filling it.
-void factorize_with_aten(const at::Tensor& x, factorization::Gradient gradient, Factors& results);
+void factorize_with_aten(const at::Tensor& x, factorization::Gradient gradient, Pivoting pivoting,
+                         Factors& results);
 
 // With the back end's kernels before and after the LU, in place of some forty small operators.
 void factorize_around_aten(const Backend& backend, const factorization::Job& job,
                            const at::Tensor& x, Factors& results);
 
+// What _cofactor_change computes, for devices without our kernels and for lowered programs.
+at::Tensor cofactor_change_by_svd(const at::Tensor& x, const at::Tensor& v);
+
 // The operator that returns new_factors(x, value, gradient), as a kernel or, with `traced`, for
 // the shapes alone.
 template <bool traced>
 Factors run_factorization(const char* op, const at::Tensor& x, factorization::Value value,
-                          factorization::Gradient gradient) {
+                          factorization::Gradient gradient, Method method = {}) {
   check_square(op, x);
   const bool is_16_bit = x.element_size() == 2;
   TORCH_CHECK_TYPE(!is_16_bit || gradient == factorization::Gradient::none, op,
                    ": x must be converted to float32 first");
   Factors results = new_factors(x, value, gradient);
-  if (!traced) compute_factorization(op, x, gradient, results);
+  if (!traced) compute_factorization(op, x, gradient, method, results);
   return results;
 }
+
+// inverse(x), and where it is not singular.
+std::tuple<at::Tensor, at::Tensor> compute_inverse(const at::Tensor& x, Pivoting pivoting);
+
+// The derivatives of _cofactors, _factorize and _invert.
+extern const derivative::Rule kCofactorsRule, kFactorizeRule, kInvertRule;
+
+// Where no graph is recorded, nothing reads the tangent of the first two's last result, which costs
+// two products. These give only the others.
+derivative::Tensors determinant_tangent(const derivative::Tensors& outputs, const at::Tensor& dx);
+derivative::Tensors slogdet_tangents(const derivative::Tensors& outputs, const at::Tensor& dx);
 
 // Derivatives of a 16-bit matrix are taken in float32.
 inline at::Tensor at_least_single(const at::Tensor& x) {

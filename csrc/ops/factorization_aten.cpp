@@ -47,10 +47,10 @@ struct Scales {
   }
 };
 
-// The inverse of x, or its adjoint, from the factors of x^T. The solver writes column by column.
-Tensor invert(const Tensor& factors, const Tensor& pivots, bool adjoint) {
+// The inverse of x, from the factors of x^T. The solver writes column by column.
+Tensor invert(const Tensor& factors, const Tensor& pivots) {
   const Tensor identity = at::eye(factors.size(-1), factors.options()).expand_as(factors);
-  return at::linalg_lu_solve(factors, pivots, identity, /*left=*/true, adjoint).mT().contiguous();
+  return at::linalg_lu_solve(factors, pivots, identity).mT().contiguous();
 }
 
 // The LU factors of the transpose, which LAPACK takes without reordering.
@@ -105,6 +105,20 @@ void replace_cofactors(Tensor matrices, const Tensor& x, const Tensor& singular)
 
 }  // namespace
 
+// With x = u s v^H, it is the change at the diagonal s along u^H change v, turned back.
+Tensor cofactor_change_by_svd(const Tensor& x, const Tensor& change) {
+  const auto [u, s, vh] = at::linalg_svd(x);
+  const Tensor same = at::eye_symint(x.sym_size(-1), x.options().dtype(at::kBool));
+  const Tensor left_out = same.unsqueeze(0).logical_or(same.unsqueeze(1));
+  const Tensor others = at::where(left_out, 1, s.unsqueeze(-2).unsqueeze(-2)).prod(-1);
+  const Tensor turned = u.mH().matmul(change).matmul(vh.mH());
+  const Tensor terms =
+      at::where(same, 0, others.mul(turned.diagonal(0, -2, -1).conj().unsqueeze(-2)));
+  const Tensor middle = at::where(same, terms.sum(-1, true), others.mul(turned.mH()).neg());
+  const Tensor phase = at::linalg_det(u).mul(at::linalg_det(vh)).conj();
+  return u.matmul(middle.mul(phase.unsqueeze(-1).unsqueeze(-1))).matmul(vh).contiguous();
+}
+
 void factorize_around_aten(const Backend& backend, const factorization::Job& job, const Tensor& x,
                            Factors& results) {
   const int64_t count = job.plan.batch.count(), n = job.plan.n;
@@ -118,8 +132,7 @@ void factorize_around_aten(const Backend& backend, const factorization::Job& job
   backend.before_vendor_lu(work, runtime);
   Tensor factors = scaled.mT();
   at::linalg_lu_factor_ex_out(factors, pivots, status, factors);
-  // cuBLAS solves without the adjoint a third faster.
-  const Tensor inverses = job.gradient ? invert(factors, pivots, /*adjoint=*/false) : Tensor();
+  const Tensor inverses = job.gradient ? invert(factors, pivots) : Tensor();
   if (job.gradient) work.inverses = inverses.const_data_ptr();
   backend.after_vendor_lu(work, runtime);
   if (job.plan.gradient != Gradient::cofactors) return;
@@ -128,9 +141,11 @@ void factorize_around_aten(const Backend& backend, const factorization::Job& job
   replace_cofactors(results.gradient.view({count, n, n}), x.reshape({count, n, n}), singular);
 }
 
-void factorize_with_aten(const Tensor& given, Gradient gradient, Factors& results) {
+void factorize_with_aten(const Tensor& given, Gradient gradient, Pivoting pivoting,
+                         Factors& results) {
+  const auto turned = [&](const Tensor& t) { return pivoting == Pivoting::rows ? t.mT() : t; };
   const Tensor x =
-      at_least_single(given).resolve_conj().reshape({-1, given.size(-1), given.size(-1)});
+      turned(at_least_single(given).resolve_conj().reshape({-1, given.size(-1), given.size(-1)}));
   // Scaling takes several passes. The CPU can look first whether it is needed; a GPU would stall.
   std::optional<Lu> lu;
   std::optional<Scales> scales;
@@ -159,7 +174,7 @@ void factorize_with_aten(const Tensor& given, Gradient gradient, Factors& result
   }
   if (gradient == Gradient::none) return;
 
-  Tensor matrices = invert(lu->factors, lu->pivots, /*adjoint=*/true);
+  Tensor matrices = invert(lu->factors, lu->pivots).mT().conj_physical_();
   Tensor exponents = scales ? scales->rows.add(scales->columns) : Tensor();
   if (gradient == Gradient::cofactors) {
     matrices.mul_(mantissa().conj().view({-1, 1, 1}));
@@ -172,7 +187,7 @@ void factorize_with_aten(const Tensor& given, Gradient gradient, Factors& result
   } else if (singular.defined()) {
     replace_cofactors(matrices, x, singular);
   }
-  results.gradient = matrices.contiguous().view(given.sizes());
+  results.gradient = turned(matrices).contiguous().view(given.sizes());
 }
 
 }  // namespace paddle_ops

@@ -13,6 +13,7 @@
 #include "ops/checks.h"
 #include "ops/elementwise.h"
 #include "ops/explain.h"
+#include "ops/factorization.h"
 #include "ops/reroute.h"
 
 namespace paddle_ops {
@@ -119,6 +120,7 @@ PYBIND11_MODULE(paddle_ops, module) {
   module.def("lower_elementwise", torch::wrap_pybind_function(elementwise::lower));
   module.def("lower_elementwise_gradient",
              torch::wrap_pybind_function(elementwise::lower_gradient));
+  module.def("lower_cofactor_change", torch::wrap_pybind_function(cofactor_change_by_svd));
   module.def("start_plan_log", [] { return PlanLog::instance().start(); });
   module.def("stop_plan_log", [](size_t mark) { return PlanLog::instance().stop(mark); });
   module.def("set_rerouting", set_rerouting);

@@ -6,11 +6,13 @@
 #include <ATen/Parallel.h>
 #include <ATen/core/Tensor.h>
 #include <ATen/ops/empty.h>
+#include <c10/core/CPUAllocator.h>
 #include <c10/core/DeviceGuard.h>
 #include <dlfcn.h>
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "ops/pages.h"
 #include "plan/backend.h"
@@ -29,11 +31,16 @@ class TorchRuntime final : public Runtime {
  public:
   explicit TorchRuntime(c10::Device device) : device_(device) {}
 
+  // On a GPU, only a tensor is sure to come from the allocator in use, which may be a plugged one.
   void* allocate(size_t bytes) const override {
-    return c10::GetAllocator(device_.type())->raw_allocate(bytes);
+    if (device_.is_cpu()) return c10::GetCPUAllocator()->raw_allocate(bytes);
+    const auto options = at::TensorOptions(device_).dtype(at::kByte);
+    return on_device_.emplace_back(at::empty({int64_t(bytes)}, options)).mutable_data_ptr();
   }
   void release(void* memory) const override {
-    c10::GetAllocator(device_.type())->raw_deallocate(memory);
+    if (device_.is_cpu()) return c10::GetCPUAllocator()->raw_deallocate(memory);
+    const auto holds = [memory](const at::Tensor& t) { return t.const_data_ptr() == memory; };
+    on_device_.erase(std::find_if(on_device_.begin(), on_device_.end(), holds));
   }
   void parallel_for(int64_t tasks, int64_t grain, TaskRange run) const override {
     at::parallel_for(0, tasks, grain, run);
@@ -53,6 +60,7 @@ class TorchRuntime final : public Runtime {
 
  private:
   c10::Device device_;
+  mutable std::vector<at::Tensor> on_device_;
 };
 
 // Held while an operator's kernel runs. It selects the device, and lets ATen resolve conjugate and

@@ -57,21 +57,6 @@ Tensors factorize_vjp(const Call& call, const Tensors& grads, Mask) {
   return {grad.defined() ? grad : g.new_zeros_symint(g.sym_sizes())};
 }
 
-Tensors value_tangents(const Tensors& outputs, const Tensor& dx) {
-  const Tensor &sign = outputs[0],
-               trace = spoil_change(inner_products(outputs[2], dx), outputs[1], dx, sign);
-  if (!sign.is_complex()) return {{}, trace};
-  return {sign.mul(at::imag(trace)).mul(kI), at::real(trace)};
-}
-
-const derivative::Rule kFactorizeRule{
-    [](Mask) { return derivative::Saved{{}, 0b101}; }, factorize_vjp,
-    [](const Call& call, const Tensors& tangents) {
-      Tensors results = value_tangents(call.outputs, tangents[0]);
-      results.push_back(change_of_inverse(call.outputs[2], tangents[0]));
-      return results;
-    }};
-
 // ---- The public operators
 
 template <bool traced>
@@ -87,7 +72,7 @@ Tensors differentiable_pair(const Tensor& given) {
   // With no graph to record, nothing would read the tangent of g, which costs two products.
   const bool only_forward = dx.defined() && !derivative::is_recorded(x);
   Tensors results = factorize(only_forward ? x._fw_primal(derivative::kForwardLevel) : x);
-  if (only_forward) derivative::set_tangents(results, value_tangents(results, dx));
+  if (only_forward) derivative::set_tangents(results, slogdet_tangents(results, dx));
   return {results[0].to(given.scalar_type()),
           results[1].to(c10::toRealValueType(given.scalar_type()))};
 }
@@ -106,7 +91,7 @@ Tensor stacked_kernel(const Tensor& x) {
   const Tensor logarithm = out.select(0, 1);
   if (x.is_complex()) logarithm.zero_();
   Factors results{out.select(0, 0), logarithm, {}};
-  compute_factorization(kOp, x, Gradient::none, results);
+  compute_factorization(kOp, x, Gradient::none, {}, results);
   return out;
 }
 
@@ -126,6 +111,21 @@ Tensor slogdet_grad(const Tensor& x, const Tensor& out, const Tensor& dout) {
 }
 
 }  // namespace
+
+Tensors slogdet_tangents(const Tensors& outputs, const Tensor& dx) {
+  const Tensor &sign = outputs[0],
+               trace = spoil_change(inner_products(outputs[2], dx), outputs[1], dx, sign);
+  if (!sign.is_complex()) return {{}, trace};
+  return {sign.mul(at::imag(trace)).mul(kI), at::real(trace)};
+}
+
+const derivative::Rule kFactorizeRule{
+    [](Mask) { return derivative::Saved{{}, 0b101}; }, factorize_vjp,
+    [](const Call& call, const Tensors& tangents) {
+      Tensors results = slogdet_tangents(call.outputs, tangents[0]);
+      results.push_back(change_of_inverse(call.outputs[2], tangents[0]));
+      return results;
+    }};
 
 TORCH_LIBRARY_FRAGMENT(paddle_ops, library) {
   define(library, "slogdet(Tensor x) -> Tensor");

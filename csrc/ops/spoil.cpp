@@ -26,7 +26,7 @@ Tensor spoil_kernel(const Tensor& value, const Tensor& sign) {
       sign.scalar_type() != value.scalar_type() || !backend_for(device))
     return at::where(sign.logical_or(value.logical_not()), value, NAN).contiguous();
   const KernelScope scope(device);
-  const BroadcastCall call("spoil", operands, alignment.shape(), value.scalar_type(), -1, false);
+  const BroadcastCall call("spoil", operands, alignment.shape(), value.scalar_type(), -1);
   const Tensor out = call.new_output(alignment.shape(), value.scalar_type());
   run_functor("spoil", elementwise::place_of<elementwise::Spoil>(), false, call, device, out);
   return out.contiguous();

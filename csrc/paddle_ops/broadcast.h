@@ -78,8 +78,7 @@ std::vector<at::Tensor> broadcast_apply(const char* op, const Functor& functor,
   const Alignment alignment(op, kNames, inputs, axis);
   const at::ScalarType type = promoted_type(inputs);
   check_type<Functor>(op, type);
-  const BroadcastCall call(op, alignment.views(), alignment.shape(), type, -1,
-                           /*exact_constants=*/true);
+  const BroadcastCall call(op, alignment.views(), alignment.shape(), type, -1);
   std::vector<at::Tensor> outputs(S::kOutputs);
   for (at::Tensor& output : outputs)
     output = call.new_output(alignment.shape(), S::kIsPredicate ? at::kBool : working_type(type));
@@ -107,7 +106,7 @@ std::vector<at::Tensor> broadcast_gradients(const char* op, const Functor& funct
   check_companion(op, "the cotangent", cotangent, alignment.shape(), type, placed_operand(inputs));
   Operands operands{cotangent};
   operands.append(alignment.views());
-  const BroadcastCall call(op, operands, alignment.shape(), type, -1, /*exact_constants=*/true);
+  const BroadcastCall call(op, operands, alignment.shape(), type, -1);
   std::vector<at::Tensor> gradients;
   for (size_t i = 0; i < inputs.size(); ++i)
     gradients.push_back(call.new_output(operands[i + 1].sym_sizes(),

@@ -28,7 +28,7 @@ class TaskRange {
 // What a kernel gets from its caller. Kernels own no memory, threads or streams.
 class Runtime {
  public:
-  // Aligned to 64 bytes. Any thread may call these.
+  // Aligned to 64 bytes. On the CPU, any thread may call these.
   virtual void* allocate(size_t bytes) const = 0;
   virtual void release(void* memory) const = 0;
 
@@ -70,6 +70,8 @@ struct Backend {
   void (*map)(int place, bool gradient, const broadcast_map::Job&, const Runtime&);
   void (*factorize)(const factorization::Job&, const Runtime&);
   int64_t (*largest_matrix)(DType, const Runtime&);  // that `factorize` can take
+  void (*zero_products)(const factorization::ZeroProductsJob&, const Runtime&);
+  void (*change_cofactors)(const factorization::CofactorChangeJob&, const Runtime&);
   // Null where ATen's own operators do as well.
   void (*before_vendor_lu)(const factorization::VendorJob&, const Runtime&);
   void (*after_vendor_lu)(const factorization::VendorJob&, const Runtime&);

@@ -36,6 +36,12 @@ struct Problem {
   }
 };
 
+// BLAS would then not read the operands, and so lose a NaN among them.
+inline bool scales_by_zero(DType dtype, double alpha) {
+  const bool is_double = dtype == DType::float64 || dtype == DType::complex128;
+  return is_double ? alpha == 0 : static_cast<float>(alpha) == 0;
+}
+
 enum class Kernel {
   direct,
   tiny,

@@ -45,17 +45,17 @@ bool needs_repack(Plan& plan, int operand) {
 }
 
 // Plans a dense copy of an operand that keeps its fastest role innermost. False if the copy would
-// be an expansion.
+// repeat whole matrices.
 bool repack(Plan& plan, int operand) {
   Axes& side = own_side(plan, operand);
-  if (steps(plan.k, operand) != plan.k.count()) return false;
+  if (steps(plan.k, operand) != plan.k.count() && plan.k.rank() > 1) return false;
   if (plan.batch.rank() + side.rank() + plan.k.rank() > Axes::kCapacity) return false;
   const bool k_inside = finest_stride(plan.k, operand) <= finest_stride(side, operand);
   int64_t pitch = 1;
   for (Axes* role : {k_inside ? &plan.k : &side, k_inside ? &side : &plan.k, &plan.batch}) {
     for (int i = role->rank() - 1; i >= 0; --i) {
       Axis& axis = (*role)[i];
-      if (axis.stride[operand] == 0) continue;
+      if (axis.stride[operand] == 0 && role != &plan.k) continue;
       plan.repack[operand].push({axis.size, {axis.stride[operand], pitch, 0}});
       axis.stride[operand] = pitch;
       pitch *= axis.size;
@@ -91,6 +91,7 @@ int batched_axis(const Plan& plan, const Limits& limits) {
 }  // namespace
 
 bool arrange_for_vendor(Plan& original, const Limits& limits) {
+  if (scales_by_zero(original.dtype, original.alpha)) return false;
   Plan plan = original;
   const int64_t repack_side = side_for_repacking(plan.dtype, limits);
   for (int operand : {kX, kY}) {

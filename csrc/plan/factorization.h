@@ -1,8 +1,9 @@
 // The factorisation: the determinant of each square matrix of a batch, and its gradient.
 //
 // Every kernel runs Gauss-Jordan elimination in place, and looks for step k's pivot along row k.
-// That is LU with partial pivoting of the transpose, so the scale of a row never matters. Without a
-// gradient, the rows above the pivot are left alone, and the value has the same bits.
+// That is LU with partial pivoting of the transpose, so a caller who wants rows exchanged, as
+// LAPACK does, passes the transpose. Without a gradient, the rows above the pivot are left alone,
+// and the value has the same bits.
 #pragma once
 
 #include <string>
@@ -33,6 +34,8 @@ struct Plan {
   bool conjugate;  // x is the conjugate of what is stored
   Batch batch;
   Kernel kernel;
+  bool transposes_gradient = false;
+  bool takes_infinities = false;  // a real one then stands for a number too large to write
 };
 
 // The choice does not depend on the batch, so neither do a matrix's results.
@@ -75,6 +78,35 @@ struct VendorJob {
   int32_t* exponents;     // of each matrix's rows, and then of its columns
   const int32_t* pivots;  // as LAPACK numbers them
   const void* inverses;   // of the scaled matrices, row by row
+};
+
+// Square matrices with any strides. A job's batch axes say where each one starts.
+struct Strided {
+  const void* data;
+  int64_t row_stride, column_stride;
+};
+
+// Two batches of matrices, and a dense one that a kernel finishes in place.
+struct PairJob {
+  DType dtype;  // a float or complex type of at least 32 bits
+  int64_t n;
+  AxesOf<3, 10> batch;  // offsets in x and y, and the place in arrays that go with x
+  Strided x, y;
+  void* out;
+};
+
+// `out` holds x * y. Where `regular` is false and either factor is all zeros, it becomes zero.
+struct ZeroProductsJob : PairJob {
+  const bool* regular;
+};
+
+// Up to this size, the derivative of the cofactors is written out as a polynomial.
+constexpr int kLargestExpanded = 4;
+
+// `out` becomes the derivative of x's conjugate cofactors along y. Beyond kLargestExpanded, it must
+// hold -g y^H g, where g is inverse(x)^H.
+struct CofactorChangeJob : PairJob {
+  const void *determinants, *g;
 };
 
 // Calls visit(T{}) for the element type T of a float or complex dtype.

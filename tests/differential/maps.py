@@ -104,6 +104,10 @@ def check(draw):
         function, reference = (lambda x, axis: P.pow(x, exponent)), (lambda x: x**exponent)
         operands = operands[:1]
 
+    if name in ("add", "subtract") and dtype != torch.bool and draw.random() < 0.4:
+        alpha = draw.note(draw.choice([-2, 3]))
+        function, reference = (functools.partial(f, alpha=alpha) for f in (function, reference))
+
     def ours(*operands):
         out = function(*operands, axis=axis)
         return out[1] if name == "divmod" else out
@@ -115,9 +119,10 @@ def check(draw):
         behind = 0 if axis == -1 or tensor.dim() == rank else rank - axis - tensor.dim()
         return tensor[(..., *[None] * behind)]
 
-    def full(tensor, rounded=True):
+    def full(tensor):
         """At the result's shape, so that each term of a summed gradient can be seen."""
-        tensor = tensor.resolve_neg().to(dtype) if rounded else tensor
+        is_constant = tensor.is_cpu and not tensor.dim() and dtype in FLOATS[2:]
+        tensor = tensor.resolve_neg().to(torch.float32 if is_constant else dtype)
         return precise(aligned(tensor)).expand(out.shape)
 
     exact = list(map(full, operands))
@@ -149,7 +154,7 @@ def check_derivatives(draw, ours, reference, operands, exact, out, aligned):
     wide = [real_if(not t.is_complex(), e) for t, e in pairs if is_inexact(t.dtype)]
     along = [precise(aligned(v)).expand(out.shape) for v in directions]
     terms = derivatives(of_leaves, wide, precise(cotangent), along)
-    # A 0-D CPU operand is not rounded to 16 bits first, as it is in the reference.
+    # A 0-D operand may be wider than the result.
     unrounded = any(not t.dim() and t.dtype != out.dtype for t in operands)
     for order, (results, exacts) in enumerate(zip(actual, terms, strict=True)):
         for result, term in zip(results, exacts, strict=True):

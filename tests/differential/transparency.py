@@ -1,0 +1,171 @@
+"""Small programs, with and without `accelerate`. Only rounding may tell the two runs apart."""
+
+import contextlib
+import warnings
+
+import torch
+from torch.autograd import forward_ad, grad
+from torch.testing import assert_close
+
+from ..helpers import rerouting_at_any_size
+from ..slogdet_samples import well_conditioned
+from .draw import Draw
+
+PRODUCTS = {
+    "matmul": torch.matmul,
+    "bmm": torch.bmm,
+    "einsum": lambda x, y: torch.einsum("...ij,...jk->...ik", x, y),
+}
+FACTORIZATIONS = {
+    "det": torch.linalg.det,
+    "logarithm": lambda x: torch.linalg.slogdet(x).logabsdet,
+    "sign": lambda x: torch.linalg.slogdet(x).sign,
+    "logdet": torch.logdet,
+    "inv": torch.linalg.inv,
+}
+MODES = {
+    "grad": torch.enable_grad,
+    "no_grad": torch.no_grad,
+    "inference_mode": torch.inference_mode,
+    "saved on the side": lambda: torch.autograd.graph.saved_tensors_hooks(torch.clone, torch.clone),
+    "dual": forward_ad.dual_level,
+}
+EDITS = {
+    "add_": lambda t: t.add_(1),
+    "detach_": lambda t: t.detach_(),
+    "through a view": lambda t: t[None].mul_(2),
+    "behind autograd's back": lambda t: t.detach().neg_(),
+    "view(-1)": lambda t: t.view(-1),
+}
+
+
+def product_shapes(draw, name):
+    m, k, n = (draw.choice([1, 2, 3, 3, 5]) for _ in range(3))
+    k_of_y = k + (draw.random() < 0.03)
+    if name == "bmm":
+        batch = draw.choice([1, 4])
+        return [batch, m, k], [batch, k_of_y, n]
+    batch = [draw.choice([1, 2, 3]) for _ in range(draw.choice([0, 1, 1, 2, 2]))]
+    shapes = [*draw.broadcast(batch), m, k], [*draw.broadcast(batch), k_of_y, n]
+    return [[k] if name == "matmul" and draw.random() < 0.15 else shape for shape in shapes]
+
+
+def draw_operand(draw, shape, dtype, is_square):
+    def fill(view):
+        distinct = view[:1] if view.dim() > 2 and not view.stride(0) else view
+        if is_square:
+            distinct.copy_(well_conditioned(distinct.shape, dtype, draw.device))
+        return view
+
+    repeating = ["constant", "overlapping", *(["expanded"] if len(shape) < 3 else [])]
+    role = draw.note(draw.choice(["plain", "inference", "leaf", "leaf", "result", "result"]))
+    with torch.inference_mode(role == "inference"):
+        view = fill(draw.view(shape, lambda size: draw.values(size, dtype), repeating * is_square))
+    if role in ("plain", "inference"):
+        return view, None
+    leaf = view.detach().requires_grad_()
+    return leaf if role == "leaf" else leaf.clone(), leaf
+
+
+def layout(tensor):
+    """The stride of an axis of 1 means nothing."""
+    dense = tensor.layout == torch.strided
+    return dense and [s for s, n in zip(tensor.stride(), tensor.shape, strict=True) if n > 1]
+
+
+class Stopped(Exception):
+    pass
+
+
+class Program:
+    """Runs one call and what may follow it, and records all that it can observe."""
+
+    def __init__(self, seed, device):
+        torch.manual_seed(seed)
+        self.draw, self.seen = Draw(seed, device), []
+        self.is_view = self.is_past_first_order = False
+        self.is_beyond_torch = False  # torch may raise from here on, for want of a feature
+        with contextlib.suppress(Stopped), warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            self.run(self.draw)
+
+    def observe(self, what, step, fully=True):
+        """A step that raises ends the program."""
+        try:
+            result = step()
+        except Exception as error:
+            self.seen.append((what, type(error).__name__))
+            raise Stopped from error
+        for t in result if isinstance(result, tuple) else [result]:
+            facts = t is not None and (t.dtype, fully and (layout(t), t.requires_grad))
+            self.seen.append((what, facts, t if t is None else t.detach().clone()))
+        return result
+
+    def run(self, draw):
+        name = draw.note(draw.choice([*["matmul"] * 6, *PRODUCTS, *FACTORIZATIONS]))
+        dtype = draw.choice([torch.float64, torch.float64, torch.complex128])
+        if name in PRODUCTS:
+            shapes = product_shapes(draw, name)
+        else:
+            shapes = [[*draw.choice([[], [3], [2, 3]]), *[draw.choice([2, 3, 5])] * 2]]
+        drawn = [draw_operand(draw, shape, dtype, name not in PRODUCTS) for shape in shapes]
+        operands, leaves = [t for t, _ in drawn], [leaf for _, leaf in drawn if leaf is not None]
+        mode = draw.note(draw.choice([*["grad"] * 6, *MODES]))
+        with MODES[mode]():
+            if mode == "dual":
+                x = operands[0].clone()
+                operands[0] = forward_ad.make_dual(x, draw.values(x.shape, dtype))
+            out = self.observe("the result", lambda: (PRODUCTS | FACTORIZATIONS)[name](*operands))
+            self.seen.append(("what the result is", (out.stride(), out.is_inference())))
+            self.is_view = out._is_view()
+            if mode == "dual":  # torch wrongly gives a determinant's tangent no graph
+                tangent = forward_ad.unpack_dual(out).tangent
+                self.observe("the tangent", lambda: tangent, fully=name in PRODUCTS)
+        for tensor in (out, *leaves[:1]):  # autograd promises no order between two leaves
+            if draw.random() < 0.3 and tensor.requires_grad:
+                tensor.register_hook(self.hook)
+        if draw.random() < 0.5:
+            target, edit = draw.choice([*operands, out]), draw.note(draw.choice(list(EDITS)))
+            self.is_beyond_torch = edit == "detach_" and (target is out or name not in PRODUCTS)
+            self.observe(edit, lambda: EDITS[edit](target))
+        if leaves and out.requires_grad:
+            self.differentiate(draw, out, leaves, may_be_sparse=name == "matmul")
+
+    def hook(self, gradient):
+        """A second pass takes other ways through the graph, but must not bring a None."""
+        if self.is_past_first_order:
+            assert gradient is not None or self.draw.notes[0] == "sign"
+        else:
+            self.observe("a hook", lambda: gradient, fully=not self.is_beyond_torch)
+
+    def differentiate(self, draw, out, leaves, may_be_sparse):
+        cotangent, records = draw.tensor(out.shape, out.dtype), draw.note(draw.random() < 0.3)
+        if may_be_sparse and out.dim() == 2 and draw.note(draw.random() < 0.3):
+            cotangent = cotangent.resolve_conj().resolve_neg().to_sparse()
+            self.is_beyond_torch = True
+
+        def first():
+            return grad(out, leaves, cotangent, create_graph=records, allow_unused=True)
+
+        for _ in range(draw.choice([1, 1, 1, 2])):
+            slopes = self.observe("a gradient", first, fully=not self.is_beyond_torch)
+        if recorded := [s for s in slopes if s is not None and s.requires_grad]:
+            total = sum(slope.abs().square().sum() for slope in recorded)
+            self.is_past_first_order = True
+            self.observe(
+                "a second derivative", lambda: grad(total, leaves, materialize_grads=True), False
+            )
+
+
+def check_seed(seed, device):
+    theirs = Program(seed, device)
+    with rerouting_at_any_size():
+        ours = Program(seed, device)
+    where = f"seed {seed} on {device}: {theirs.draw.notes}"
+    assert theirs.is_view or not ours.is_view, f"{where}: the result is a view"
+    for a, b in zip(ours.seen, theirs.seen, strict=False):
+        if theirs.is_beyond_torch and isinstance(b[1], str):
+            return
+        assert a[:2] == b[:2], f"{where}: {a[:2]}, but in torch {b[:2]}"
+        assert_close(a[2:], b[2:], equal_nan=True, msg=lambda text, a=a: f"{where}: {a[0]}: {text}")
+    assert len(ours.seen) == len(theirs.seen), where
