@@ -1,5 +1,6 @@
 // The kernels behind the derivatives of inv and det, one matrix at a time.
 #include "cpu/factorization.h"
+#include "cpu/vec.h"
 #include "cpu/workers.h"
 #include "math/cofactor_change.h"
 
@@ -14,7 +15,7 @@ struct OneThread {
 };
 
 template <class A, class Visit>
-void for_each_pair(const PairJob& job, int64_t begin, int64_t end, Visit visit) {
+PADDLE_OPS_KERNEL void for_each_pair(const PairJob& job, int64_t begin, int64_t end, Visit visit) {
   for (Cursor cursor(job.batch, begin); begin < end; ++begin, cursor.advance())
     visit(MatrixPair<A>(job, begin, cursor.offsets()));
 }
@@ -23,8 +24,11 @@ template <class A>
 void change_range(const CofactorChangeJob& job, int64_t begin, int64_t end,
                   const Runtime& runtime) {
   if (job.n <= kLargestExpanded)
-    return with_constant<kLargestExpanded>(
-        job.n, [&](auto n) { for_each_pair<A>(job, begin, end, expand_cofactor_change<n, A>); });
+    return with_constant<kLargestExpanded>(job.n, [&](auto n) {
+      for_each_pair<A>(job, begin, end, [](const MatrixPair<A>& pair) {
+        expand_cofactor_change<decltype(n)::value>(pair);
+      });
+    });
   using Change = CofactorChange<A, OneThread>;
   Workspace<char> space(runtime, Change::bytes(job.n));
   Change change(job.n, space.data(), {});

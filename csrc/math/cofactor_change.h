@@ -53,10 +53,11 @@ PADDLE_OPS_INLINE void expand_cofactor_change(const MatrixPair<A>& pair) {
 template <class A, class Team>
 class CofactorChange {
   using D = Doubled<A>;
+  static constexpr int kSharedBytes = 32;  // for each column's part of a reduction
 
  public:
   static constexpr int64_t bytes(int64_t n) {
-    return round_up((2 * n + 2) * n * sizeof(D) + n * (16 + 4 * sizeof(int)), 16);
+    return round_up((2 * n + 2) * n * sizeof(D) + n * (kSharedBytes + 4 * sizeof(int)), 16);
   }
 
   PADDLE_OPS_INLINE CofactorChange(int64_t n, void* memory, Team team)
@@ -67,7 +68,7 @@ class CofactorChange {
         first_ratios_(change_ + n * n),
         last_ratios_(first_ratios_ + n),
         shared_(last_ratios_ + n),
-        rows_(reinterpret_cast<int*>(shared_) + 4 * n),
+        rows_(reinterpret_cast<int*>(shared_) + kSharedBytes / sizeof(int) * n),
         columns_(rows_ + n),
         row_exponents_(columns_ + n),
         column_exponents_(row_exponents_ + n) {}
@@ -92,6 +93,12 @@ class CofactorChange {
   };
   static constexpr int kNone = -1;
 
+  // The inner product of y and g, and their largest magnitudes.
+  struct Summary {
+    D trace;
+    double of_g, of_y;
+  };
+
   PADDLE_OPS_INLINE D& lu(int i, int j) const { return factors_[i * n_ + j]; }
   PADDLE_OPS_INLINE D& m(int i, int j) const { return change_[i * n_ + j]; }
 
@@ -105,7 +112,7 @@ class CofactorChange {
   // Combines term(i, j) over the rows and columns from `first` on. Every thread gets the result.
   template <class T, class Term, class Combine>
   PADDLE_OPS_INLINE T reduce(int first, T start, Term term, Combine combine) const {
-    static_assert(sizeof(T) <= 2 * sizeof(double));
+    static_assert(sizeof(T) <= kSharedBytes);
     T* const of_column = reinterpret_cast<T*>(shared_);
     share(first, [&](int j) {
       T total = start;
@@ -130,14 +137,18 @@ class CofactorChange {
                                         const A* inverse) {
     using Range = FloatLimits<Real<A>>;
     const auto g = [&](int i, int j) { return convert<D>(inverse[i * n_ + j]); };
-    const D trace = reduce(
-        0, D{},
-        [&](int i, int j) { return conjugate_if(true, convert<D>(pair.y(i, j))) * g(i, j); },
-        [](D a, D b) { return a + b; });
+    const auto term = [&](int i, int j) {
+      const D y = convert<D>(pair.y(i, j));
+      return Summary{conjugate_if(true, y) * g(i, j), magnitude(g(i, j)), magnitude(y)};
+    };
+    const Summary summary = reduce(0, Summary{}, term, [](Summary a, Summary b) {
+      return Summary{a.trace + b.trace, std::max(a.of_g, b.of_g), std::max(a.of_y, b.of_y)};
+    });
+    const D trace = summary.trace;
     const auto sum = [&](int i, int j) {
       return trace * g(i, j) + convert<D>(pair.out[i * n_ + j]);
     };
-    const double size = largest(sum), of_g = largest(g), of_y = largest(pair.y);
+    const double size = largest(sum), of_g = summary.of_g, of_y = summary.of_y;
     const double terms = of_g * std::max(magnitude(trace), of_g * of_y);
     const bool in_range = magnitude(determinant) >= Range::min() &&
                           magnitude(determinant) <= Range::max() && size <= Range::max() &&
@@ -338,7 +349,7 @@ class CofactorChange {
   Team team_;
   int64_t n_;
   D *factors_, *change_, *first_ratios_, *last_ratios_;
-  D* shared_;             // 16 bytes for each column
+  D* shared_;
   int *rows_, *columns_;  // where in x each line came from
   int *row_exponents_, *column_exponents_;
 };

@@ -47,10 +47,42 @@ struct Scales {
   }
 };
 
-// The inverse of x, from the factors of x^T. The solver writes column by column.
-Tensor invert(const Tensor& factors, const Tensor& pivots) {
+// The inverse of x, or its adjoint, from the factors of x^T. The solver writes column by column.
+Tensor invert(const Tensor& factors, const Tensor& pivots, bool adjoint) {
   const Tensor identity = at::eye(factors.size(-1), factors.options()).expand_as(factors);
-  return at::linalg_lu_solve(factors, pivots, identity).mT().contiguous();
+  return at::linalg_lu_solve(factors, pivots, identity, /*left=*/true, adjoint).mT().contiguous();
+}
+
+// Through a tile that stays in the cache, so that memory is read and written in runs.
+template <class T>
+void transpose(T* to, const T* from, int64_t count, int64_t n) {
+  constexpr int64_t kSide = 64;
+  const int64_t strips = ceil_div(n, kSide);
+  at::parallel_for(0, count * strips, 1, [&](int64_t begin, int64_t end) {
+    for (T tile[kSide][kSide + 1]; begin < end; ++begin) {
+      const int64_t matrix = begin / strips * n * n, i = begin % strips * kSide;
+      const int64_t rows = std::min(kSide, n - i);
+      for (int64_t j = 0; j < n; j += kSide) {
+        const int64_t columns = std::min(kSide, n - j);
+        for (int64_t c = 0; c < columns; ++c)
+          std::copy_n(from + matrix + (j + c) * n + i, rows, tile[c]);
+        for (int64_t r = 0; r < rows; ++r)
+          for (int64_t c = 0; c < columns; ++c) to[matrix + (i + r) * n + j + c] = tile[c][r];
+      }
+    }
+  });
+}
+
+// On the CPU, ATen's own transposition adds up to a quarter to the time of an LU.
+Tensor dense_copy(const Tensor& matrices) {
+  const Tensor copy = new_result(matrices.sizes(), matrices.scalar_type(), matrices);
+  if (!matrices.is_cpu() || !matrices.mT().is_contiguous()) return copy.copy_(matrices);
+  factorization::visit_inexact(*kernel_dtype(copy.scalar_type()), [&](auto element) {
+    using T = Acc<decltype(element)>;
+    transpose(static_cast<T*>(copy.mutable_data_ptr()),
+              static_cast<const T*>(matrices.const_data_ptr()), copy.size(0), copy.size(1));
+  });
+  return copy;
 }
 
 // The LU factors of the transpose, which LAPACK takes without reordering.
@@ -58,7 +90,7 @@ struct Lu {
   Tensor factors, pivots, diagonal, sizes;
 
   explicit Lu(const Tensor& x) {
-    factors = new_result(x.sizes(), x.scalar_type(), x).mT();
+    factors = dense_copy(x).mT();
     pivots = new_result({x.size(0), x.size(1)}, at::kInt, x);
     // ATen's batched LU on the CPU gives wrong factors of large matrices once the number of threads
     // has been set, when MKL threads inside ATen's own threads.
@@ -66,7 +98,7 @@ struct Lu {
     Tensor status = new_result({together}, at::kInt, x);
     for (int64_t first = 0; first < x.size(0); first += together) {
       Tensor to = factors.narrow(0, first, together), order = pivots.narrow(0, first, together);
-      at::linalg_lu_factor_ex_out(to, order, status, x.narrow(0, first, together).mT());
+      at::linalg_lu_factor_ex_out(to, order, status, to);
     }
     diagonal = factors.diagonal(0, -2, -1).contiguous();
     sizes = diagonal.abs();
@@ -132,7 +164,8 @@ void factorize_around_aten(const Backend& backend, const factorization::Job& job
   backend.before_vendor_lu(work, runtime);
   Tensor factors = scaled.mT();
   at::linalg_lu_factor_ex_out(factors, pivots, status, factors);
-  const Tensor inverses = job.gradient ? invert(factors, pivots) : Tensor();
+  // cuBLAS solves without the adjoint a third faster, and MKL with it.
+  const Tensor inverses = job.gradient ? invert(factors, pivots, /*adjoint=*/false) : Tensor();
   if (job.gradient) work.inverses = inverses.const_data_ptr();
   backend.after_vendor_lu(work, runtime);
   if (job.plan.gradient != Gradient::cofactors) return;
@@ -143,9 +176,8 @@ void factorize_around_aten(const Backend& backend, const factorization::Job& job
 
 void factorize_with_aten(const Tensor& given, Gradient gradient, Pivoting pivoting,
                          Factors& results) {
-  const auto turned = [&](const Tensor& t) { return pivoting == Pivoting::rows ? t.mT() : t; };
-  const Tensor x =
-      turned(at_least_single(given).resolve_conj().reshape({-1, given.size(-1), given.size(-1)}));
+  Tensor x = at_least_single(given).resolve_conj().reshape({-1, given.size(-1), given.size(-1)});
+  if (pivoting == Pivoting::rows) x = x.mT();
   // Scaling takes several passes. The CPU can look first whether it is needed; a GPU would stall.
   std::optional<Lu> lu;
   std::optional<Scales> scales;
@@ -174,7 +206,7 @@ void factorize_with_aten(const Tensor& given, Gradient gradient, Pivoting pivoti
   }
   if (gradient == Gradient::none) return;
 
-  Tensor matrices = invert(lu->factors, lu->pivots).mT().conj_physical_();
+  Tensor matrices = invert(lu->factors, lu->pivots, /*adjoint=*/true);
   Tensor exponents = scales ? scales->rows.add(scales->columns) : Tensor();
   if (gradient == Gradient::cofactors) {
     matrices.mul_(mantissa().conj().view({-1, 1, 1}));
@@ -187,7 +219,8 @@ void factorize_with_aten(const Tensor& given, Gradient gradient, Pivoting pivoti
   } else if (singular.defined()) {
     replace_cofactors(matrices, x, singular);
   }
-  results.gradient = turned(matrices).contiguous().view(given.sizes());
+  matrices = pivoting == Pivoting::rows ? dense_copy(matrices.mT()) : matrices.contiguous();
+  results.gradient = matrices.view(given.sizes());
 }
 
 }  // namespace paddle_ops
