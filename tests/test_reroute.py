@@ -148,22 +148,17 @@ def test_triangular_matrices_and_poses_are_as_exact_as_in_torch(device_type):
 
 
 @pytest.mark.parametrize("n", [2, 3, 6, 30])
-def test_an_infinite_entry_gives_what_torch_does_unless_that_is_nan(n, device_type):
+def test_an_infinite_entry_gives_the_limit_that_torch_often_finds(n, device_type):
     x = well_conditioned((n, n, n), torch.float32, device_type).contiguous()
     x[range(n), range(n), torch.randperm(n)] = -torch.inf
     x[0] = torch.tensor([torch.inf] + [2.0] * (n - 1)).diag()
-    x.requires_grad_()
-
-    def results():
-        sign, logarithm = torch.slogdet(x)
-        slope = torch.autograd.grad(logarithm.sum(), x)[0]
-        return torch.det(x), sign.where(~logarithm.isnan(), torch.nan), logarithm, slope[0]
-
+    large = x.double().nan_to_num(posinf=1e200, neginf=-1e200)
+    large = large / large.abs().amax(-1, keepdim=True).clamp(min=1)
     with P.accelerate():
-        actual = results()
-    for ours, theirs in zip(actual, results(), strict=True):
-        assert_close(ours[~theirs.isnan()], theirs[~theirs.isnan()])
-    assert actual[0][0] == torch.inf
+        sign, logarithm = torch.slogdet(x.requires_grad_())
+        assert_close((sign, torch.det(x)), (large.det().sign().float(), sign * torch.inf))
+        assert logarithm.eq(torch.inf).all()
+        assert_close(torch.autograd.grad(logarithm[0], x)[0][0], x[0].diag().reciprocal().diag())
 
 
 @pytest.mark.parametrize("inference", [False, True])

@@ -14,7 +14,7 @@ from torch.compiler import is_dynamo_compiling
 
 from ._arguments import COMPLAINTS, aliased, check_axis, deliver, rename
 from ._native import module
-from ._numbers import HALVES, WHOLE_ONE, Number, is_inexact, is_number, promoted
+from ._numbers import HALVES, WHOLE_ONE, Number, is_default, is_inexact, is_number, promoted
 
 Operand = Tensor | complex | None
 NAMES: list[str] = module.elementwise_names()
@@ -155,8 +155,7 @@ def _scaled_sum(function: str, x: Any, y: Any, alpha: Any, axis: int) -> Tensor:
             return _apply(function, "elementwise_sub", operands, axis)  # which refuses them
         factor.value, factor.dtype = factor.value != 0, torch.bool
     elif function == "subtract":
-        factor.value = factor.value * -1
-        factor.dtype = torch.promote_types(factor.dtype, torch.int64)
+        factor.negate()
     return _apply(function, "_add_scaled", [*operands, factor], axis)
 
 
@@ -191,7 +190,7 @@ def _sum(function: str, op_name: str, summary: str) -> Sum:
     ) -> Tensor:
         if input is not None or other is not None:
             x, y = aliased(function, x=x, input=input), aliased(function, y=y, other=other)
-        is_plain = alpha is WHOLE_ONE
+        is_plain = is_default(alpha)
         result = call(x, y, axis) if is_plain else _scaled_sum(function, x, y, alpha, axis)
         return result if out is None else deliver(function, result, out)
 

@@ -34,8 +34,12 @@ class _One(float):
     pass
 
 
-# Defaults for `alpha`. Compiled code knows them by identity, and so need not guard on a value.
+# Defaults for `alpha`. Compiled code knows them by their types, and so need not guard on a value.
 WHOLE_ONE, ONE = _WholeOne(1), _One(1)
+
+
+def is_default(alpha: Any) -> bool:
+    return type(alpha) is _One or type(alpha) is _WholeOne
 
 
 def is_number(operand: Any) -> bool:
@@ -78,6 +82,13 @@ class Number:
         return not is_dynamo_compiling() or torch.fx.experimental.symbolic_shapes.has_static_value(
             self.value
         )
+
+    def negate(self) -> None:
+        self.dtype = torch.promote_types(self.dtype, torch.int64)
+        # Older compilers make a constant of a float that is negated.
+        is_variable = self.dtype == torch.float64 and not self.is_constant()
+        is_tensor = is_variable or isinstance(self.value, Tensor)
+        self.value = -(self.tensor(self.dtype) if is_tensor else self.value)
 
     def fits(self, dtype: torch.dtype, signed: bool = False) -> Any:
         """For an integer. With `signed`, an unsigned dtype holds the negatives of its values."""

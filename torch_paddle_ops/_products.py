@@ -10,7 +10,7 @@ from torch.compiler import is_dynamo_compiling
 
 from ._arguments import COMPLAINTS, aliased, check_axis, check_tensors, deliver, rename
 from ._native import module
-from ._numbers import ONE
+from ._numbers import ONE, is_default
 from ._prepack import Prepacked, multiply_panels, plain
 from ._scaling import scaled_product
 
@@ -21,7 +21,7 @@ _matmul_v2_short_cut = module.matmul_v2
 
 def product(function: str, x: Any, y: Any, flip_x: bool, flip_y: bool, alpha: Any = ONE) -> Tensor:
     """`matmul`, with errors that name `function`."""
-    is_plain = alpha is ONE and not is_dynamo_compiling()
+    is_plain = is_default(alpha) and not is_dynamo_compiling()
     try:
         result = _matmul_v2_short_cut(x, y, flip_x, flip_y) if is_plain else None
         if result is not None:

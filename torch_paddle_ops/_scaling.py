@@ -10,14 +10,14 @@ import torch
 from torch import Tensor
 from torch.compiler import is_dynamo_compiling
 
-from ._numbers import ONE, Number, is_inexact, is_number
+from ._numbers import Number, is_default, is_inexact, is_number
 from ._prepack import plain
 
 
 def _autocast(x: Tensor) -> Tensor:
     device = x.device.type
     is_cast = x.is_floating_point() and x.dtype != torch.float64
-    if is_cast and torch.amp.is_autocast_available(device) and torch.is_autocast_enabled(device):
+    if is_cast and device != "meta" and torch.is_autocast_enabled(device):
         return x.to(torch.get_autocast_dtype(device))
     return x
 
@@ -32,7 +32,7 @@ def scaled_product(
     alpha: Any,
 ) -> Tensor:
     """multiply(x, y, flip_x, flip_y, alpha), whose operator takes only a constant for `alpha`."""
-    if alpha is ONE:
+    if is_default(alpha):
         return multiply(x, y, flip_x, flip_y, 1.0)
     if not is_dynamo_compiling() and isinstance(alpha, numbers.Real):
         return multiply(x, y, flip_x, flip_y, float(alpha))

@@ -2,6 +2,7 @@
 #include <ATen/TensorUtils.h>
 #include <ATen/core/LegacyTypeDispatch.h>
 #include <ATen/record_function.h>
+#include <torch/version.h>
 
 #include "ops/backend.h"
 #include "ops/matmul.h"
@@ -49,6 +50,9 @@ struct Layout {
 
   bool lies_by_columns() const { return rank() == 2 && strides[0] == 1 && strides[1] == sizes[0]; }
   bool has_evenly_spaced_rows() const {
+    // Older versions of torch mind the stride of an axis of 1 too.
+    if (TORCH_VERSION_MAJOR * 100 + TORCH_VERSION_MINOR >= 216)
+      return Layout(*this).merge(rank() - 1);
     for (int64_t d = 0; d + 2 < rank(); ++d)
       if (strides[d] != strides[d + 1] * sizes[d + 1]) return false;
     return true;

@@ -179,7 +179,8 @@ class Problem:
             return torch.tensor(exact)
         if self.dtype in WHOLE:
             return torch.tensor([(v + 2**63) % 2**64 - 2**63 for v in exact]).to(self.dtype)
-        return torch.tensor(exact, dtype=torch.float64).to(self.dtype)
+        computed = torch.promote_types(self.dtype, torch.float32)  # as the docs say of 16 bits
+        return torch.tensor(exact, dtype=torch.float64).to(computed).to(self.dtype)
 
     def _compare(self, function, actual, expected, x, y):
         if not expected.is_floating_point():
