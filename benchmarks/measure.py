@@ -23,7 +23,6 @@ from .compilers import COMPILERS, Task
 from .peers import OPERATORS
 
 _GPU_TURN, _REST = 0.01, 0.01  # seconds
-_FACTORIZATIONS = ("slogdet", "det", "inv")
 _FEWEST_ROUNDS, _MOST_ROUNDS = 5, 200
 _TOLERANCE = {
     torch.float16: 5e-3,
@@ -137,31 +136,28 @@ def flop_rate(device: str, dtype: torch.dtype) -> float:
 
 
 def check(
-    label: str, ours: tuple[Tensor, ...], theirs: tuple[Tensor, ...], by_matrix: bool = False
+    label: str,
+    ours: tuple[Tensor, ...],
+    theirs: tuple[Tensor, ...],
+    matrices: torch.Size | None = None,
 ) -> None:
-    """With `by_matrix`, nine matrices in ten must agree: a random batch holds nearly singular ones,
-    whose inverses dwarf the rest and have few right digits."""
+    """With the shape of some `matrices` that were factorised, nine in ten must agree: a random
+    batch holds nearly singular ones, whose results dwarf the rest and have few right digits."""
     for index, (actual, expected) in enumerate(zip(ours, theirs, strict=True)):
         wide = torch.complex128 if expected.is_complex() else torch.float64
         actual, expected = actual.detach().to(wide), expected.detach().to(actual.device, wide)
-        axes = (-2, -1) if by_matrix and (index or expected.dim() > 2) else None
-        norm = partial(torch.linalg.vector_norm, dim=axes)
-        error = (norm(actual - expected) / norm(expected)).quantile(0.9).item()
+        # A determinant is a number for each matrix, and all other results are matrices.
+        axes = (-2, -1) if matrices and expected.shape == matrices else None
+        norm = torch.abs if matrices and not axes else partial(torch.linalg.vector_norm, dim=axes)
+        off, whole = norm(actual - expected), norm(expected)
+        error = (off / whole).quantile(0.9).item()
         tolerance = _TOLERANCE.get(ours[index].dtype, 1e-4) * (20 if axes else 1)
         if actual.shape != expected.shape or not error <= tolerance:
             raise AssertionError(f"{label}: output {index} differs from its peer's by {error:.2g}")
 
 
-def _check_compiled_slogdet(
-    label: str, ours: tuple[Tensor, ...], theirs: tuple[Tensor, ...]
-) -> None:
-    """JAX's logarithms too have few right digits at nearly singular matrices."""
-    # A logarithm in the thousands has no fourth decimal in float32.
-    allowed = _TOLERANCE.get(ours[0].dtype, 1e-4) * (theirs[0].abs() / 100).clamp(min=1)
-    agree = (ours[0].detach() - theirs[0]).abs() <= allowed
-    if agree.float().mean() < 0.9:
-        raise AssertionError(f"{label}: the logarithms differ from the peer's")
-    check(label, ours, (ours[0], *theirs[1:]), by_matrix=True)
+def _matrices(case: Case) -> torch.Size | None:
+    return torch.Size(case.shapes[0]) if case.op in ("slogdet", "det", "inv") else None
 
 
 def _checked_contenders(case: Case, work: Workload) -> dict[str, Function]:
@@ -171,15 +167,13 @@ def _checked_contenders(case: Case, work: Workload) -> dict[str, Function]:
         # Torch has no integer product on CUDA; these small integers are exact in float64.
         check(label, ours, (contenders["torch"](*(t.double() for t in work.operands)),))
         return {"ours": contenders["ours"]}
-    check(label, ours, work.run(contenders["torch"]), by_matrix=case.op in _FACTORIZATIONS)
+    check(label, ours, work.run(contenders["torch"]), _matrices(case))
     return contenders
 
 
 def _checked_compilers(case: Case, work: Workload, ours: Task) -> dict[str, Task]:
     """Ours has been checked against torch, so a compiler that disagrees with it is wrong."""
     tasks = {}
-    by_matrix = partial(check, by_matrix=case.op in _FACTORIZATIONS)
-    compare = _check_compiled_slogdet if case.op == "slogdet" else by_matrix
     for name, make in COMPILERS.items():
         if not (task := make(case, work)):
             continue
@@ -187,7 +181,7 @@ def _checked_compilers(case: Case, work: Workload, ours: Task) -> dict[str, Task
         # JAX adds up a 16-bit gradient in 16 bits, which leaves few right digits.
         kept = slice(1 if name == "jax" and case.dtype.itemsize == 2 else None)
         try:
-            compare(f"{case.name} {work.mode} {name}", ours()[kept], theirs[kept])
+            check(f"{case.name} {work.mode} {name}", ours()[kept], theirs[kept], _matrices(case))
         except AssertionError as error:
             warnings.warn(f"{error}, so {name} is left out", stacklevel=1)
         else:

@@ -1,8 +1,8 @@
 """Every spelling of our functions' arguments that the real Paddle accepts.
 
-`python -m tests.paddle_signatures > tests/paddle_signatures.txt` needs the `paddle` extra. Each line
-has a function, its positional parameters in order, and then its keywords. An alias is written as
-`alias=parameter`.
+`python -m tests.paddle_signatures > tests/paddle_signatures.txt` needs the `paddle` extra. Each
+line has a function, its positional parameters in order, and then its keywords. An alias is written
+as `alias=parameter`.
 """
 
 import inspect
@@ -11,9 +11,10 @@ from operator import attrgetter
 # Ours, where docs/porting.md gives another name than Paddle's.
 RENAMED = {"mm": "matmul", "bmm": "matmul", "mv": "matmul", "inverse": "linalg.inv"}
 SAME = """
-    matmul dot vecdot linalg.matmul linalg.vecdot linalg.det linalg.slogdet linalg.inv compat.slogdet
-    add subtract multiply divide floor_divide remainder mod floor_mod pow maximum minimum fmax fmin
-    heaviside where lerp equal not_equal less_than less_equal greater_than greater_equal
+    matmul dot vecdot linalg.matmul linalg.vecdot linalg.det linalg.slogdet linalg.inv
+    compat.slogdet add subtract multiply divide floor_divide remainder mod floor_mod pow maximum
+    minimum fmax fmin heaviside where lerp equal not_equal less_than less_equal greater_than
+    greater_equal
 """
 FUNCTIONS = [*SAME.split(), *RENAMED]
 # Decorators and C++ add these, which no signature shows.

@@ -84,7 +84,7 @@ def test_nothing_waits_for_the_gpu(program, cuda):
     torch.cuda.set_sync_debug_mode("error")
     try:
         value_and_grads(program.ours, *args)
-        P.divmod(P.matmul(whole, whole), whole)
+        P.divmod(P.matmul(whole, whole), whole | 1)
         with pytest.raises(RuntimeError, match="synchronizing"):
             whole.sum().item()
     finally:

@@ -102,6 +102,8 @@ def test_wrong_arguments_straight_to_an_operator(name, device_type):
     shapes = [(), (0,), (3,), (1, 3), (3, 3), (2, 3, 3), (2, 3), (2, 0, 3), (2,)]
     dtypes = [torch.float32] * 4 + [torch.float16, torch.complex64, torch.int32, torch.bool]
     tensors = [random(*pair, device_type) for pair in itertools.product(shapes, dtypes)]
+    if device_type == "cuda":  # where an integer division by zero ends all use of the GPU
+        tensors = [t.masked_fill(t == 0, 1) for t in tensors]
     texts = [
         "",
         "k,k->",

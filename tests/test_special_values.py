@@ -1,7 +1,6 @@
 """Signed zeros, infinities, NaN and the ends of each range, by every route."""
 
 import cmath
-import functools
 import itertools
 from fractions import Fraction
 
@@ -21,10 +20,14 @@ from .helpers import COMPLEXES, name_of
 @pytest.mark.parametrize("dtype", DTYPES, ids=name_of)
 def test_eager(dtype, device):
     for seed in range(4):
-        assert not special_values.faults(seed, "eager", dtype, device)
+        assert special_values.faults(seed, "eager", dtype, device) == ([], [])
 
 
-faults = functools.cache(special_values.faults)
+def check_route(route, dtype, device):
+    ours, shared = special_values.faults(0, route, dtype, device)
+    assert not ours, "\n".join(ours)
+    if shared:
+        pytest.xfail(f"plain torch code has these faults too: {'; '.join(shared)}")
 
 
 @pytest.mark.parametrize(
@@ -36,22 +39,28 @@ faults = functools.cache(special_values.faults)
     ids=name_of,
 )
 def test_compiled_and_lowered(route, dtype, device_type):
-    assert not special_values.ours(route, device_type, faults(0, route, dtype, device_type))
+    check_route(route, dtype, device_type)
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64, torch.int64], ids=name_of)
 def test_onnxruntime(dtype):
-    assert not special_values.ours("onnxruntime", "cpu", faults(0, "onnxruntime", dtype, "cpu"))
+    check_route("onnxruntime", dtype, "cpu")
 
 
-@pytest.mark.parametrize("known", special_values.KNOWN, ids=lambda known: known.name)
-def test_faults_that_plain_torch_has_too(known):
-    """Ours are excused only for as long as the same program in plain torch goes wrong."""
-    if known.device == "cuda" and not torch.cuda.is_available():
-        pytest.skip("needs a GPU")
-    if known.is_in_plain_torch():
-        pytest.xfail(known.reason)
-    assert not any(map(known.covers, faults(0, known.route, torch.float32, known.device)))
+def test_onnx_drops_no_constant_term():
+    x = tensor([-0.0, 1e-40])
+    for number in (0.0, 1e-40):
+        (actual,) = ROUTES["onnxruntime"](lambda x, number=number: [P.add(x, number)], [x])
+        assert torch.equal(actual.view(torch.int32), (x + number).view(torch.int32))
+
+
+@pytest.mark.xfail(reason="torch's ONNX exporter keeps one constant for 0.0 and -0.0")
+@pytest.mark.parametrize("multiply", [torch.mul, P.multiply], ids=["torch", "P"])
+def test_onnx_keeps_both_zeros(multiply):
+    results = ROUTES["onnxruntime"](
+        lambda x: [multiply(x, 0.0), multiply(x, -0.0)], [torch.ones(2)]
+    )
+    assert [t[0].signbit() for t in results] == [False, True]
 
 
 @pytest.mark.parametrize("route", ["eager", "inductor"])

@@ -118,6 +118,12 @@ def split_axis(arguments: Sequence[Any]) -> tuple[Sequence[Tensor], int]:
     return (arguments[:-1], arguments[-1]) if given else (arguments, -1)
 
 
+def aligned(name: str, inputs: list[Tensor], axis: int) -> list[Tensor]:
+    """An elementwise call's inputs, with the 1s behind that `axis` gives them."""
+    prepared = zip(inputs, module.prepare_elementwise(name, inputs, axis), strict=True)
+    return [t.reshape([*t.shape, *[1] * rank][:rank]) for t, (rank, _) in prepared]
+
+
 def _elementwise(name: str, *arguments: Any) -> Any:
     results = module.lower_elementwise(name, *split_axis(arguments))
     return results[0] if len(results) == 1 else tuple(results)

@@ -1,6 +1,7 @@
 """Paddle's elementwise functions, with `axis`.
 
-`input` and `other` are other names for `x` and `y`, `out` receives the result, and `name` is ignored.
+`input` and `other` are other names for `x` and `y`, `out` receives the result, and `name` is
+ignored.
 """
 
 from __future__ import annotations

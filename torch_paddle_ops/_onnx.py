@@ -11,8 +11,7 @@ import torch
 from torch import Tensor
 
 from ._balancing import Balanced
-from ._decompositions import PRIMITIVES, Table
-from ._native import module
+from ._decompositions import PRIMITIVES, Table, aligned
 
 _ops = torch.ops.paddle_ops
 _DIVISIONS = _ops.elementwise_div, _ops.elementwise_floordiv, _ops.elementwise_mod, _ops._divmod
@@ -84,11 +83,8 @@ def _power(x: Tensor, y: Tensor, axis: int = -1) -> Tensor:
     """For integers, by squaring."""
     if not _are_integers(x, y):
         return PRIMITIVES[_ops.elementwise_pow.default](x, y, axis)
-    (x_rank, dtype), (y_rank, _) = module.prepare_elementwise("elementwise_pow", [x, y], axis)
-    base, exponent = (
-        t.to(dtype).long().reshape([*t.shape, *[1] * rank][:rank])
-        for t, rank in [(x, x_rank), (y, y_rank)]
-    )
+    dtype = torch.result_type(x, y)
+    base, exponent = (t.to(dtype).long() for t in aligned("elementwise_pow", [x, y], axis))
     result = ((exponent >= 0) | (base == 1) | (base == -1)).long()
     for _ in range(8 * dtype.itemsize):
         result = torch.where(exponent % 2 == 1, result * base, result)

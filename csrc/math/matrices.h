@@ -12,12 +12,14 @@ namespace paddle_ops::factorization {
 // range. Columns need no such test: dividing by the pivot makes those cancel exactly.
 template <class Entry>
 PADDLE_OPS_INLINE bool is_repeated(int i, int n, Entry entry) {
-  int largest = 0;
-  for (int j = 1; j < n; ++j)
-    if (magnitude(entry(i, j)) > magnitude(entry(i, largest))) largest = j;
-  const auto own = entry(i, largest);
+  int largest = -1;
   for (int later = i + 1; later < n; ++later) {
-    const auto other = entry(later, largest);
+    // Most pairs differ at their ends already.
+    if (!(entry(i, 0) * entry(later, n - 1) == entry(later, 0) * entry(i, n - 1))) continue;
+    if (largest < 0)
+      for (int j = largest = 0; j < n; ++j)
+        if (magnitude(entry(i, j)) > magnitude(entry(i, largest))) largest = j;
+    const auto own = entry(i, largest), other = entry(later, largest);
     if (magnitude(other) == 0) continue;
     int j = 0;
     while (j < n && entry(i, j) * other == entry(later, j) * own) ++j;

@@ -31,6 +31,11 @@ Tensor in_double(const Tensor& x) {
   return has_doubles ? x.to(x.is_complex() ? at::kComplexDouble : at::kDouble) : x;
 }
 
+// With a constant from the CPU, ATen's GPU kernels multiply by a reciprocal or take a square root.
+Tensor on_device_of(const Tensor& x, const Tensor& y) {
+  return is_constant(y) && !x.is_cpu() ? x.new_ones({}).mul(y) : y;
+}
+
 Tensor is_below_overflow(const Tensor& x) { return x.abs().lt(INFINITY); }
 
 Tensor is_normal(const Tensor& x) {
@@ -45,29 +50,33 @@ Tensor or_by_halves(const Tensor& plain, const Tensor& x, const Tensor& y, Formu
   return at::where(overflows, formula(x.mul(0.5), y.mul(0.5)).mul(2), plain);
 }
 
-// Inductor takes x + 0 and x * 1 for x itself, which keeps a -0 and shares x's memory. So with a
-// constant, they are spelt in ways that it leaves alone.
-bool may_be_dropped(In a) {
-  return a[0].is_floating_point() && (is_constant(a[0]) || is_constant(a[1]));
+// Inductor and the ONNX exporter drop a constant term that is zero, or tiny, but no minuend.
+Tensor sum(const Tensor& x, const Tensor& y) {
+  if (!x.is_floating_point() || !(is_constant(x) || is_constant(y))) return x.add(y);
+  return is_constant(y) ? y.sub(x.mul(-1)) : x.sub(y.mul(-1));
 }
 
 constexpr Formulas kAdd{
-    [](In a) { return Tensors{may_be_dropped(a) ? a[0].sub(a[1], -1) : a[0].add(a[1])}; },
-    [](int, In, Along v) { return v; },
-    {},
-    nullptr};
+    [](In a) { return Tensors{sum(a[0], a[1])}; }, [](int, In, Along v) { return v; }, {}, nullptr};
 
-constexpr Formulas kSubtract{
-    [](In a) { return Tensors{may_be_dropped(a) ? a[0].add(a[1], -1) : a[0].sub(a[1])}; },
-    [](int i, In, Along v) { return i ? v.neg() : v; },
-    {},
-    nullptr};
+// Inductor keeps a constant term that has a factor. On a GPU it has no constant -0, so there a term
+// of zero is left to be dropped, from a copy of x.
+Tensor difference(const Tensor& x, const Tensor& y) {
+  if (!x.is_floating_point() || !is_constant(y)) return x.sub(y);
+  return x.is_cpu() ? x.add(y, -1) : x.mul(-1).mul(-1).sub(y);
+}
+
+constexpr Formulas kSubtract{[](In a) { return Tensors{difference(a[0], a[1])}; },
+                             [](int i, In, Along v) { return i ? v.neg() : v; },
+                             {},
+                             nullptr};
 
 constexpr Formulas kAddScaled{
     [](In a) {
-      const auto sum = [&](const Tensor& x, const Tensor& y) { return x.add(y.mul(a[2])); };
-      const Tensor plain = sum(a[0], a[1]);
-      return Tensors{plain.is_floating_point() ? or_by_halves(plain, a[0], a[1], sum) : plain};
+      const auto scaled_sum = [&](const Tensor& x, const Tensor& y) { return sum(x, y.mul(a[2])); };
+      const Tensor plain = scaled_sum(a[0], a[1]);
+      return Tensors{plain.is_floating_point() ? or_by_halves(plain, a[0], a[1], scaled_sum)
+                                               : plain};
     },
     [](int i, In a, Along v) { return i ? v.mul(a[3 - i]) : v; },
     {0, 0b100, 0b010},
@@ -81,7 +90,6 @@ Tensor is_huge(const Tensor& x) {
 }
 
 constexpr Formulas kMultiply{[](In a) {
-                               if (may_be_dropped(a)) return Tensors{a[0].neg().mul(a[1].neg())};
                                const Tensor plain = a[0].mul(a[1]);
                                if (!plain.is_complex()) return Tensors{plain};
                                const Tensor half = a[0].mul(0.5).mul(a[1]);
@@ -102,7 +110,7 @@ Tensors integer_divmod(const Tensor& x, const Tensor& y) {
 }
 
 Tensor quotient(const Tensor& x, const Tensor& y) {
-  if (x.is_floating_point()) return may_be_dropped({x, y}) ? x.neg().div(y.neg()) : x.div(y);
+  if (x.is_floating_point()) return x.div(on_device_of(x, y));
   if (x.is_complex()) {
     const Tensor huge = is_huge(x).bitwise_or(is_huge(y));
     return at::where(huge, x.mul(0.25), x).div(at::where(huge, y.mul(0.25), y));
@@ -170,7 +178,8 @@ Tensor unless_flat(const Tensor& x, const Tensor& exponent) {
 }
 
 Tensor power(const Tensor& x, const Tensor& y) {
-  return x.is_complex() ? in_double(x).pow(in_double(y)).to(x.scalar_type()) : x.pow(y);
+  return x.is_complex() ? in_double(x).pow(in_double(y)).to(x.scalar_type())
+                        : x.pow(on_device_of(x, y));
 }
 
 constexpr Formulas kPower{
@@ -211,7 +220,7 @@ Tensor sign_of(const Tensor& x) {
 Tensors floor_divmod(In a) {
   if (!a[0].is_floating_point()) return integer_divmod(a[0], a[1]);
   const at::ScalarType type = a[0].scalar_type();
-  const Tensor x = in_double(a[0]), y = in_double(a[1]), ratio = x.div(y);
+  const Tensor x = in_double(a[0]), y = on_device_of(x, in_double(a[1])), ratio = x.div(y);
   // Torch's fmod is NaN on the CPU once the quotient passes 1e300, so that is taken in steps.
   const Tensor far = y.detach().mul(0x1p700);
   const Tensor rest = (type == at::kDouble ? x.fmod(far.mul(0x1p700)).fmod(far) : x).fmod(y);
@@ -219,7 +228,7 @@ Tensors floor_divmod(In a) {
   const Tensor near = x.sub(rest).div(y).sub(under.to(x.scalar_type())), below = near.floor();
   const Tensor whole = below.add(near.sub(below).gt(0.5).to(x.scalar_type()));
   return {with_sign(at::where(y.eq(0), ratio, whole), sign_of(ratio)).to(type),
-          with_sign(at::where(under, rest.add(y), rest), sign_of(y)).to(type)};
+          with_sign(at::where(under, sum(rest, y), rest), sign_of(y)).to(type)};
 }
 
 Tensor remainder_slope(int i, In a, Along v) {

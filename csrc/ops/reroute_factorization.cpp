@@ -118,14 +118,26 @@ Tensors determinants(const char* name, const c10::OperatorHandle& op, const Rule
 
 // ---- Inverses
 
+// A bound on a condition number that ignores the scale of each column, as row pivoting does. For a
+// pose it grows with the translation, and not with its square.
+Tensor scaled_condition(const Tensor& x, const Tensor& inverse) {
+  const auto shape = x.sym_sizes().slice(0, x.dim() - 1);
+  const Tensor columns = at::real(contract(x, x, {"ij", "ij", "j", true, false}, shape));
+  const Tensor rows = at::real(contract(inverse, inverse, {"ij", "ij", "i", true, false}, shape));
+  return contract(columns.sqrt_(), rows.sqrt_(), {"i", "i", ""}, shape.slice(0, x.dim() - 2));
+}
+
 // Our pivots round differently from LAPACK's, so torch itself is asked about each matrix that is
 // close to singular.
 bool may_be_singular(const Tensor& x, const Tensor& inverse) {
   const double most = c10::toRealValueType(x.scalar_type()) == at::kFloat ? 0x1p17 : 0x1p46;
   const auto squares = [](const Tensor& t) { return at::real(inner_products(t, t)); };
-  const Tensor condition_squared = squares(x).mul_(squares(inverse));
-  if (condition_squared.max().item<double>() < most * most) return false;
-  const Tensor suspects = condition_squared.lt(most * most).logical_not_();
+  // A looser bound, which is quicker.
+  if (squares(x).mul_(squares(inverse)).max().item<double>() < most * most) return false;
+  const Tensor condition = is_solved_transposed(x) ? scaled_condition(x.mT(), inverse.mT())
+                                                   : scaled_condition(x, inverse);
+  const Tensor suspects = condition.lt(most).logical_not_();
+  if (!suspects.any().item<bool>()) return false;
   if (!inverse.index({suspects}).isfinite().all().item<bool>()) return true;
   // In a layout that torch treats as it does that of x.
   const Tensor picked = x.is_contiguous() ? x.index({suspects}).contiguous()

@@ -77,8 +77,8 @@ LAYOUTS = {
 
 
 def draw_matrices(family, n):
-    """A few matrices, each many times with other last digits. The worst error over a batch is that of
-    its hardest matrix, and one rounding of that would be mostly luck."""
+    """A few matrices, each many times with other last digits. The worst error over a batch is that
+    of its hardest matrix, and one rounding of that would be mostly luck."""
     x = FAMILIES[family](n).repeat(COPIES, 1, 1)
     return torch.where(x == 1, x, x * (1 + 1e-3 * torch.rand_like(x[:, :1])))
 

@@ -1,10 +1,12 @@
 """Special values through every elementwise function, by every route.
 
-The reference is docs/operators.md, and then C's pow and Python's operators in float64, rounded once.
+The reference is docs/operators.md, and then C's pow and Python's operators in float64, rounded
+once.
 """
 
 import ctypes
 import ctypes.util
+import functools
 import math
 import operator
 import random
@@ -55,26 +57,47 @@ class Function:
     ulps: float = 0
     cancels: float = 0  # the error is then relative to this many times the operands
     signs_zero: bool = True
+    plain: object = None  # in plain torch, if a compiler or a runtime may get that wrong too
 
 
 def extreme(choose):
     return lambda x, y: NAN if x != x or y != y else choose(x, y)
 
 
+def chooses(condition):
+    return lambda x, y: torch.where(condition(x, y), x, y)
+
+
 FUNCTIONS = {
-    "add": Function(P.add, operator.add),
-    "subtract": Function(P.subtract, operator.sub),
-    "multiply": Function(P.multiply, operator.mul),
-    "divide": Function(P.divide, divide),
-    "floor_divide": Function(P.floor_divide, lambda x, y: x // y if y else divide(x, y)),
+    "add": Function(P.add, operator.add, plain=operator.add),
+    "subtract": Function(P.subtract, operator.sub, plain=operator.sub),
+    "multiply": Function(P.multiply, operator.mul, plain=operator.mul),
+    "divide": Function(P.divide, divide, plain=operator.truediv),
+    "floor_divide": Function(
+        P.floor_divide,
+        lambda x, y: x // y if y else divide(x, y),
+        plain=lambda x, y: (x / y).floor(),
+    ),
     "remainder": Function(P.remainder, lambda x, y: x % y if y else NAN),
     "divmod": Function(lambda x, y: P.divmod(x, y)[1], lambda x, y: x % y if y else NAN),
-    "pow": Function(P.pow, power, ulps=4),
+    "pow": Function(P.pow, power, ulps=4, plain=operator.pow),
     "maximum": Function(P.maximum, extreme(max), signs_zero=False),
     "minimum": Function(P.minimum, extreme(min), signs_zero=False),
-    "fmax": Function(P.fmax, lambda x, y: x if x >= y or y != y else y),
-    "fmin": Function(P.fmin, lambda x, y: x if x <= y or y != y else y),
-    "heaviside": Function(P.heaviside, lambda x, y: y if x == 0 else int(x > 0)),
+    "fmax": Function(
+        P.fmax,
+        lambda x, y: x if x >= y or y != y else y,
+        plain=chooses(lambda x, y: (x >= y) | (y != y)),
+    ),
+    "fmin": Function(
+        P.fmin,
+        lambda x, y: x if x <= y or y != y else y,
+        plain=chooses(lambda x, y: (x <= y) | (y != y)),
+    ),
+    "heaviside": Function(
+        P.heaviside,
+        lambda x, y: y if x == 0 else int(x > 0),
+        plain=lambda x, y: torch.where(torch.as_tensor(x == 0), y, (x > 0) * 1.0),
+    ),
     "equal": Function(P.equal, operator.eq),
     "not_equal": Function(P.not_equal, operator.ne),
     "less_than": Function(P.less_than, operator.lt),
@@ -82,10 +105,14 @@ FUNCTIONS = {
     "greater_than": Function(P.greater_than, operator.gt),
     "greater_equal": Function(P.greater_equal, operator.ge),
     "where": Function(
-        lambda x, y: P.where(P.less_than(x, y), x, y), lambda x, y: x if x < y else y
+        lambda x, y: P.where(P.less_than(x, y), x, y),
+        lambda x, y: x if x < y else y,
+        plain=chooses(operator.lt),
     ),
     "alpha": Function(
-        lambda x, y: P.subtract(x, y, alpha=2), lambda x, y: linear(lambda x, y: x - 2 * y, x, y)
+        lambda x, y: P.subtract(x, y, alpha=2),
+        lambda x, y: linear(lambda x, y: x - 2 * y, x, y),
+        plain=lambda x, y: x - 2 * y,
     ),
 }
 OF_FLOATS = FUNCTIONS | {f"lerp at {weight}": lerp(weight) for weight in (0, 0.5, 0.75, 1, -1.5)}
@@ -95,7 +122,6 @@ OF_INTEGERS = FUNCTIONS | {
         lambda x, y: abs(x) // abs(y) * (1 if (x < 0) == (y < 0) else -1),
     )
 }
-DIVISIONS = ("divide", "floor_divide", "remainder", "divmod")
 EXPONENTS = [-4, -2.5, -1, -0.5, 0.5, 1.5, 3]  # which take a short cut as constants
 
 
@@ -141,6 +167,7 @@ class Problem:
             self.calls += [(name, "x", number) for name in ("add", "subtract", "multiply")]
         if dtype not in WHOLE:
             self.calls += [("pow", "x", exponent) for exponent in EXPONENTS]
+        self.plain_calls = [[v if isinstance(v, str) else float(v) for v in c] for c in self.calls]
         pairs = [(x, y) for x in self.values for y in self.values if y or dtype not in WHOLE]
         self.columns = dict(zip("xy", zip(*pairs, strict=True), strict=True))
         self.operands = [torch.tensor(c, dtype=dtype, device=device) for c in self.columns.values()]
@@ -153,26 +180,26 @@ class Problem:
             for name, a, b in self.calls
         ]
 
-    def faults(self, results):
-        """For each call that went wrong: its function, its kind of fault, and an example."""
-        found = []
-        for (name, *operands), result in zip(self.calls, results, strict=True):
-            count, function = len(result), self.functions[name]
-            plain = int if self.dtype in WHOLE else float
-            x, y = (self.columns[v] if isinstance(v, str) else [plain(v)] * count for v in operands)
-            expected = self._rounded(list(map(function.reference, x, y)))
-            assert result.dtype == expected.dtype, f"{name} of {operands} is {result.dtype}"
-            for kind, wrong in self._compare(function, result.cpu(), expected, x, y).items():
-                if wrong.any():
-                    has_zero = any(not isinstance(v, str) and v == 0 for v in operands)
-                    is_signed = kind == "sign of zero" or name in DIVISIONS or name == "pow"
-                    kind = "sign of a constant zero" if has_zero and is_signed else kind
-                    i = wrong.nonzero()[0].item()
-                    example = (
-                        f"{x[i]!r}, {y[i]!r} gave {result[i].item()}, not {expected[i].item()}"
-                    )
-                    found.append((name, kind, f"{self.dtype} {operands}: {example}"))
-        return found
+    def plain_program(self, x, y):
+        """In float32 at least, as ours. It leaves out what has no plain spelling."""
+        wide = torch.promote_types(self.dtype, torch.float32)
+        tensors, results = {"x": x.to(wide), "y": y.to(wide)}, []
+        for name, *operands in self.plain_calls:
+            if plain := self.functions[name].plain:
+                given = (tensors[v] if isinstance(v, str) else v for v in operands)
+                results.append(plain(*given).to(self.dtype))
+        return results
+
+    def columns_of(self, call):
+        number, count = int if self.dtype in WHOLE else float, len(self.operands[0])
+        return [self.columns[v] if isinstance(v, str) else [number(v)] * count for v in call[1:]]
+
+    def judge(self, call, result):
+        """Where a result is wrong, and what it should be."""
+        function, (x, y) = self.functions[call[0]], self.columns_of(call)
+        expected = self._rounded(list(map(function.reference, x, y)))
+        assert result.dtype == expected.dtype, f"{call} is {result.dtype}"
+        return self._compare(function, result.cpu(), expected, x, y), expected
 
     def _rounded(self, exact):
         if isinstance(exact[0], bool):
@@ -184,7 +211,7 @@ class Problem:
 
     def _compare(self, function, actual, expected, x, y):
         if not expected.is_floating_point():
-            return {"value": actual != expected}
+            return actual != expected
         info, actual, expected = torch.finfo(self.dtype), actual.double(), expected.double()
         sizes = torch.tensor([x, y], dtype=torch.float64).abs().amax(0).nan_to_num(0, 0)
         scale = (
@@ -193,13 +220,9 @@ class Problem:
         scale = expected.abs().nan_to_num(0, 0) if scale is None else scale.nan_to_num(0)
         allowed = function.ulps * max(1, function.cancels) * info.eps * (scale + info.tiny)
         same = (actual == expected) | (actual.isnan() & expected.isnan())
-        return {
-            "value": ~(same | ((actual - expected).abs() <= allowed)),
-            "sign of zero": same
-            & (expected == 0)
-            & (actual.signbit() != expected.signbit())
-            & (function.signs_zero and not function.cancels),
-        }
+        flipped = (expected == 0) & (actual.signbit() != expected.signbit())
+        is_close = same | ((actual - expected).abs() <= allowed)
+        return ~is_close | (same & flipped & (function.signs_zero and not function.cancels))
 
 
 def eager(program, operands):
@@ -225,60 +248,36 @@ ROUTES = {route.__name__: route for route in (eager, inductor, lowered, onnxrunt
 DTYPES = [*FLOATS, *WHOLE]
 
 
+def with_the_other_zero(call):
+    """The ONNX exporter keeps one constant for 0.0 and -0.0, whichever a program has first."""
+    return [-float(v) if not isinstance(v, str) and v == 0 else v for v in call]
+
+
 def faults(seed, route, dtype, device):
-    problem = Problem(seed, dtype, device)
-    return problem.faults(ROUTES[route](problem.program, problem.operands))
+    """An example from each call that went wrong: first ours, and then those where the same program
+    in plain torch goes wrong by the same route."""
+    problem, run, ours, shared = Problem(seed, dtype, device), ROUTES[route], [], []
 
+    @functools.cache
+    def plain_results():
+        calls = [i for i, call in enumerate(problem.calls) if problem.functions[call[0]].plain]
+        return dict(zip(calls, run(problem.plain_program, problem.operands), strict=True))
 
-@dataclass(frozen=True)
-class Known:
-    """A fault of torch's or onnxruntime's own, and a program in plain torch that shows it."""
-
-    name: str
-    route: str
-    device: str
-    functions: tuple
-    kind: str
-    reason: str
-    plain: object
-    operands: tuple = ((-0.0, 0.0), (1.0, 1.0))
-
-    def covers(self, fault):
-        return fault[0] in self.functions and fault[1] == self.kind
-
-    def is_in_plain_torch(self):
-        operands = [torch.tensor(values, device=self.device) for values in self.operands]
-        actual = ROUTES[self.route](lambda x, w: [self.plain(x, w)], operands)[0].cpu()
-        expected = self.plain(*(operand.cpu() for operand in operands))
-        return not torch.equal(actual.view(torch.int32), expected.view(torch.int32))
-
-
-KNOWN = [
-    Known(
-        "where",
-        "onnxruntime",
-        "cpu",
-        ("where", "fmax", "fmin", "lerp at 0", "lerp at 1"),
-        "sign of zero",
-        "onnxruntime's Where turns a -0 of its first operand into +0",
-        lambda x, w: torch.where(w > 0, x, w),
-    ),
-    Known(
-        "constant zero",
-        "onnxruntime",
-        "cpu",
-        tuple(FUNCTIONS),
-        "sign of a constant zero",
-        "the ONNX exporter drops x + 0, and takes the constants 0 and -0 for one",
-        lambda x, w: x + 0.0,
-    ),
-]
-
-
-def ours(route, device, found):
-    """Those faults that are not known to be another's."""
-    known = [k for k in KNOWN if (k.route, k.device) == (route, device)]
-    return [fault for fault in found if not any(k.covers(fault) for k in known)]
+    for i, result in enumerate(run(problem.program, problem.operands)):
+        call = problem.calls[i]
+        wrong, expected = problem.judge(call, result)
+        in_torch = torch.zeros_like(wrong)
+        if wrong.any() and route != "eager" and dtype in FLOATS and i in plain_results():
+            in_torch = problem.judge(call, plain_results()[i])[0]
+        if route == "onnxruntime" and dtype in FLOATS:
+            in_torch |= ~problem.judge(with_the_other_zero(call), result)[0]
+        for found, places in [(ours, wrong & ~in_torch), (shared, wrong & in_torch)]:
+            for at in places.nonzero()[:1, 0].tolist():
+                x, y = (column[at] for column in problem.columns_of(call))
+                found.append(
+                    f"{call} of {x}, {y} is {result[at].item()}, not {expected[at].item()}"
+                )
+    return ours, shared
 
 
 def check_seed(seed, device):
@@ -287,5 +286,6 @@ def check_seed(seed, device):
     route = slow[seed // 20 % len(slow)] if seed % 20 == 0 else "eager"
     device = "cpu" if route == "onnxruntime" else device
     takes = [dtype for dtype in DTYPES if dtype != torch.bfloat16 or route != "onnxruntime"]
-    found = ours(route, device, faults(seed, route, random.Random(seed).choice(takes), device))
-    assert not found, f"seed {seed} on {device}, {route}: {found}"
+    dtype = random.Random(seed).choice(takes)
+    found, _ = faults(seed, route, dtype, device)
+    assert not found, f"seed {seed} on {device}, {route}, {dtype}: {found}"
