@@ -150,7 +150,7 @@ def check(
         axes = (-2, -1) if matrices and expected.shape == matrices else None
         norm = torch.abs if matrices and not axes else partial(torch.linalg.vector_norm, dim=axes)
         off, whole = norm(actual - expected), norm(expected)
-        error = (off / whole).quantile(0.9).item()
+        error = (off / whole).nan_to_num(math.inf).quantile(0.9).item()  # a singular one has NaN
         tolerance = _TOLERANCE.get(ours[index].dtype, 1e-4) * (20 if axes else 1)
         if actual.shape != expected.shape or not error <= tolerance:
             raise AssertionError(f"{label}: output {index} differs from its peer's by {error:.2g}")

@@ -47,19 +47,20 @@ def test_onnxruntime(dtype):
     check_route("onnxruntime", dtype, "cpu")
 
 
-def test_onnx_drops_no_constant_term():
+@pytest.mark.parametrize("number", [0.0, 1e-40])
+def test_onnx_drops_no_constant_term(number):
     x = tensor([-0.0, 1e-40])
-    for number in (0.0, 1e-40):
-        (actual,) = ROUTES["onnxruntime"](lambda x, number=number: [P.add(x, number)], [x])
-        assert torch.equal(actual.view(torch.int32), (x + number).view(torch.int32))
+    (actual,) = ROUTES["onnxruntime"](lambda x, _: [P.add(x, number)], [x, x.clone()])
+    assert torch.equal(actual.view(torch.int32), (x + number).view(torch.int32))
 
 
-@pytest.mark.xfail(reason="torch's ONNX exporter keeps one constant for 0.0 and -0.0")
+@pytest.mark.xfail(raises=AssertionError, reason="torch's exporter takes 0.0 and -0.0 for one")
 @pytest.mark.parametrize("multiply", [torch.mul, P.multiply], ids=["torch", "P"])
 def test_onnx_keeps_both_zeros(multiply):
-    results = ROUTES["onnxruntime"](
-        lambda x: [multiply(x, 0.0), multiply(x, -0.0)], [torch.ones(2)]
-    )
+    def program(x, y):
+        return [multiply(x, 0.0), multiply(y, -0.0)]
+
+    results = ROUTES["onnxruntime"](program, [torch.ones(2), torch.ones(2)])
     assert [t[0].signbit() for t in results] == [False, True]
 
 

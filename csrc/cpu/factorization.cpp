@@ -17,6 +17,10 @@ struct OneThread {
   Number across_lanes(Number value, Combine) const {
     return value;
   }
+  template <class D>
+  D divide(D value, D by, D) const {
+    return divided(value, by);
+  }
 };
 
 template <class A>

@@ -21,6 +21,10 @@ struct BlockTeam {
   __device__ Number across_lanes(Number value, Combine combine) const {
     return across_warp(value, combine);
   }
+  template <class D>
+  __device__ D divide(D value, D by, D inverse) const {
+    return kIsComplex<D> ? divided(value, by) : divided_by_inverse(value, by, inverse);
+  }
 };
 
 template <class A>

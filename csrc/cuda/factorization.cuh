@@ -7,6 +7,13 @@
 
 namespace paddle_ops::cuda {
 
+// As divided(value, by) wherever a real quotient is exact, at the cost of two multiply-adds.
+template <class A>
+__device__ __forceinline__ A divided_by_inverse(A value, A by, A inverse) {
+  const A rough = value * inverse;
+  return multiply_add(multiply_add(-rough, by, value), inverse, rough);
+}
+
 void factorize(const factorization::Job& job, const Runtime& runtime);
 
 // The largest n that fits the shared memory of one block.

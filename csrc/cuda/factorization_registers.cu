@@ -24,6 +24,8 @@ struct Layout {
   }
   static constexpr int kLanes = lanes_from(1), kOwn = ceil_div(Side, kLanes);
   static constexpr int kMatrices = kWarp / kLanes;  // in a warp
+  // With so many lanes to a matrix, it is its lines that must not all start in one bank.
+  static constexpr bool kPadsLines = kLanes >= 16;
 };
 
 // Whether a thread's columns fit its registers even when a whole warp shares a matrix.
@@ -34,14 +36,14 @@ template <class A>
 struct RegisterJob {
   Matrices<A> io;
   Indexer<int64_t, 1> batch;
-  Divisor<int32_t> side, size;
+  Divisor<int32_t> side, run;
   int64_t count;
   int tile;  // elements of shared memory for each warp
-  int gap;   // after each matrix there
+  int gap;   // after each run of elements there: a matrix, or one of its lines
   bool dense, column_major;
 
   __device__ __forceinline__ int place(int element) const {
-    return element + size.divide(element) * gap;
+    return element + run.divide(element) * gap;
   }
 };
 
@@ -52,9 +54,9 @@ __device__ __forceinline__ void load_tile(const RegisterJob<A>& job, int64_t fir
   if (!job.dense) {
     for (int e = lane; e < elements; e += kWarp) {
       const int row = job.side.divide(e), matrix = job.side.divide(row);
-      tile[e + matrix * job.gap] = job.io.read(
-          job.io.x, job.batch(first + matrix)[0] + (row - matrix * n) * job.io.row_stride +
-                        (e - row * n) * job.io.column_stride);
+      tile[job.place(e)] = job.io.read(job.io.x, job.batch(first + matrix)[0] +
+                                                     (row - matrix * n) * job.io.row_stride +
+                                                     (e - row * n) * job.io.column_stride);
     }
     return;
   }
@@ -86,13 +88,6 @@ __device__ __forceinline__ uint32_t leading_bits(R size) {
   return bit_cast<BitsOf<R>>(size) >> (8 * sizeof(R) - 32);
 }
 
-// As divided(value, pivot) wherever that is exact, at the cost of two multiply-adds.
-template <class A>
-__device__ __forceinline__ A over_pivot(A value, A pivot, A inverse) {
-  const A rough = value * inverse;
-  return multiply_add(multiply_add(-rough, pivot, value), inverse, rough);
-}
-
 template <class A>
 __device__ __noinline__ bool may_repeat_a_row(const RegisterJob<A>& job, int64_t matrix) {
   return job.io.may_repeat_a_row(job.batch(matrix)[0]);
@@ -112,14 +107,15 @@ __global__ void __launch_bounds__(kWarps* kWarp)
   if (first >= job.count) return;
   const int matrices = std::min<int64_t>(+Shape::kMatrices, job.count - first);
   A* const tile = dynamic_shared<A>() + warp * job.tile;
-  A* const matrix = tile + team * (n * n + job.gap);
+  const int pitch = Shape::kPadsLines ? n + job.gap : n;
+  A* const matrix = tile + team * (Shape::kPadsLines ? n * pitch : n * n + job.gap);
   uint8_t* const column_of_step = pivot_columns[threadIdx.x / lanes];
   load_tile(job, first, matrices * n * n, tile);
   __syncwarp();
 
   A a[own][Side], inverses[own] = {};
   int steps[own] = {};
-  const int row_step = job.column_major ? 1 : n, column_step = job.column_major ? n : 1;
+  const int row_step = job.column_major ? 1 : pitch, column_step = job.column_major ? pitch : 1;
 #pragma unroll
   for (int c = 0; c < own; ++c) {
     const int j = lane + c * lanes;
@@ -161,7 +157,7 @@ __global__ void __launch_bounds__(kWarps* kWarp)
 #pragma unroll
     for (int c = 0; c < own; ++c) {
       const bool is_pivot = lane + c * lanes == column;
-      reduced[c] = select(is_pivot, A{}, -over_pivot(a[c][0], pivot, inverse));
+      reduced[c] = select(is_pivot, A{}, -divided_by_inverse(a[c][0], pivot, inverse));
       if (is_pivot) inverses[c] = inverse, steps[c] = k;
     }
     const int live = job.io.gradients ? Side : n - k;
@@ -196,7 +192,7 @@ __global__ void __launch_bounds__(kWarps* kWarp)
 #pragma unroll
       for (int c = 0; c < own; ++c)
         if (lane + c * lanes < n)
-          matrix[job.io.gradient_place(steps[c], at)] =
+          matrix[job.io.gradient_place(steps[c], at, pitch)] =
               job.io.as_gradient(a[c][i] * inverses[c] * determinant);
     }
     __syncwarp();
@@ -217,15 +213,14 @@ bool launch_if_enough([[maybe_unused]] const Job& job, [[maybe_unused]] const Ru
     const bool packed = count == 1 || (plan.batch.rank() == 1 && plan.batch[0].stride[0] == n * n);
     const bool by_rows = packed && (n == 1 || (plan.row_stride == n && plan.column_stride == 1));
     const bool by_columns = packed && plan.row_stride == 1 && plan.column_stride == n;
-    const int gap = gap_after<A>(n * n),
-              tile = round_up(Shape::kMatrices * (n * n + gap), kWidest<A>);
+    const int run = Shape::kPadsLines ? n : n * n, gap = gap_after<A>(run),
+              tile = round_up(Shape::kMatrices * n * n / run * (run + gap), kWidest<A>);
     launch(
         register_kernel<A, Side>,
         {ceil_div(count, kWarps * Shape::kMatrices), kWarps * kWarp, 1, kWarps * tile * sizeof(A)},
         runtime,
         RegisterJob<A>{Matrices<A>(job), Indexer<int64_t, 1>(plan.batch), Divisor<int32_t>(n),
-                       Divisor<int32_t>(n * n), count, tile, gap, by_rows || by_columns,
-                       by_columns});
+                       Divisor<int32_t>(run), count, tile, gap, by_rows || by_columns, by_columns});
   }
   return kFits<A, Side>;
 }

@@ -3,8 +3,9 @@
 //
 // A Team of threads shares one matrix. It has `groups` of `lanes` threads each, which are numbered
 // by `group` and `lane`. sync() waits for all, and any(flag) also combines their flags;
-// sync_lanes() and across_lanes(value, combine) do the like for one group. On the CPU it is a
-// single thread.
+// sync_lanes() and across_lanes(value, combine) do the like for one group. divide(value, by,
+// inverse) is the quickest quotient that is exact where it can be. On the CPU it is a single
+// thread.
 #pragma once
 
 #include "math/matrices.h"
@@ -185,10 +186,11 @@ class CarefulFactorization {
               power = exponent == kNoExponent ? 0 : -exponent;
     const D pivot =
         exponent == kNoExponent ? constant<D>(1) : times_power_of_two(at(k, column), power);
+    const D inverse = reciprocal(pivot);
     team_.sync_lanes();
     along_row([&](int j) {
-      at(k, j) =
-          j == column ? constant<D>(1) : -divided(times_power_of_two(at(k, j), power), pivot);
+      at(k, j) = j == column ? constant<D>(1)
+                             : -team_.divide(times_power_of_two(at(k, j), power), pivot, inverse);
     });
     if (team_.lane == 0)
       pivots_[k] = pivot, pivot_exponents_[k] = exponent, step_of_column_[column] = k;
@@ -227,7 +229,7 @@ class CarefulFactorization {
       const int power = product.exponent - pivot_exponent(step) - row_exponents_[i];
       along_row([&](int j) {
         const D entry = at(step_of_column_[j], column_of_step_[step]) * factor;
-        io_.gradients[matrix * n_ * n_ + io_.gradient_place(i, j)] =
+        io_.gradients[matrix * n_ * n_ + io_.gradient_place(i, j, n_)] =
             io_.as_gradient(convert<A>(times_power_of_two(entry, power - column_exponents_[j])));
       });
     });

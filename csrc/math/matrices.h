@@ -81,9 +81,9 @@ struct Matrices {
     return false;
   }
 
-  // Where entry (i, j) lies in a matrix's gradient.
-  PADDLE_OPS_INLINE int gradient_place(int i, int j) const {
-    return transposes_gradient ? j * n + i : i * n + j;
+  // Where entry (i, j) lies in a matrix's gradient, if its rows are `pitch` apart.
+  PADDLE_OPS_INLINE int gradient_place(int i, int j, int pitch) const {
+    return transposes_gradient ? j * pitch + i : i * pitch + j;
   }
 
   template <class Number>
