@@ -22,6 +22,8 @@ from .cases import Case, Workload
 from .peers import OPERATORS
 
 Task = Callable[[], Any]
+# The modes in which JAX 0.10 never finishes on two CPU cores.
+_JAX_HANGS = {"slogdet": ["second"], "det": ["second"], "inv": ["backward", "second"]}
 
 
 def inductor(case: Case, work: Workload) -> Task | None:
@@ -45,10 +47,7 @@ def _jax() -> Any:
 
 
 def jax(case: Case, work: Workload) -> Task | None:
-    hangs = case.op in ("slogdet", "det", "inv") and (work.mode, case.device) == (
-        "second",
-        "cpu",
-    )  # in JAX 0.10
+    hangs = case.device == "cpu" and work.mode in _JAX_HANGS.get(case.op, ())
     if not find_spec("jax") or hangs:
         return None
     jax = _jax()
