@@ -273,6 +273,18 @@ def test_a_repeated_row_is_singular_to_every_function(n, dtype, device):
             assert torch.linalg.slogdet(matrices).sign.eq(0).float().mean() > 0.95
 
 
+@pytest.mark.parametrize("rank", [9, 10, 11, 12])
+def test_a_gap_in_the_singular_values_leaves_small_residuals(rank, device, kernel):
+    """As in LAPACK, the residual on one side may reach hundreds of epsilons, but not the 1e10 of
+    the condition number."""
+    u, v = torch.linalg.qr(random((2, 20, 24, 24)))[0]
+    x = u * torch.tensor([1] * rank + [1e-10] * (24 - rank)) @ v
+    inverse = P.linalg.inv(x.to(device)).cpu()
+    unit = torch.finfo(x.dtype).eps * x.norm(dim=(1, 2)) * inverse.norm(dim=(1, 2))
+    sides = [(p - torch.eye(24)).norm(dim=(1, 2)) / unit for p in (x @ inverse, inverse @ x)]
+    assert torch.minimum(*sides).max() < 2 and torch.maximum(*sides).max() < 1000
+
+
 def test_a_triangular_matrix_is_not_pivoted_in_any_layout(device, kernel):
     x = (random((64, 12, 12), torch.float32).triu(1) * 10 + torch.eye(12)).to(device)
     exact = torch.linalg.solve_triangular(precise(x), torch.eye(12).double(), upper=True)

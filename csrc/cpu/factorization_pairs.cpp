@@ -21,6 +21,13 @@ PADDLE_OPS_KERNEL void for_each_pair(const PairJob& job, int64_t begin, int64_t 
 }
 
 template <class A>
+void zero_each(const ZeroProductsJob& job) {
+  for_each_pair<A>(job, 0, job.batch.count(), [&](const auto& pair) {
+    if (!job.regular[pair.place]) zero_product(pair);
+  });
+}
+
+template <class A>
 void change_range(const CofactorChangeJob& job, int64_t begin, int64_t end,
                   const Runtime& runtime) {
   if (job.n <= kLargestExpanded)
@@ -40,11 +47,7 @@ void change_range(const CofactorChangeJob& job, int64_t begin, int64_t end,
 void zero_products(const ZeroProductsJob& job, const Runtime&) {
   const bool* const last = job.regular + job.batch.reach(2) + 1;
   if (!std::memchr(job.regular, 0, last - job.regular)) return;
-  visit_inexact(job.dtype, [&](auto element) {
-    for_each_pair<Acc<decltype(element)>>(job, 0, job.batch.count(), [&](const auto& pair) {
-      if (!job.regular[pair.place]) zero_product(pair);
-    });
-  });
+  visit_inexact(job.dtype, [&](auto element) { zero_each<Acc<decltype(element)>>(job); });
 }
 
 void change_cofactors(const CofactorChangeJob& job, const Runtime& runtime) {

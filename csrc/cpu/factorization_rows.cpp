@@ -48,14 +48,14 @@ class RowsKernel {
         input = {static_cast<const decltype(stored)*>(io_.x), offset + size, size, panels};
       });
     if (io_.gradients) output = {io_.gradients, matrix * size, size, panels};
-    for (int first = 0; first < n_; first += kPanel) {
-      const int size = std::min(kPanel, n_ - first);
+    for (int first = 0, taken; first < n_; first += taken) {
+      const int rows = std::min(kPanel, n_ - first);
       input.step(), output.step();
-      if (!reduce_panel(first, size)) return false;
-      if (io_.gradients) update(0, first, first, size);
-      update(first + size, n_, first, size);
+      if (!(taken = reduce_panel(first, rows))) return false;
+      if (io_.gradients) update(0, first, first, taken);
+      update(first + rows, n_, first, taken);
       if (io_.gradients)
-        for (int k = first; k < first + size; ++k) add_one(k, column_of_step_[k]);
+        for (int k = first; k < first + taken; ++k) add_one(k, column_of_step_[k]);
     }
     if (io_.gradient_kind == Gradient::cofactors && !product_.is_normal()) return false;
     if (range_.may_be_noise() && io_.may_repeat_a_row(offset)) return false;
@@ -129,13 +129,18 @@ class RowsKernel {
   }
 
   // Leaves in each row of the panel what another row needs added to it, for each unit that it has
-  // in that row's pivot column.
-  PADDLE_OPS_KERNEL bool reduce_panel(int first, int size) {
+  // in that row's pivot column. Returns how many pivots it took, or 0 for one that is not safe.
+  PADDLE_OPS_KERNEL int reduce_panel(int first, int size) {
     const int vectors = vectors_;
+    R largest = 0;
     for (int k = first; k < first + size; ++k) {
       W* const pivot_row = row(k);
       const R key = find_pivot(pivot_row)[0];
-      if (!is_safe_pivot(key)) return false;
+      if (!is_safe_pivot(key)) return 0;
+      // A far smaller pivot would put large terms in the rows before it, which then cancel in the
+      // other rows and leave their rounding errors. It starts the next panel.
+      if (key * 16 < largest) return k - first;
+      largest = std::max(largest, key);
       const int column = kPlace - (bit_cast<BitsOf<R>>(key) & kPlace), place = place_of(column);
       const A pivot = entry(pivot_row, place), inverse = reciprocal(pivot);
       column_of_step_[k] = column, step_of_column_[column] = k, inverses_[k] = inverse;
@@ -156,7 +161,7 @@ class RowsKernel {
         });
       }
     }
-    return true;
+    return size;
   }
 
   PADDLE_OPS_KERNEL void update(int begin, int end, int first, int size) {

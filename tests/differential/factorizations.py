@@ -52,7 +52,29 @@ def closed_forms(name, x, g, v):
 FUNCTIONS = {"slogdet": lambda x: P.compat.slogdet(x)[1], "det": P.linalg.det, "inv": P.linalg.inv}
 
 
+def check_singular(draw):
+    """Every other matrix has a row of zeros. A determinant is linear in that row, so its results
+    are the means of those for a row and its negative."""
+    dtype = draw.note(draw.choice([torch.float32, torch.float64, *COMPLEXES]))
+    n = draw.note(draw.randint(2, 12))
+    regular = well_conditioned((draw.randint(1, 9), n, n), dtype, draw.device)
+    x, mirrored, row = regular.clone(), regular.clone(), draw.randrange(n)
+    x[::2, row], mirrored[::2, row] = 0, -regular[::2, row]
+    g, v = draw.tensor(x.shape[:1], dtype), draw.tensor(x.shape, dtype)
+    actual = [t for order in derivatives(P.linalg.det, [x], g, [v]) for t in order]
+    sides = (closed_forms("det", precise(t), precise(g), precise(v)) for t in (regular, mirrored))
+    for order, (found, a, b) in enumerate(zip(actual, *sides, strict=True)):
+        allowed = 8 * n * (n + 1) * torch.finfo(dtype).eps * (1 + a.abs().max())
+        expect(f"det, result {order}", found, (a + b) / 2, allowed)
+    cotangent = v.resolve_conj().resolve_neg().contiguous().clone()
+    cotangent[::4] = 0
+    (slope,) = derivatives(P.linalg.inv, [x], cotangent, [v])[1]
+    assert slope[::4].eq(0).all() and slope[2::4].isnan().all() and slope[1::2].isfinite().all()
+
+
 def check(draw):
+    if draw.random() < 0.05:
+        return check_singular(draw)
     x, scale = draw_matrices(draw)
     n, exact = x.shape[-1], precise(x).resolve_conj().resolve_neg() / scale
     error = 8 * (n + 1) * min(torch.finfo(x.dtype).eps, 2**-23) + torch.finfo(x.dtype).eps

@@ -15,7 +15,7 @@ import torch_paddle_ops as P
 
 from ..helpers import rerouting_at_any_size
 
-BATCH, COPIES = 3, 16
+BATCH, COPIES = 6, 12
 
 
 def _normal(n, columns=None):

@@ -86,7 +86,7 @@ def check_spoil(draw):
 def check(draw):
     if draw.random() < 0.02:
         return check_spoil(draw)
-    name = draw.note(draw.choice(list(NUMPY)))
+    name = draw.note(draw.choice([*NUMPY, "add", "subtract"]))  # as they may also take alpha
     operands, axis = draw_operands(draw, name)
     function, reference = getattr(P, name), REFERENCES.get(name) or getattr(torch, name)
     dtype = promoted(operands[name == "where" :])
