@@ -18,10 +18,6 @@ using Along = const Tensor&;
 // Any input may be a 0-D CPU tensor beside tensors on a GPU. So masks are joined with the bitwise
 // operators: the logical ones refuse that.
 
-Tensor times(const Tensor& tangent, const Tensor& factor) {
-  return tangent.defined() ? tangent.mul(factor) : tangent;
-}
-
 // The formulas keep the functors' special cases, which math/elementwise.h explains. A value that
 // may be -0 goes last in a `where`, whose condition is no negation: onnxruntime keeps it only
 // there.
