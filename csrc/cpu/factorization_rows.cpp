@@ -249,8 +249,10 @@ class RowsKernel {
         places[lane] = place_of(column_of_step_[std::min(first + lane, n - 1)]);
       for (int j = 0; j < n; ++j) {
         const W* const from = row(step_of_column_[j]);
-        W picked{};
-        unroll<lanes>([&](int lane) { set_lane(picked, lane, entry(from, places[lane])); });
+        W picked = splat(entry(from, places[0]));
+        unroll<lanes>([&](int lane) {
+          if (lane > 0) set_lane(picked, lane, entry(from, places[lane]));
+        });
         store(out + j * n + first, io_.as_gradient(picked * inverses * determinant), used);
       }
     });

@@ -109,7 +109,7 @@ PADDLE_OPS_INLINE void gather_group(Wide<T>* planes, const T* from, Offset offse
         });
       };
       if (lanes == kLanes<T>) return load_all([&](int lane) { return offset(lane) * kParts<T>; });
-      MaskOf<Wide<R>> used;
+      MaskOf<Wide<R>> used{};
       int64_t offsets[kLanes<T>];
       for (int lane = 0; lane < kLanes<T>; ++lane) {
         used[lane] = lane < lanes ? -1 : 0;
