@@ -17,6 +17,10 @@ def test_hard_matrices_are_as_accurate_as_in_torch(family, device):
         hard_matrices.check_seed(family + round * len(hard_matrices.FAMILIES), device)
 
 
+def test_a_direction_that_is_small_where_a_graded_matrix_enlarges_it_most(device):
+    hard_matrices.check_seed(887, device)
+
+
 @pytest.mark.parametrize("first", range(0, 3000, 1000))
 def test_programs_cannot_tell_that_they_are_rerouted(first, device_type):
     for seed in range(first, first + 1000):

@@ -72,6 +72,7 @@ CHANGES = {
     "state dict": lambda layer: layer.load_state_dict({"w": random((64, 70))}),
     "fused step": fused_step,
     "new storage": lambda layer: setattr(layer.w, "data", random((64, 70))),
+    "moving average": lambda layer: layer.w.data.lerp_(random((64, 70)), 0.001),
     "dtype": lambda layer: layer.float(),
 }
 

@@ -139,6 +139,8 @@ class _Panels:
         # It keeps the storage alive, so that no later one can have its address.
         self._matrix, self._version = weight.detach(), weight._version
         self._made: dict[bool, Tensor] = {}
+        self._is_shared = isinstance(weight, Parameter)
+        self._sample: tuple[Tensor, Tensor] | None = None  # some entries, and their packed values
 
     def are_of(self, weight: Tensor) -> bool:
         same_kind = weight.dtype == self._matrix.dtype and weight.device == self._matrix.device
@@ -146,13 +148,21 @@ class _Panels:
 
     def along(self, rows: bool) -> Tensor:
         """[panels, K, width], with the matrix's rows or its columns along the last axis."""
-        if rows not in self._made:
+        # A write through `.data` leaves the version as it is. Reading every entry to find one would
+        # cost as much as the product.
+        if self._sample and not torch.equal(*self._sample):
+            self._made = {}
+        made = self._made  # another thread may replace it
+        if rows not in made:
             with torch.inference_mode(False):
+                if self._is_shared:
+                    entries = self._matrix.diagonal()[:: min(self._matrix.shape) // 32]
+                    self._sample = entries, entries.clone()
                 matrix = self._matrix.T if rows else self._matrix
                 width = _PANEL_BYTES // matrix.itemsize
                 padded = torch.nn.functional.pad(matrix, (0, -matrix.shape[1] % width))
-                self._made[rows] = padded.unflatten(1, (-1, width)).transpose(0, 1).contiguous()
-        return self._made[rows]
+                made[rows] = padded.unflatten(1, (-1, width)).transpose(0, 1).contiguous()
+        return made[rows]
 
 
 def _refuse_gradient() -> NoReturn:

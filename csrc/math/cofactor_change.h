@@ -180,11 +180,10 @@ class CofactorChange {
       scale.multiply(times_power_of_two(lu(k, k), -exponent)), scale.exponent += exponent;
     }
     fill(A{});
-    // No entry of the change depends on the row or the column of y that it lies in. If scaling has
-    // made one entry of y huge, its lines are taken apart, or their rounding errors would show
-    // there.
-    const Largest top = is_graded() ? largest_in_direction(pair.y, [](int, int) { return true; })
-                                    : Largest{0, kNone, kNone};
+    // No entry of the change depends on the row or the column of y that it lies in. The lines
+    // through the entry that scaling enlarges most are taken apart, or their rounding errors would
+    // show there.
+    const Largest top = is_graded() ? most_enlarged(pair.y) : Largest{0, kNone, kNone};
     for (int part = 0; part < (top.row == kNone ? 1 : 4); ++part)
       add_change(pair, scale, top, part & 1, part & 2);
   }
@@ -239,6 +238,14 @@ class CofactorChange {
     const auto term = [&](int i, int j) {
       const int own = is_taken(i, j) ? binary_exponent(moved(y, i, j)) : kNoExponent;
       return Largest{double(own - exponent(i, j)), i, j};
+    };
+    return reduce(0, Largest{kNoExponent / 2, kNone, kNone}, term, Larger{});
+  }
+
+  // Among the entries that are not zero. One that is small by chance still has its place's scale.
+  PADDLE_OPS_INLINE Largest most_enlarged(const MatrixView<A>& y) const {
+    const auto term = [&](int i, int j) {
+      return Largest{double(magnitude(moved(y, i, j)) == 0 ? kNoExponent : -exponent(i, j)), i, j};
     };
     return reduce(0, Largest{kNoExponent / 2, kNone, kNone}, term, Larger{});
   }
