@@ -3,6 +3,7 @@
 import copy
 import importlib
 import itertools
+import os
 
 import pytest
 import torch
@@ -156,3 +157,6 @@ if __name__ == "__main__":
             print(check.__name__, flush=True)
     dist.barrier()
     dist.destroy_process_group()
+    # Gloo's threads outlive the group. One that frees a tensor while Python shuts down aborts the
+    # process, in plain torch too, so skip the shutdown.
+    os._exit(0)
