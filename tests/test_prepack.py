@@ -73,6 +73,8 @@ CHANGES = {
     "fused step": fused_step,
     "new storage": lambda layer: setattr(layer.w, "data", random((64, 70))),
     "moving average": lambda layer: layer.w.data.lerp_(random((64, 70)), 0.001),
+    "one entry": lambda layer: layer.w.data[3, 40].add_(1),
+    "through NumPy": lambda layer: layer.w.detach().numpy()[5, 9:11].fill(0),
     "dtype": lambda layer: layer.float(),
 }
 
@@ -89,13 +91,14 @@ def test_it_follows_a_parameter_and_its_deep_copy(change, frozen):
     original.assert_current()
 
 
-def test_a_parameter_trains_live_and_is_packed_once_frozen(fresh_compiler):
+def test_a_parameter_is_used_live_and_only_its_snapshot_is_packed(fresh_compiler):
     layer, x = Layer(), random((3, 64))
     compiled = torch.compile(layer, backend="aot_eager", fullgraph=True)
     for f in (layer, compiled):
         assert_close(*(torch.autograd.grad(y.sum(), layer.w) for y in (f(x), x @ layer.w)))
     assert "matmul_v2" in P.explain(layer, x)
-    assert "contract" in P.explain(layer.requires_grad_(False), x)
+    assert "matmul_v2" in P.explain(layer.requires_grad_(False), x)
+    assert "contract" in P.explain(P.matmul, x, P.prepack(layer.w.detach()))
     layer.w.mul_(2)
     assert_close(compiled(x), x @ layer.w)
 

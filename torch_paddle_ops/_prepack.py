@@ -41,7 +41,7 @@ class Prepacked:
         _check_weight(weight)
         # A parameter itself, or a snapshot of any other tensor.
         self._weight = weight if isinstance(weight, Parameter) else _snapshot(weight)
-        self._panels: _Panels | None = None
+        self._panels: dict[bool, Tensor] = {}
 
     @property
     def _follows(self) -> bool:
@@ -97,7 +97,7 @@ class Prepacked:
             raise ValueError(f"this prepacked weight is damaged: its {cause}") from None
         weight = state["weight"]
         self._weight = _snapshot(weight) if weight.is_inference() else weight.detach()
-        self._panels = None
+        self._panels = {}
 
     @property
     def requires_grad(self) -> bool:
@@ -120,49 +120,15 @@ class Prepacked:
             _refuse_gradient()
         raise TypeError("only torch_paddle_ops.matmul takes a prepacked weight; use its unpack()")
 
-    def _current_panels(self) -> _Panels | None:
-        """None while a change to the weight might go unseen. Fused optimisers leave its version as
-        it is, and an inference tensor has none."""
-        weight, panels = self._weight, self._panels
-        if weight.requires_grad or weight.is_inference():
-            panels = None
-        elif panels is None or (self._follows and not panels.are_of(weight)):
-            panels = _Panels(weight)
-        self._panels = panels
-        return panels
-
-
-class _Panels:
-    """One state of a matrix, in the packed kernel's layout."""
-
-    def __init__(self, weight: Tensor) -> None:
-        # It keeps the storage alive, so that no later one can have its address.
-        self._matrix, self._version = weight.detach(), weight._version
-        self._made: dict[bool, Tensor] = {}
-        self._is_shared = isinstance(weight, Parameter)
-        self._sample: tuple[Tensor, Tensor] | None = None  # some entries, and their packed values
-
-    def are_of(self, weight: Tensor) -> bool:
-        same_kind = weight.dtype == self._matrix.dtype and weight.device == self._matrix.device
-        return weight._version == self._version and same_kind and weight.is_set_to(self._matrix)
-
-    def along(self, rows: bool) -> Tensor:
-        """[panels, K, width], with the matrix's rows or its columns along the last axis."""
-        # A write through `.data` leaves the version as it is. Reading every entry to find one would
-        # cost as much as the product.
-        if self._sample and not torch.equal(*self._sample):
-            self._made = {}
-        made = self._made  # another thread may replace it
-        if rows not in made:
+    def _panels_along(self, rows: bool) -> Tensor:
+        """[panels, K, width], with the snapshot's rows or its columns along the last axis."""
+        if rows not in self._panels:
             with torch.inference_mode(False):
-                if self._is_shared:
-                    entries = self._matrix.diagonal()[:: min(self._matrix.shape) // 32]
-                    self._sample = entries, entries.clone()
-                matrix = self._matrix.T if rows else self._matrix
+                matrix = self._weight.T if rows else self._weight
                 width = _PANEL_BYTES // matrix.itemsize
                 padded = torch.nn.functional.pad(matrix, (0, -matrix.shape[1] % width))
-                made[rows] = padded.unflatten(1, (-1, width)).transpose(0, 1).contiguous()
-        return made[rows]
+                self._panels[rows] = padded.unflatten(1, (-1, width)).transpose(0, 1).contiguous()
+        return self._panels[rows]
 
 
 def _refuse_gradient() -> NoReturn:
@@ -175,8 +141,8 @@ def _refuse_gradient() -> NoReturn:
 def prepack(weight: Tensor) -> Prepacked:
     """Packs a weight, for faster `matmul` on the CPU when the other operand has few rows.
 
-    Made from an `nn.Parameter`, the result follows it, and is packed only while that is frozen.
-    Made from any other tensor, or loaded from a file, it is a snapshot without a gradient.
+    Made from a plain tensor, or loaded from a file, the result is a snapshot without a gradient.
+    Made from an `nn.Parameter`, it follows that parameter and is no faster than it.
 
     >>> import torch_paddle_ops as P
     >>> P.matmul(torch.ones(1, 3), prepack(torch.ones(3, 2)))
@@ -211,8 +177,9 @@ def multiply_panels(
     on_left = not isinstance(y, Prepacked)
     packed, other, turned = (x, y, transpose_y) if on_left else (y, plain(x), transpose_x)
     weight = packed._weight
-    current = None if torch.compiler.is_compiling() else packed._current_panels()
-    if current is None:
+    # A parameter's panels could go stale: fused optimisers and writes through `.data` leave its
+    # version as it is, and comparing its entries costs more than packing saves.
+    if packed._follows or torch.compiler.is_compiling():
         return None
     if not _is_plain_cpu_call(other, weight) or other.dtype != weight.dtype or not other.dim():
         return None
@@ -226,7 +193,7 @@ def multiply_panels(
         return None
     if other.numel() == depth:  # one vector streams the plain matrix twice as fast
         return None
-    panels = current.along(rows)
+    panels = packed._panels_along(rows)
     size = [*other.shape[:-1], panels.shape[0], panels.shape[2]]
     out = _contract(other, panels, "k,pkw->pw", size, alpha)
     # The weight has just emptied the caches, so even a view that changes nothing would cost 3%.
