@@ -89,8 +89,9 @@ __device__ __forceinline__ uint32_t leading_bits(R size) {
 }
 
 template <class A>
-__device__ __noinline__ bool may_repeat_a_row(const RegisterJob<A>& job, int64_t matrix) {
-  return job.io.may_repeat_a_row(job.batch(matrix)[0]);
+__device__ __noinline__ bool may_repeat_a_row(const RegisterJob<A>& job, int64_t matrix,
+                                              int lanes) {
+  return job.io.may_repeat_a_row(job.batch(matrix)[0], threadIdx.x % lanes, lanes);
 }
 
 template <class A, int Side>
@@ -177,8 +178,7 @@ __global__ void __launch_bounds__(kWarps* kWarp)
   product.negate_if(skipped % 2 == 1);
   const bool safe =
       range.is_safe() && magnitude(product.mantissa) > 0 && (!cofactors || product.is_normal());
-  const bool leads = lane == 0 && team < matrices;
-  if (leads)
+  if (lane == 0 && team < matrices)
     safe ? job.io.write_value(first + team, product)
          : job.io.write_zero_or_nan(first + team, not_a_number<A>());
   if (job.io.gradients) {
@@ -198,8 +198,10 @@ __global__ void __launch_bounds__(kWarps* kWarp)
     __syncwarp();
     store_tile(job, job.io.gradients + first * n * n, matrices * n * n, tile);
   }
-  // Last, when no register is in use.
-  if (leads && safe && range.may_be_noise() && may_repeat_a_row(job, first + team))
+  // Last, when no register is in use. The whole team looks, since one lane alone can take longer
+  // than the rest of the launch. A mark must land after the value that it replaces.
+  __syncwarp();
+  if (team < matrices && safe && range.may_be_noise() && may_repeat_a_row(job, first + team, lanes))
     job.io.write_zero_or_nan(first + team, not_a_number<A>());
 }
 

@@ -75,8 +75,9 @@ struct Matrices {
   PADDLE_OPS_INLINE Doubled<A> entry(int64_t offset, int i, int j) const {
     return convert<Doubled<A>>(read(x, offset + i * row_stride + j * column_stride));
   }
-  PADDLE_OPS_INLINE bool may_repeat_a_row(int64_t offset) const {
-    for (int i = 0; i + 1 < n; ++i)
+  // Threads that share a matrix each look at their own rows.
+  PADDLE_OPS_INLINE bool may_repeat_a_row(int64_t offset, int thread = 0, int threads = 1) const {
+    for (int i = thread; i + 1 < n; i += threads)
       if (is_repeated(i, n, [&](int row, int j) { return entry(offset, row, j); })) return true;
     return false;
   }
