@@ -135,6 +135,13 @@ def flop_rate(device: str, dtype: torch.dtype) -> float:
     return 2 * n**3 / interleaved({"product": lambda: a @ a}, device, 0.2)["product"]
 
 
+def _in_range(result: Tensor) -> Tensor:
+    """Near the largest number, one right answer can overflow where another does not."""
+    if not (result.is_floating_point() or result.is_complex()):
+        return torch.ones_like(result, dtype=torch.bool)
+    return result.abs() < torch.finfo(result.dtype).max / 2
+
+
 def check(
     label: str,
     ours: tuple[Tensor, ...],
@@ -145,14 +152,18 @@ def check(
     batch holds nearly singular ones, whose results dwarf the rest and have few right digits."""
     for index, (actual, expected) in enumerate(zip(ours, theirs, strict=True)):
         wide = torch.complex128 if expected.is_complex() else torch.float64
-        actual, expected = actual.detach().to(wide), expected.detach().to(actual.device, wide)
+        actual, expected = actual.detach(), expected.detach().to(actual.device)
+        if actual.shape != expected.shape:
+            raise AssertionError(f"{label}: output {index} differs from its peer's in shape")
+        compared = _in_range(expected)
+        actual, expected = (t.to(wide).where(compared, 0) for t in (actual, expected))
         # A determinant is a number for each matrix, and all other results are matrices.
         axes = (-2, -1) if matrices and expected.shape == matrices else None
         norm = torch.abs if matrices and not axes else partial(torch.linalg.vector_norm, dim=axes)
         off, whole = norm(actual - expected), norm(expected)
         error = (off / whole).nan_to_num(math.inf).quantile(0.9).item()  # a singular one has NaN
         tolerance = _TOLERANCE.get(ours[index].dtype, 1e-4) * (20 if axes else 1)
-        if actual.shape != expected.shape or not error <= tolerance:
+        if not error <= tolerance:
             raise AssertionError(f"{label}: output {index} differs from its peer's by {error:.2g}")
 
 

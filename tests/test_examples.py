@@ -77,10 +77,19 @@ def test_benchmark_writes_a_table_json_and_a_chart(tmp_path):
     assert (tmp_path / "a.png").read_bytes().startswith(b"\x89PNG")
 
 
-@pytest.mark.parametrize("wrong", [1.001, torch.nan])
+@pytest.mark.parametrize("wrong", [1.001, torch.nan, torch.inf])
 def test_benchmark_refuses_a_wrong_result(wrong):
     with pytest.raises(AssertionError, match="differs"):
         check("case", (torch.full((3,), wrong),), (torch.ones(3),))
+
+
+def test_benchmark_compares_all_but_what_overflows():
+    theirs = torch.tensor([1, torch.inf, 65504, torch.nan]).half()
+    check("case", (torch.tensor([1, torch.inf, torch.inf, 3]).half(),), (theirs,))
+    with pytest.raises(AssertionError, match="differs"):
+        check("case", (2 * theirs,), (theirs,))
+    with pytest.raises(AssertionError, match="differs"):
+        check("nothing left to compare", (theirs[1:],), (theirs[1:],))
 
 
 def test_benchmark_contenders_follow_each_other_equally_often():
