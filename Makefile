@@ -10,7 +10,7 @@ needs = .venv/.has-$(1)
 endif
 RUN := PYTHONPATH="$(CURDIR)$${PYTHONPATH:+:$$PYTHONPATH}" "$(PYTHON)"
 CLANG_FORMAT := $(RUN) -c "import clang_format; clang_format.clang_format()"
-NATIVE := $(wildcard $(foreach suffix,h cpp cuh cu,csrc/*/*.$(suffix) examples/*/*.$(suffix) tests/*/*.$(suffix) benchmarks/*.$(suffix) tools/*.$(suffix)))
+NATIVE := $(shell find csrc examples tests benchmarks tools -name '*.h' -o -name '*.cpp' -o -name '*.cuh' -o -name '*.cu')
 
 .PHONY: demo test test-arm test-install test-large soak sanitize bench lint format warnings
 .PRECIOUS: .venv/.has-%
@@ -30,7 +30,7 @@ test-install: $(call needs,test)
 	$(RUN) -m tools.install_check
 
 test-large: $(call needs,test)
-	LARGE=1 $(RUN) -m pytest tests/test_large.py $(ARGS)
+	LARGE=1 $(RUN) -m pytest tests/integration/test_large.py $(ARGS)
 
 soak: $(call needs,test)
 	$(RUN) -m tools.soak $(ARGS)

@@ -13,7 +13,7 @@ from pathlib import Path
 import torch
 from tqdm import tqdm
 
-from torch_paddle_ops import _native
+from torch_paddle_ops import _thresholds
 from torch_paddle_ops._build.libraries import chosen_isa
 
 from . import cases, report
@@ -76,7 +76,7 @@ def _run(args: argparse.Namespace, parser: argparse.ArgumentParser) -> dict:
     torch.set_float32_matmul_precision("highest")
     results = []
     work = [(case, mode) for case in suite if _is_chosen(args.names, case) for mode in case.modes]
-    with _native.limits(args.device, **dict(args.limit)), tqdm(work, leave=False) as progress:
+    with _thresholds.limits(args.device, **dict(args.limit)), tqdm(work, leave=False) as progress:
         for case, mode in progress:
             progress.set_description(f"{case.name} {mode}")
             results.append(dataclasses.asdict(measure(case, mode, args.seconds, args.compilers)))

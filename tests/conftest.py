@@ -4,10 +4,10 @@ import pytest
 import torch
 from hypothesis import HealthCheck, settings
 
-from torch_paddle_ops import _native
+from torch_paddle_ops import _native, _thresholds
 from torch_paddle_ops._build import libraries
 
-from .programs import PROGRAMS
+from .integration.programs import PROGRAMS
 
 settings.register_profile(
     "seeded",
@@ -30,7 +30,7 @@ def _seed():
 
 @pytest.fixture(autouse=True)
 def _the_same_plans_on_every_cpu():
-    with _native.limits("cpu", vendor_has_bfloat16=0, vendor_is_slow=0, direct_depth=16):
+    with _thresholds.limits("cpu", vendor_has_bfloat16=0, vendor_is_slow=0, direct_depth=16):
         yield
 
 

@@ -13,7 +13,7 @@ import pytest
 import torch
 
 import torch_paddle_ops as P
-from torch_paddle_ops import _native
+from torch_paddle_ops import _thresholds
 
 ROOT = Path(__file__).parent.parent
 FLOATS = [torch.float32, torch.float64, torch.float16, torch.bfloat16]
@@ -106,7 +106,7 @@ def run_python(*arguments, cwd=ROOT, **environment):
 @contextmanager
 def rerouting_at_any_size():
     smallest = {"rerouted_batch": 1, "rerouted_matrix": 1}
-    with _native.limits("cpu", **smallest), _native.limits("cuda", **smallest):  # noqa: SIM117
+    with _thresholds.limits("cpu", **smallest), _thresholds.limits("cuda", **smallest):  # noqa: SIM117
         with P.accelerate() as report:
             yield report
 

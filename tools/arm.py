@@ -20,7 +20,11 @@ from .programs import ROOT, kernel_tests, run
 WORK = ROOT / "build/arm"
 NATIVE = platform.machine() == "aarch64"
 COMPILER = "c++" if NATIVE else "aarch64-linux-gnu-g++"
-QUICK = ["tests/test_paddle_cases.py", "tests/test_slogdet.py", "tests/test_dot.py"]
+QUICK = [
+    "tests/integration/test_paddle_cases.py",
+    "tests/linalg/test_slogdet.py",
+    "tests/contraction/test_dot.py",
+]
 QUICK_NAMES = "neon and (agrees_with_paddle or closed_form or gradcheck)"
 
 

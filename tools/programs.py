@@ -19,7 +19,7 @@ def run(*command: object, **environment: str) -> None:
 
 def kernel_tests(compiler: str, kernels: Path, folder: Path, *flags: str) -> Path:
     """The program that tests the planner and one library of CPU kernels."""
-    sources = [*ROOT.glob("tests/kernels/*.cpp"), *ROOT.glob("csrc/plan/*.cpp")]
+    sources = [*ROOT.glob("tests/kernels/*.cpp"), *ROOT.glob("csrc/plan/**/*.cpp")]
     program = folder / "kernel_tests"
     run(
         compiler, "-std=c++17", "-O1", *WARNINGS, *flags, "-Icsrc", *sources, kernels, "-o", program

@@ -6,7 +6,7 @@ Importing this package registers `torch.ops.paddle_ops`; the first import compil
 from . import _native  # noqa: F401  (first: the rest needs the operators)
 
 # isort: split
-from . import _flops, _lowering, _vmap, autograd, compat, legacy, linalg  # noqa: F401
+from . import _flops, _lowering, _thresholds, _vmap, autograd, compat, legacy, linalg  # noqa: F401
 from ._build.libraries import get_include
 from ._decompositions import decompositions
 from ._elementwise import (

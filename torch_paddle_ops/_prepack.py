@@ -15,7 +15,7 @@ from ._native import module
 _contract = torch.ops.paddle_ops._contract.default
 
 _FORMAT = 1
-_PANEL_BYTES = 256  # a row of a panel: kPanelBytes in csrc/plan/contraction.h
+_PANEL_BYTES = 256  # a row of a panel: kPanelBytes in csrc/plan/contraction/plan.h
 
 
 def _check_weight(weight: Any) -> None:

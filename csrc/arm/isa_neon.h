@@ -1,9 +1,9 @@
-// NEON, as every Armv8-A processor has it. cpu/isa_avx2.h says what each operation does.
+// NEON, as every Armv8-A processor has it. cpu/simd/isa_avx2.h says what each operation does.
 #pragma once
 
 #include <arm_neon.h>
 
-#include "plan/element.h"
+#include "core/element.h"
 
 namespace paddle_ops::cpu::isa {
 

@@ -1,7 +1,7 @@
 // Sharing work among threads, and the memory that each of them works in.
 #pragma once
 
-#include "plan/backend.h"
+#include "core/runtime.h"
 
 namespace paddle_ops::cpu {
 

@@ -4,7 +4,7 @@
 
 #include <cuda_runtime.h>
 
-#include "plan/axes.h"
+#include "core/axes.h"
 
 namespace paddle_ops::cuda {
 

@@ -6,7 +6,7 @@
 #include <stdexcept>
 #include <string>
 
-#include "plan/backend.h"
+#include "core/runtime.h"
 
 namespace paddle_ops::cuda {
 

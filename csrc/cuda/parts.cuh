@@ -1,6 +1,9 @@
 // Adding up a sum that was cut into parts.
 #pragma once
 
+#include "core/axes.h"
+#include "core/rounding.h"
+#include "core/sums.h"
 #include "cuda/launch.cuh"
 
 namespace paddle_ops::cuda {

@@ -1,6 +1,7 @@
 // Arithmetic and wide memory accesses for every element type.
 #pragma once
 
+#include "core/rounding.h"
 #include "cuda/launch.cuh"
 
 namespace paddle_ops::cuda {

@@ -14,17 +14,16 @@
 #include <string>
 #include <vector>
 
+#include "core/dtype.h"
+#include "core/runtime.h"
 #include "ops/pages.h"
-#include "plan/backend.h"
 
 namespace paddle_ops {
 
-inline void* find_symbol(const std::string& library, int flags, const char* name) {
-  void* handle = dlopen(library.c_str(), RTLD_NOW | RTLD_LOCAL | flags);
-  void* symbol = handle ? dlsym(handle, name) : nullptr;
-  const char* cause = symbol ? nullptr : dlerror();
-  TORCH_CHECK(symbol, "paddle_ops: cannot load ", library, ": ", cause ? cause : "not found");
-  return symbol;
+inline void* open_library(const std::string& path, int flags) {
+  void* handle = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL | flags);
+  TORCH_CHECK(handle, "paddle_ops: cannot load ", path, ": ", dlerror() ?: "it is not open");
+  return handle;
 }
 
 class TorchRuntime final : public Runtime {
@@ -52,9 +51,10 @@ class TorchRuntime final : public Runtime {
   void* stream() const override {
     if (!device_.is_cuda()) return nullptr;
     static const auto current_stream = reinterpret_cast<int32_t (*)(int32_t, void**)>(
-        find_symbol("libtorch_cuda.so", RTLD_NOLOAD, "aoti_torch_get_current_cuda_stream"));
+        dlsym(open_library("libtorch_cuda.so", RTLD_NOLOAD), "aoti_torch_get_current_cuda_stream"));
     void* stream = nullptr;
-    TORCH_CHECK(current_stream(device(), &stream) == 0, "paddle_ops: ", device_, " has no stream");
+    TORCH_CHECK(current_stream && current_stream(device(), &stream) == 0, "paddle_ops: ", device_,
+                " has no stream");
     return stream;
   }
 

@@ -15,13 +15,13 @@
 
 #include <ATen/ops/real.h>
 
-#include "ops/broadcast.h"
+#include "ops/map/call.h"
 
 #ifdef __CUDACC__
-#include "cuda/broadcast.cuh"
+#include "cuda/map/map.cuh"
 #define PADDLE_OPS_DEVICE_NAMESPACE on_cuda
 #else
-#include "cpu/broadcast.h"
+#include "cpu/map/map.h"
 #define PADDLE_OPS_DEVICE_NAMESPACE on_cpu
 #endif
 
@@ -51,15 +51,14 @@ void run(const char* op, const Functor& functor, const BroadcastCall& call,
   const KernelScope scope(device);
 #ifdef __CUDACC__
   TORCH_CHECK_VALUE(device.is_cuda(), op, " was compiled for CUDA, but its inputs are on ", device);
-  call.run(outputs, cuda_limits(), [&](const broadcast_map::Job& job, const Runtime& runtime) {
+  call.run(outputs, cuda_limits(), [&](const map::Job& job, const Runtime& runtime) {
     cuda::map<Sums>(functor, job, runtime);
   });
 #else
   TORCH_CHECK_VALUE(device.is_cpu(), op, " was compiled for the CPU, but its inputs are on ",
                     device);
-  call.run(outputs, cpu_limits(), [&](const broadcast_map::Job& job, const Runtime& runtime) {
-    cpu::map(functor, job, runtime);
-  });
+  call.run(outputs, cpu_limits(),
+           [&](const map::Job& job, const Runtime& runtime) { cpu::map(functor, job, runtime); });
 #endif
 }
 
@@ -71,7 +70,7 @@ std::vector<at::Tensor> broadcast_apply(const char* op, const Functor& functor,
                                         at::TensorList inputs, int64_t axis = -1) {
   using namespace functor_detail;
   using S = SignatureOf<Functor>;
-  static_assert(S::kInputs <= 3 && S::kOutputs <= broadcast_map::kMostOutputs,
+  static_assert(S::kInputs <= 3 && S::kOutputs <= map::kMostOutputs,
                 "a functor takes up to three inputs, and gives up to four outputs");
   TORCH_CHECK_VALUE(inputs.size() == S::kInputs, op, " takes ", S::kInputs, " inputs, not ",
                     inputs.size());

@@ -2,7 +2,7 @@
 
 import torch
 
-from torch_paddle_ops import _native
+from torch_paddle_ops import _thresholds
 
 from . import contractions, factorizations, maps
 from .draw import Draw
@@ -16,7 +16,7 @@ torch.backends.cuda.matmul.allow_bf16_reduced_precision_reduction = False
 def check_seed(seed, device):
     torch.manual_seed(seed)
     draw, family = Draw(seed, device), FAMILIES[seed % len(FAMILIES)]
-    with _native.limits(device, **draw.limits(family.LIMITS)):
+    with _thresholds.limits(device, **draw.limits(family.LIMITS)):
         try:
             family.check(draw)
         except Exception as error:

@@ -7,7 +7,7 @@ import torch
 import torch_paddle_ops as P
 
 from ..helpers import PRODUCT_DTYPES, ops, precise
-from ..programs import torch_matmul
+from ..integration.programs import torch_matmul
 from .draw import assert_repeats, derivatives, expect, is_inexact, rounding
 
 NEVER = 1 << 30

@@ -8,7 +8,7 @@ import torch
 import torch_paddle_ops as P
 
 from ..helpers import COMPLEXES, FLOATS, precise
-from ..slogdet_samples import KERNELS, well_conditioned
+from ..linalg.samples import KERNELS, well_conditioned
 from .draw import assert_repeats, derivatives, expect
 
 LIMITS = [KERNELS["medium"], KERNELS["vendor"]]

@@ -6,8 +6,8 @@ import torch
 
 import torch_paddle_ops as P
 
-from ..elementwise_samples import COMPARISONS, NUMPY, takes
 from ..helpers import FLOATS, PRODUCT_DTYPES, ops, precise
+from ..map.samples import COMPARISONS, NUMPY, takes
 from .draw import assert_repeats, derivatives, expect, is_inexact, rounding
 
 LIMITS = [

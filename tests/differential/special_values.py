@@ -18,7 +18,7 @@ import torch
 import torch_paddle_ops as P
 
 from ..helpers import FLOATS
-from ..programs import Model, through_onnx
+from ..integration.programs import Model, through_onnx
 
 INF, NAN = math.inf, math.nan
 WHOLE = [torch.uint8, torch.int8, torch.int32, torch.int64]

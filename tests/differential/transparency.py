@@ -8,7 +8,7 @@ from torch.autograd import forward_ad, grad
 from torch.testing import assert_close
 
 from ..helpers import rerouting_at_any_size
-from ..slogdet_samples import well_conditioned
+from ..linalg.samples import well_conditioned
 from .draw import Draw
 
 PRODUCTS = {

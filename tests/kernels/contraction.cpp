@@ -1,4 +1,6 @@
+#include "core/visit.h"
 #include "harness.h"
+#include "plan/contraction/plan.h"
 
 namespace paddle_ops::tests {
 namespace {
@@ -38,7 +40,7 @@ void check(DType dtype, Sizes s, bool x_turned, bool y_turned, bool y_shared, bo
   limits.uncached_bytes = x_turned ? kNever : 0;
   limits.cached_bytes = x_turned == y_shared ? kNever : 0;
   const Job job{plan(problem, limits), x.data(), y.data(), out.data()};
-  paddle_ops_backend()->contract(job, runtime);
+  paddle_ops_contraction.run(job, runtime);
 
   std::vector<Exact> expected(s.batch * s.m * s.n);
   Cursor at(all, 0);

@@ -13,7 +13,13 @@
 #include <string>
 #include <vector>
 
-#include "plan/backend.h"
+#include "core/axes.h"
+#include "core/backend.h"
+#include "core/rounding.h"
+
+PADDLE_OPS_FAMILY(contraction::Kernels, contraction);
+PADDLE_OPS_FAMILY(linalg::LuKernels, lu);
+PADDLE_OPS_FAMILY(map::Kernels, map);
 
 namespace paddle_ops::tests {
 

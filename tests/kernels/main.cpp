@@ -5,7 +5,7 @@
 int main(int count, char** arguments) {
   using namespace paddle_ops;
   using namespace tests;
-  const std::string isa = paddle_ops_backend()->name;
+  const std::string isa = paddle_ops_contraction.backend;
   if (count != 2 || isa != arguments[1])
     return std::printf("these kernels are for %s\n", isa.c_str()), 2;
   for (const bool at_end : {false, true}) {

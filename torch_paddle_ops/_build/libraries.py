@@ -52,8 +52,8 @@ class Library:
     @cached_property
     def key(self) -> str:
         """Changes with anything that the binary depends on, and with no path."""
-        folders = {"plan", *self.included, *(pattern.split("/")[0] for pattern in self.compiled)}
-        files = sorted(path for folder in folders for path in (SOURCES / folder).glob("[!.]*"))
+        folders = {"core", "plan", *self.included, *(pattern.split("/")[0] for pattern in self.compiled)}
+        files = sorted(path for folder in folders for path in (SOURCES / folder).rglob("*.*"))
         facts = (sys.platform, platform.machine(), *self.flags, *self.environment)
         return f"{self.name}-{digest(files, facts)}"
 
@@ -78,7 +78,7 @@ def operators() -> Library:
     )
     # Declaring every ATen operator in each file would be a third of the work.
     flags = (standard, "-O2", *_COMMON, abi, *threads, "-DAT_PER_OPERATOR_HEADERS")
-    return Library("ops", ("ops/*.cpp", "plan/*.cpp"), flags, environment, ("math",), uses_torch=True)
+    return Library("ops", ("ops/**/*.cpp", "plan/**/*.cpp"), flags, environment, ("math",), uses_torch=True)
 
 
 def cpu_kernels(isa: str) -> Library:
@@ -87,14 +87,14 @@ def cpu_kernels(isa: str) -> Library:
     # For the broadcast functors, whose loops choose between results.
     vectorise = ("-ftree-vectorize", "-fno-trapping-math")
     flags = ("-std=c++17", "-O2", *_COMMON, *arithmetic, *vectorise, *_ISA_FLAGS[isa])
-    return Library(isa, ("cpu/*.cpp",), flags, included=("math", "arm"))
+    return Library(isa, ("cpu/**/*.cpp",), flags, included=("math", "arm"))
 
 
 def cuda_kernels(architecture: str) -> Library:
     """`architecture` is a compute capability as nvcc spells it, such as "sm_90"."""
     flags = ("-std=c++17", "-O2", f"-arch={architecture}", "--expt-relaxed-constexpr")
     host = (f"-Xcompiler={','.join(_COMMON)}",)
-    return Library(architecture, ("cuda/*.cu",), (*flags, *host), included=("math",), uses_nvcc=True)
+    return Library(architecture, ("cuda/**/*.cu",), (*flags, *host), included=("math",), uses_nvcc=True)
 
 
 def gpu_architecture(device: int) -> str:

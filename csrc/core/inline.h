@@ -1,0 +1,10 @@
+// Marks for code that both a C++ compiler and nvcc compile.
+#pragma once
+
+#ifdef __CUDACC__
+#define PADDLE_OPS_INLINE __host__ __device__ __forceinline__
+#define PADDLE_OPS_DEVICE_ALIGN(bytes) alignas(bytes)
+#else
+#define PADDLE_OPS_INLINE inline __attribute__((always_inline))
+#define PADDLE_OPS_DEVICE_ALIGN(bytes)
+#endif

@@ -1,0 +1,144 @@
+// The broadcast kernel's work on one tile: laying an input out densely, and folding sums.
+#pragma once
+
+#include "cpu/simd/planes.h"
+#include "plan/map/plan.h"
+
+namespace paddle_ops::cpu {
+
+// Writes whole vectors, and so up to one past `count`.
+template <class T>
+PADDLE_OPS_INLINE void expand_row(Acc<T>* to, const T* from, int64_t stride, int64_t count) {
+  if (stride == 0) {
+    const Wide<T> repeated = splat(widen(*from));
+    store(to, repeated);
+    // Stores that straddle lines made a whole product of rows and numbers 1.4 times as slow.
+    const int64_t aligned = kLanes<T> - reinterpret_cast<uintptr_t>(to) / sizeof *to % kLanes<T>;
+    for (int64_t i = aligned; i < count; i += kLanes<T>) store(to + i, repeated);
+  } else if (stride == 1) {
+    for_each_vector<T>(count, [&](int64_t i, auto used) { store(to + i, load(from + i, used)); });
+  } else {
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < count; ++i) to[i] = widen(from[i * stride]);
+  }
+}
+
+// Every second element, such as the real parts of complex numbers. The compiler vectorises this.
+template <class T>
+void expand_alternate(Acc<T>* __restrict to, const T* from, int64_t count) {
+  for (int64_t i = 0; i < count; ++i) to[i] = widen(from[2 * i]);
+}
+
+// Rows this short are moved number by number: whole vectors would overlap, and straddle lines.
+constexpr int kShortRow = 4;
+
+template <class T>
+PADDLE_OPS_INLINE void expand_rows(Acc<T>* to, const T* from, int64_t row_stride, int64_t stride,
+                                   int64_t length, int64_t count) {
+  if (length > kShortRow) {
+    for (int64_t i = 0; i < count; i += length, from += row_stride)
+      expand_row(to + i, from, stride, length);
+    return;
+  }
+  with_constant<kShortRow>(length, [&](auto fixed) {
+    for (int64_t i = 0; i < count; i += fixed, from += row_stride)
+      unroll<fixed>([&](int j) { to[i + j] = widen(from[j * stride]); });
+  });
+}
+
+// Rows whose columns are contiguous, `stride` apart. Each side must fill a square; the last squares
+// overlap their neighbours.
+template <class T>
+PADDLE_OPS_KERNEL void expand_transposed(Acc<T>* to, const T* from, int64_t stride, int64_t rows,
+                                         int64_t length) {
+  constexpr int height = kSquare<Real<T>>;
+  for_each_square<kLanes<T>>(length, [&](int64_t j) {
+    for_each_square<height>(rows, [&](int64_t i) {
+      Wide<T> square[height];
+      gather_group(
+          square, from + j * stride + i, [&](int lane) { return lane * stride; }, kLanes<T>,
+          height);
+      unroll<height>([&](int row) { store(to + (i + row) * length + j, square[row]); });
+    });
+  });
+}
+
+// Lays out `count` elements, from `first` on, of rows that each repeat one number.
+template <class T>
+PADDLE_OPS_INLINE void expand_numbers(Acc<T>* to, const T* numbers, int64_t stride, int row,
+                                      int first, int count) {
+  numbers += first / row * stride;
+  const int head = std::min(row - first % row, count), rows = (count - head) / row;
+  const int done = head + rows * row;
+  expand_row(to, numbers, 0, head);
+  expand_rows(to + head, numbers + stride, stride, 0, row, rows * row);
+  if (done < count) expand_row(to + done, numbers + (rows + 1) * stride, 0, count - done);
+}
+
+// Repeats the first `length` elements until there are `count`, doubling them each time.
+template <class A>
+PADDLE_OPS_INLINE void repeat(A* to, int64_t length, int64_t count) {
+  for (; length < count; length *= 2)
+    std::memcpy(to + length, to, std::min(length, count - length) * sizeof(A));
+}
+
+// Lays out `count` elements along the axes from `axis` on, of which the first may end early.
+template <class T>
+void expand(Acc<T>* to, const T* from, const AxisOf<1>* axis, const AxisOf<1>* end, int64_t count) {
+  const int64_t stride = axis->stride[0];
+  if (axis + 1 == end)
+    return stride == 2 ? expand_alternate(to, from, count) : expand_row(to, from, stride, count);
+  int64_t block = 1;
+  for (const AxisOf<1>* inner = axis + 1; inner < end; ++inner) block *= inner->size;
+  const int64_t inner_stride = axis[1].stride[0], distinct = stride ? count : block;
+  if constexpr (sizeof(T) > 1) {
+    if (axis + 2 == end && stride == 1 && inner_stride > 1 && block >= kLanes<T> &&
+        count >= block * kSquare<Real<T>>)
+      return expand_transposed(to, from, inner_stride, count / block, block);
+  }
+  if (axis + 2 == end) {
+    expand_rows(to, from, stride, inner_stride, block, distinct);
+  } else {
+    for (int64_t i = 0; i < distinct; i += block, from += stride)
+      expand(to + i, from, axis + 1, end, block);
+  }
+  repeat(to, distinct, count);
+}
+
+// to = a + b, where `to` lies at or before both.
+template <class A, class T>
+PADDLE_OPS_INLINE void add_rows(A* to, const A* a, const T* b, int64_t count) {
+  if constexpr (kIsComplex<A>) {
+    add_rows(&to->re, &a->re, &b->re, 2 * count);
+  } else {
+    for_each_vector<A>(count, [&](int64_t i, auto used) {
+      store(to + i, load(a + i, used) + load(b + i, used), used);
+    });
+  }
+}
+
+// Sums [outer, size, inner] along its middle axis, in place, into [outer, inner].
+template <class A>
+PADDLE_OPS_KERNEL void fold(A* values, int64_t outer, int64_t size, int64_t inner) {
+  for (int64_t i = 0; i < outer; ++i) {
+    A* const block = values + i * size * inner;
+    if (inner == 1 && size < 8) {
+      A sum = block[0];
+      for (int64_t j = 1; j < size; ++j) sum = sum + block[j];
+      values[i] = sum;
+      continue;
+    }
+    int64_t left = size;
+    for (; left > (inner == 1 ? 8 * kLanes<A> : 2); left -= left / 2)
+      add_rows(block, block, block + (left - left / 2) * inner, left / 2 * inner);
+    if (inner > 1) {
+      add_rows(values + i * inner, block, block + inner, inner);
+      continue;
+    }
+    Wide<A> sum{};
+    for_each_vector<A>(left, [&](int64_t j, auto used) { sum = sum + load(block + j, used); });
+    values[i] = sum_lanes(sum);
+  }
+}
+
+}  // namespace paddle_ops::cpu

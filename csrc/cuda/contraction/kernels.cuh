@@ -1,0 +1,93 @@
+// The CUDA contraction kernels. Each takes a job planned for it, and, if the plan splits the sum,
+// writes part p's unscaled results to partials + p * outputs, as Acc<T> and laid out like `out`.
+#pragma once
+
+#include "core/sums.h"
+#include "core/visit.h"
+#include "cuda/indexer.cuh"
+#include "cuda/values.cuh"
+#include "plan/contraction/plan.h"
+
+namespace paddle_ops::cuda {
+
+void contract(const contraction::Job& job, const Runtime& runtime);
+
+void contract_tiny(const contraction::Job& job, void* partials, const Runtime& runtime);
+void contract_staged(const contraction::Job& job, const Runtime& runtime);
+void contract_held(const contraction::Job& job, const Runtime& runtime);
+void contract_reduce(const contraction::Job& job, void* partials, const Runtime& runtime);
+void contract_widened(const contraction::Job& job, void* partials, const Runtime& runtime);
+void contract_packed(const contraction::Job& job, void* partials, const Runtime& runtime);
+
+// False, with nothing done, for a job that they cannot take: say, one that is not aligned.
+bool contract_points(const contraction::Job& job, const Runtime& runtime);
+bool contract_batched(const contraction::Job& job, const Runtime& runtime);
+bool contract_tall(const contraction::Job& job, const Runtime& runtime);
+
+// How the tiny, reduce, packed and widened kernels read their operands and write their results.
+template <class T, class Index>
+struct Tensors {
+  const T* operand[2];
+  bool conjugate[2];
+  T* out;
+  Acc<T>* partials;
+  Real<Acc<T>> alpha;
+  Index outputs, length, part_length;
+
+  Tensors(const contraction::Job& job, void* partial_sums)
+      : operand{static_cast<const T*>(job.x), static_cast<const T*>(job.y)},
+        conjugate{job.plan.conjugate[0], job.plan.conjugate[1]},
+        out(static_cast<T*>(job.out)),
+        partials(static_cast<Acc<T>*>(partial_sums)),
+        alpha(factor_for<T>(job.plan.alpha)),
+        outputs(job.plan.outputs()),
+        length(job.plan.k.count()),
+        part_length(job.plan.part_length) {}
+
+  __device__ __forceinline__ Index part_end(Index first) const {
+    return length - first < part_length ? length : first + part_length;
+  }
+
+  template <int Count = 1>
+  __device__ __forceinline__ Pack<Acc<T>, Count> read(int which, Index offset) const {
+    const auto stored = load_pack<Count>(operand[which] + offset);
+    Pack<Acc<T>, Count> values;
+#pragma unroll
+    for (int i = 0; i < Count; ++i)
+      values.of[i] = conjugate_if(conjugate[which], widen(stored.of[i]));
+    return values;
+  }
+
+  template <int Count = 1>
+  __device__ __forceinline__ void write(Index part, Index offset,
+                                        const Pack<Acc<T>, Count>& sums) const {
+    if (partials) return store_pack(partials + part * outputs + offset, sums);
+    Pack<T, Count> stored;
+#pragma unroll
+    for (int i = 0; i < Count; ++i) stored.of[i] = narrow<T>(scaled(sums.of[i], alpha));
+    store_pack(out + offset, stored);
+  }
+};
+
+// Calls visit(T{}, Index{}) with the job's element type and the narrowest index that serves it.
+template <class Visit>
+void visit_types(const contraction::Plan& plan, Visit visit) {
+  visit_element(plan.dtype, [&](auto element) {
+    plan.has_short_indices ? visit(element, int32_t{}) : visit(element, int64_t{});
+  });
+}
+
+// Whether a tensor can be accessed `count` elements at a time along the innermost of `role`.
+template <class T>
+bool is_packable(const contraction::Plan& plan, const contraction::Axes& role, int tensor,
+                 const void* data, int count) {
+  const auto address = reinterpret_cast<uintptr_t>(data);
+  if (role.rank() == 0 || address % std::min<size_t>(16, count * sizeof(T))) return false;
+  const contraction::Axis* along = role.end() - 1;
+  for (const contraction::Axes* axes : {&plan.batch, &plan.m, &plan.n, &plan.k})
+    for (const contraction::Axis& axis : *axes)
+      if (&axis != along && axis.size > 1 && axis.stride[tensor] % count) return false;
+  return along->stride[tensor] == 1 && along->size % count == 0;
+}
+
+}  // namespace paddle_ops::cuda

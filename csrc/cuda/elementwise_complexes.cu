@@ -1,8 +1,0 @@
-#include "cuda/elementwise.cuh"
-
-namespace paddle_ops::cuda {
-
-template void map_elements<Complex<float>>(int, bool, const broadcast_map::Job&, const Runtime&);
-template void map_elements<Complex<double>>(int, bool, const broadcast_map::Job&, const Runtime&);
-
-}  // namespace paddle_ops::cuda

@@ -1,8 +1,0 @@
-#include "cuda/elementwise.cuh"
-
-namespace paddle_ops::cuda {
-
-template void map_elements<int32_t>(int, bool, const broadcast_map::Job&, const Runtime&);
-template void map_elements<int64_t>(int, bool, const broadcast_map::Job&, const Runtime&);
-
-}  // namespace paddle_ops::cuda

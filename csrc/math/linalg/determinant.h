@@ -1,0 +1,105 @@
+// The product of a factorisation's pivots, with its exponent kept apart so that it cannot overflow.
+#pragma once
+
+#include "core/number.h"
+
+namespace paddle_ops {
+
+// The fast kernels do not scale their input. They trust a matrix whose pivots all have such a
+// magnitude, where squares and reciprocals are normal, and leave any other to the careful kernel.
+// A zero pivot fails this test, and a NaN or infinity anywhere ends up in a pivot.
+template <class R>
+PADDLE_OPS_INLINE auto is_safe_pivot(R size) {
+  constexpr double largest = kIsSingle<R> ? 0x1p60 : 0x1p500;
+  return (size >= constant<R>(1 / largest)) & (size <= constant<R>(largest));
+}
+
+// The magnitudes of one matrix's pivots. It does not notice a NaN, which their product does.
+template <class R>
+struct PivotRange {
+  R smallest = constant<R>(FloatLimits<R>::max()), largest{};
+
+  PADDLE_OPS_INLINE void include(R size) {
+    smallest = size < smallest ? size : smallest, largest = size > largest ? size : largest;
+  }
+  PADDLE_OPS_INLINE auto is_safe() const {
+    return is_safe_pivot(smallest) & is_safe_pivot(largest);
+  }
+
+  // A row that repeats another leaves a pivot of rounding errors, and not always a zero.
+  PADDLE_OPS_INLINE auto may_be_noise() const {
+    return smallest < largest * constant<R>(64 * FloatLimits<R>::epsilon());
+  }
+};
+
+template <class A>
+struct Determinant {
+  using R = Real<A>;
+
+  A mantissa = constant<A>(1);  // of a magnitude from 1 to 2
+  BitsOf<R> exponent{};
+
+  PADDLE_OPS_INLINE void multiply(A safe_pivot) {
+    mantissa = mantissa * safe_pivot;
+    const BitsOf<R> excess = exponent_of(magnitude(mantissa));
+    mantissa = scaled(mantissa, power_of_two<R>(-excess));
+    exponent += excess;
+  }
+
+  template <class Mask>
+  PADDLE_OPS_INLINE void negate_if(Mask mask) {
+    mantissa = select(mask, -mantissa, mantissa);
+  }
+
+  PADDLE_OPS_INLINE A sign() const {
+    if constexpr (kIsComplex<A>) {
+      return {mantissa.re / modulus(), mantissa.im / modulus()};
+    } else {
+      return select(mantissa < 0, constant<A>(-1), constant<A>(1));
+    }
+  }
+
+  // Of the absolute value.
+  PADDLE_OPS_INLINE R logarithm() const {
+    const auto halve = modulus() > constant<R>(1.4142135623730951);
+    const R near_one = select(halve, modulus() / 2, modulus());
+    const R twos = to_float<R>(select(halve, exponent + 1, exponent));
+    // log(m) = 2 atanh((m - 1) / (m + 1)), and the quotient is at most 0.172.
+    const R z = (near_one - 1) / (near_one + 1);
+    const R rest = 2 * (z + z * (z * z) * atanh_series<3>(z * z));
+    // log(2) in two parts, the first of which multiplies exactly.
+    return twos * constant<R>(0.693359375) + (twos * constant<R>(-2.1219444005469058e-4) + rest);
+  }
+
+  PADDLE_OPS_INLINE auto is_normal() const {
+    return (exponent > 1 - kExponentBias<R>)&(exponent < kExponentBias<R>);
+  }
+
+  PADDLE_OPS_INLINE A value() const {
+    const BitsOf<R> most = BitsOf<R>{} + 2 * (kExponentBias<R> - 1);
+    const BitsOf<R> held = exponent > most ? most : exponent < -most ? -most : exponent;
+    return scaled(scaled(mantissa, power_of_two<R>(held >> 1)),
+                  power_of_two<R>(held - (held >> 1)));
+  }
+
+ private:
+  PADDLE_OPS_INLINE R modulus() const {
+    if constexpr (kIsComplex<A>) {
+      return square_root(mantissa.re * mantissa.re + mantissa.im * mantissa.im);
+    } else {
+      return magnitude(mantissa);
+    }
+  }
+
+  // 1/First + square/(First + 2) + ..., as far as R's precision.
+  template <int First>
+  static PADDLE_OPS_INLINE R atanh_series([[maybe_unused]] R square) {
+    if constexpr (First == (kIsSingle<R> ? 9 : 21)) {
+      return constant<R>(1.0 / First);
+    } else {
+      return constant<R>(1.0 / First) + square * atanh_series<First + 2>(square);
+    }
+  }
+};
+
+}  // namespace paddle_ops

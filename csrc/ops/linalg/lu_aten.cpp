@@ -1,0 +1,226 @@
+// The factorisation through ATen's LU, with the results that our kernels give for singular, huge,
+// tiny and non-finite input.
+#include <ATen/OpMathType.h>
+#include <ATen/ops/arange.h>
+#include <ATen/ops/cat.h>
+#include <ATen/ops/eye.h>
+#include <ATen/ops/linalg_det.h>
+#include <ATen/ops/linalg_lu_factor_ex.h>
+#include <ATen/ops/linalg_lu_solve.h>
+#include <ATen/ops/linalg_svd.h>
+#include <ATen/ops/view_as_real.h>
+#include <ATen/ops/where.h>
+
+#include <limits>
+
+#include "core/visit.h"
+#include "ops/kernels.h"
+#include "ops/linalg/lu.h"
+
+namespace paddle_ops {
+namespace {
+
+using at::Tensor;
+using linalg::Gradient;
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
+
+bool is_single(const Tensor& x) { return c10::toRealValueType(x.scalar_type()) == at::kFloat; }
+
+// In two steps, since the power itself may be out of range.
+Tensor times_power_of_two(const Tensor& x, const Tensor& exponent) {
+  const double most = is_single(x) ? 252 : 2044;
+  const Tensor held = exponent.clamp(-most, most), half = held.div(2, "floor");
+  return x.mul(half.exp2()).mul_(held.sub_(half).exp2_());
+}
+
+// The exponents that bring each row's, and then each column's, largest entry near 1. They are 0 for
+// a line of zeros, and NaN for one that is not finite.
+struct Scales {
+  Tensor rows, columns;
+
+  explicit Scales(const Tensor& x) {
+    const Tensor size = x.is_complex() ? at::view_as_real(x).abs().amax(-1) : x.abs();
+    const Tensor exponents = size.log2_().floor_();
+    rows = exponents.amax(-1, true).nan_to_num_(kNaN, kNaN, 0).neg_();
+    columns = exponents.add_(rows).amax(-2, true).nan_to_num_(kNaN, kNaN, 0).neg_();
+  }
+};
+
+// The inverse of x, or its adjoint, from the factors of x^T. The solver writes column by column.
+Tensor invert(const Tensor& factors, const Tensor& pivots, bool adjoint) {
+  const Tensor identity = at::eye(factors.size(-1), factors.options()).expand_as(factors);
+  return at::linalg_lu_solve(factors, pivots, identity, /*left=*/true, adjoint).mT().contiguous();
+}
+
+// Through a tile that stays in the cache, so that memory is read and written in runs.
+template <class T>
+void transpose(T* to, const T* from, int64_t count, int64_t n) {
+  constexpr int64_t kSide = 64;
+  const int64_t strips = ceil_div(n, kSide);
+  at::parallel_for(0, count * strips, 1, [&](int64_t begin, int64_t end) {
+    for (T tile[kSide][kSide + 1]; begin < end; ++begin) {
+      const int64_t matrix = begin / strips * n * n, i = begin % strips * kSide;
+      const int64_t rows = std::min(kSide, n - i);
+      for (int64_t j = 0; j < n; j += kSide) {
+        const int64_t columns = std::min(kSide, n - j);
+        for (int64_t c = 0; c < columns; ++c)
+          std::copy_n(from + matrix + (j + c) * n + i, rows, tile[c]);
+        for (int64_t r = 0; r < rows; ++r)
+          for (int64_t c = 0; c < columns; ++c) to[matrix + (i + r) * n + j + c] = tile[c][r];
+      }
+    }
+  });
+}
+
+// On the CPU, ATen's own transposition adds up to a quarter to the time of an LU.
+Tensor dense_copy(const Tensor& matrices) {
+  const Tensor copy = new_result(matrices.sizes(), matrices.scalar_type(), matrices);
+  if (!matrices.is_cpu() || !matrices.mT().is_contiguous()) return copy.copy_(matrices);
+  visit_inexact(*kernel_dtype(copy.scalar_type()), [&](auto element) {
+    using T = Acc<decltype(element)>;
+    transpose(static_cast<T*>(copy.mutable_data_ptr()),
+              static_cast<const T*>(matrices.const_data_ptr()), copy.size(0), copy.size(1));
+  });
+  return copy;
+}
+
+// The LU factors of the transpose, which LAPACK takes without reordering.
+struct Lu {
+  Tensor factors, pivots, diagonal, sizes;
+
+  explicit Lu(const Tensor& x) {
+    factors = dense_copy(x).mT();
+    pivots = new_result({x.size(0), x.size(1)}, at::kInt, x);
+    // ATen's batched LU on the CPU gives wrong factors of large matrices once the number of threads
+    // has been set, when MKL threads inside ATen's own threads.
+    const int64_t together = x.is_cpu() ? 1 : x.size(0);
+    Tensor status = new_result({together}, at::kInt, x);
+    for (int64_t first = 0; first < x.size(0); first += together) {
+      Tensor to = factors.narrow(0, first, together), order = pivots.narrow(0, first, together);
+      at::linalg_lu_factor_ex_out(to, order, status, to);
+    }
+    diagonal = factors.diagonal(0, -2, -1).contiguous();
+    sizes = diagonal.abs();
+  }
+
+  bool has_safe_pivots() const {
+    const double largest = is_single(factors) ? 0x1p60 : 0x1p500;
+    return sizes.min().item<double>() >= 1 / largest && sizes.max().item<double>() <= largest;
+  }
+
+  Tensor sign() const {
+    const Tensor unmoved = at::arange(1, pivots.size(-1) + 1, pivots.options());
+    const Tensor product = at::where(pivots.eq(unmoved), diagonal, diagonal.neg()).sgn_().prod(-1);
+    return product.sgn();
+  }
+};
+
+// With x = u s v^H, the conjugate cofactors are conj(det(u) det(v^H)) u c v^H, where each entry of
+// the diagonal c is the product of all the other singular values.
+Tensor singular_cofactors(const Tensor& x) {
+  const auto [u, s, vh] = at::linalg_svd(x);
+  const Tensor one = s.new_ones({s.size(0), 1});
+  const auto products_before = [&](const Tensor& values) {
+    return at::cat({one, values.slice(-1, 0, -1)}, -1).cumprod(-1);
+  };
+  const Tensor others = products_before(s).mul(products_before(s.flip(-1)).flip(-1));
+  const Tensor phase = at::linalg_det(u).mul(at::linalg_det(vh)).conj();
+  return u.mul(others.mul(phase.unsqueeze(-1)).unsqueeze(-2)).matmul(vh);
+}
+
+// The one step that waits for a GPU.
+void replace_cofactors(Tensor matrices, const Tensor& x, const Tensor& singular) {
+  if (singular.any().item<bool>())
+    matrices.index_put_({singular}, singular_cofactors(x.index({singular})));
+}
+
+}  // namespace
+
+// With x = u s v^H, it is the change at the diagonal s along u^H change v, turned back.
+Tensor cofactor_change_by_svd(const Tensor& x, const Tensor& change) {
+  const auto [u, s, vh] = at::linalg_svd(x);
+  const Tensor same = at::eye_symint(x.sym_size(-1), x.options().dtype(at::kBool));
+  const Tensor left_out = same.unsqueeze(0).logical_or(same.unsqueeze(1));
+  const Tensor others = at::where(left_out, 1, s.unsqueeze(-2).unsqueeze(-2)).prod(-1);
+  const Tensor turned = u.mH().matmul(change).matmul(vh.mH());
+  const Tensor terms =
+      at::where(same, 0, others.mul(turned.diagonal(0, -2, -1).conj().unsqueeze(-2)));
+  const Tensor middle = at::where(same, terms.sum(-1, true), others.mul(turned.mH()).neg());
+  const Tensor phase = at::linalg_det(u).mul(at::linalg_det(vh)).conj();
+  return u.matmul(middle.mul(phase.unsqueeze(-1).unsqueeze(-1))).matmul(vh).contiguous();
+}
+
+void factorize_around_aten(const linalg::LuKernels& backend, const linalg::Job& job,
+                           const Tensor& x, Factors& results) {
+  const int64_t count = job.plan.batch.count(), n = job.plan.n;
+  const Tensor scaled = new_result({count, n, n}, at::toOpMathType(x.scalar_type()), x);
+  const Tensor exponents = new_result({count, 2, n}, at::kInt, x);
+  Tensor pivots = new_result({count, n}, at::kInt, x), status = new_result({count}, at::kInt, x);
+  linalg::VendorJob work{job, scaled.mutable_data_ptr(), exponents.mutable_data_ptr<int32_t>(),
+                         pivots.const_data_ptr<int32_t>(), nullptr};
+  const TorchRuntime runtime(x.device());
+  backend.before_vendor_lu(work, runtime);
+  Tensor factors = scaled.mT();
+  at::linalg_lu_factor_ex_out(factors, pivots, status, factors);
+  // cuBLAS solves without the adjoint a third faster, and MKL with it.
+  const Tensor inverses = job.gradient ? invert(factors, pivots, /*adjoint=*/false) : Tensor();
+  if (job.gradient) work.inverses = inverses.const_data_ptr();
+  backend.after_vendor_lu(work, runtime);
+  if (job.plan.gradient != Gradient::cofactors) return;
+  const Tensor singular =
+      factors.diagonal(0, -2, -1).eq(0).any(-1).logical_and_(results.value.flatten().eq(0));
+  replace_cofactors(results.gradient.view({count, n, n}), x.reshape({count, n, n}), singular);
+}
+
+void factorize_with_aten(const Tensor& given, Gradient gradient, Pivoting pivoting,
+                         Factors& results) {
+  Tensor x = at_least_single(given).resolve_conj().reshape({-1, given.size(-1), given.size(-1)});
+  if (pivoting == Pivoting::rows) x = x.mT();
+  // Scaling takes several passes. The CPU can look first whether it is needed; a GPU would stall.
+  std::optional<Lu> lu;
+  std::optional<Scales> scales;
+  if (!x.is_cpu() || !lu.emplace(x).has_safe_pivots()) {
+    scales.emplace(x);
+    lu.emplace(times_power_of_two(x, scales->rows.add(scales->columns)));
+  }
+
+  const auto real = c10::toRealValueType(x.scalar_type());
+  const auto widest = x.is_cpu() || x.is_cuda() ? at::kDouble : real;
+  Tensor sign = lu->sign(), twos = lu->sizes.to(widest).log2().sum(-1), singular;
+  if (scales) {
+    const Tensor scale = scales->rows.add(scales->columns.mT()).sum({-2, -1}, false, widest);
+    singular = lu->sizes.eq(0).any(-1).logical_and_(scale.eq(scale));
+    twos.sub_(scale).masked_fill_(singular, -kInfinity);
+    sign = sign.add_(scale.mul(0)).masked_fill_(singular, 0);
+  }
+  const auto deliver = [](const Tensor& to, const Tensor& from) { to.copy_(from.view_as(to)); };
+  // Beyond these, every determinant and cofactor is 0 or infinite.
+  const auto whole = [&] { return twos.clamp(-1e4, 1e4).floor_(); };
+  const auto mantissa = [&] { return sign.mul(twos.sub(whole()).clamp_(0, 1).exp2_().to(real)); };
+  if (results.logarithm.defined()) {
+    deliver(results.value, sign), deliver(results.logarithm, twos.mul(std::log(2.0)));
+  } else {
+    deliver(results.value, times_power_of_two(mantissa(), whole().to(real)));
+  }
+  if (gradient == Gradient::none) return;
+
+  Tensor matrices = invert(lu->factors, lu->pivots, /*adjoint=*/true);
+  Tensor exponents = scales ? scales->rows.add(scales->columns) : Tensor();
+  if (gradient == Gradient::cofactors) {
+    matrices.mul_(mantissa().conj().view({-1, 1, 1}));
+    exponents = derivative::plus(exponents, whole().to(real).view({-1, 1, 1}));
+  }
+  if (exponents.defined()) matrices = times_power_of_two(matrices, exponents);
+  if (singular.defined() && gradient != Gradient::cofactors) {
+    matrices.masked_fill_(singular.view({-1, 1, 1}),
+                          gradient == Gradient::inverse_or_nan ? kNaN : 0);
+  } else if (singular.defined()) {
+    replace_cofactors(matrices, x, singular);
+  }
+  matrices = pivoting == Pivoting::rows ? dense_copy(matrices.mT()) : matrices.contiguous();
+  results.gradient = matrices.view(given.sizes());
+}
+
+}  // namespace paddle_ops

@@ -1,0 +1,112 @@
+// The factorisation: the determinant of each square matrix of a batch, and its gradient.
+//
+// Every kernel runs Gauss-Jordan elimination in place, and looks for step k's pivot along row k.
+// That is LU with partial pivoting of the transpose, so a caller who wants rows exchanged, as
+// LAPACK does, passes the transpose. Without a gradient, the rows above the pivot are left alone,
+// and the value has the same bits.
+#pragma once
+
+#include <string>
+
+#include "core/axes.h"
+#include "core/dtype.h"
+#include "plan/limits.h"
+
+namespace paddle_ops::linalg {
+
+using Batch = AxesOf<1, 10>;
+
+enum class Value { sign_and_logarithm, determinant };
+
+// For a matrix x, the first two are inverse(x)^H, and say what a singular x gets instead. The last
+// is the conjugate of the cofactor matrix.
+enum class Gradient { none, inverse_or_zero, inverse_or_nan, cofactors };
+
+// small: one matrix to a CPU lane, or in the registers of a few GPU threads.
+// medium: one matrix at a time to a CPU thread, or in the shared memory of a GPU block.
+enum class Kernel { small, medium, vendor };
+
+struct Plan {
+  DType dtype;  // a float or complex type; not a 16-bit one if there is a gradient
+  Value value;
+  Gradient gradient;
+  int64_t n, row_stride, column_stride;
+  bool conjugate;  // x is the conjugate of what is stored
+  Batch batch;
+  Kernel kernel;
+  bool transposes_gradient = false;
+  bool takes_infinities = false;  // a real one then stands for a number too large to write
+};
+
+// The choice does not depend on the batch, so neither do a matrix's results.
+inline Kernel choose_kernel(DType dtype, int64_t n, const Limits& limits, int64_t largest_medium) {
+  const int bytes = info(dtype).bytes;
+  const int64_t small = bytes <= 4   ? limits.small_matrix
+                        : bytes == 8 ? limits.small_matrix_8_bytes
+                                     : limits.small_matrix_16_bytes;
+  if (n > std::min(limits.medium_matrix, largest_medium)) return Kernel::vendor;
+  return n <= small ? Kernel::small : Kernel::medium;
+}
+
+inline std::string describe(const Plan& plan) {
+  static constexpr const char* kKernels[] = {"small ", "medium ", "vendor "};
+  static constexpr const char* kGradients[] = {"", " with inverse", " with inverse",
+                                               " with cofactors"};
+  return kKernels[static_cast<int>(plan.kernel)] + std::string(info(plan.dtype).name) +
+         " batch=" + std::to_string(plan.batch.count()) + " n=" + std::to_string(plan.n) +
+         kGradients[static_cast<int>(plan.gradient)];
+}
+
+// Results are dense, in the batch's order. A singular matrix has sign 0 and logarithm -inf. One
+// that holds a NaN or an infinity has NaN in every result.
+struct Job {
+  Plan plan;
+  const void* x;
+  void* value;  // the sign or the determinant
+  void* logarithm;
+  int64_t logarithm_stride;  // 2 among complex numbers
+  void* gradient;
+};
+
+// A job whose LU is the vendor's. The first kernel makes `factors` a dense copy of x, in the type
+// of the arithmetic, with rows and columns scaled by powers of two. The vendor factorises each
+// transpose in place, and inverts it if there is a gradient. The second kernel finishes all
+// results but the cofactors of singular matrices.
+struct VendorJob {
+  Job job;
+  void* factors;
+  int32_t* exponents;     // of each matrix's rows, and then of its columns
+  const int32_t* pivots;  // as LAPACK numbers them
+  const void* inverses;   // of the scaled matrices, row by row
+};
+
+// Square matrices with any strides. A job's batch axes say where each one starts.
+struct Strided {
+  const void* data;
+  int64_t row_stride, column_stride;
+};
+
+// Two batches of matrices, and a dense one that a kernel finishes in place.
+struct PairJob {
+  DType dtype;  // a float or complex type of at least 32 bits
+  int64_t n;
+  AxesOf<3, 10> batch;  // offsets in x and y, and the place in arrays that go with x
+  Strided x, y;
+  void* out;
+};
+
+// `out` holds x * y. Where `regular` is false and either factor is all zeros, it becomes zero.
+struct ZeroProductsJob : PairJob {
+  const bool* regular;
+};
+
+// Up to this size, the derivative of the cofactors is written out as a polynomial.
+constexpr int kLargestExpanded = 4;
+
+// `out` becomes the derivative of x's conjugate cofactors along y. Beyond kLargestExpanded, it must
+// hold -g y^H g, where g is inverse(x)^H.
+struct CofactorChangeJob : PairJob {
+  const void *determinants, *g;
+};
+
+}  // namespace paddle_ops::linalg

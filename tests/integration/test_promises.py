@@ -1,0 +1,50 @@
+"""What every later release must keep. A line here may be added, but not changed or removed.
+
+`exported_program.pt2` is `programs.every_operator`, exported by torch 2.10. It must never be made
+again; `prepacked_format_1.pt`, which `test_prepack.py` opens, neither.
+"""
+
+import inspect
+from pathlib import Path
+
+import torch
+from torch.testing import assert_close
+
+import torch_paddle_ops as P
+
+from ..helpers import ops
+
+HERE = Path(__file__).parent
+
+
+def signatures(owner=P, prefix="P"):
+    for name in getattr(owner, "__all__", None) or sorted(vars(owner)):
+        value = getattr(owner, name)
+        if name.startswith("_"):
+            continue
+        if inspect.ismodule(value) or inspect.isclass(value):
+            yield f"{prefix}.{name}"
+            yield from signatures(value, f"{prefix}.{name}")
+        elif inspect.isfunction(value):
+            parameters = inspect.signature(value).parameters.values()
+            bare = [parameter.replace(annotation=parameter.empty) for parameter in parameters]
+            yield f"{prefix}.{name}{inspect.Signature(bare)}"
+        else:
+            yield f"{prefix}.{name}"
+
+
+def schemas():
+    for name in sorted(torch._C._dispatch_get_all_op_names()):
+        if name.startswith("paddle_ops::"):
+            yield str(getattr(ops, name.removeprefix("paddle_ops::")).default._schema)
+
+
+def test_signatures_and_schemas_are_the_pinned_ones():
+    assert [*signatures(), *schemas()] == (HERE / "interface.txt").read_text().splitlines()
+
+
+def test_a_program_exported_by_the_first_release_still_runs():
+    stored = torch.load(HERE / "exported_program_results.pt")
+    program = torch.export.load(HERE / "exported_program.pt2")
+    assert "paddle_ops" in str(program.graph)
+    assert_close(program.module()(*stored["arguments"]), stored["results"])

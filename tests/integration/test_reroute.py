@@ -1,0 +1,307 @@
+"""P.accelerate and its kin: our kernels run, and torch's behaviour is kept."""
+
+from contextlib import nullcontext
+from functools import partial
+
+import pytest
+import torch
+from torch import func
+from torch.testing import assert_close
+from torch.utils.checkpoint import checkpoint
+
+import torch_paddle_ops as P
+from torch_paddle_ops import _native, _thresholds
+
+from ..helpers import PRECISE, complaint, kernels, name_of, random, run_python
+from ..linalg.samples import well_conditioned
+from .programs import inputs, value_and_grads
+
+CALLS = {
+    "matmul": lambda x: x.unsqueeze(1) @ x[:5],
+    "vector": lambda x: torch.matmul(x, x[0, 0]),
+    "bmm": lambda x: torch.bmm(x, x.mH),
+    "einsum": lambda x: torch.einsum("bij,bkj->bik", x, x),
+    "slogdet": lambda x: torch.slogdet(x).logabsdet,
+    "sign": lambda x: torch.linalg.slogdet(x).sign * x[:, 0, 0],
+    "logdet": lambda x: torch.logdet(x * x.new_ones(3).diag() + 3 * x.new_ones(3).diag()),
+    "det": torch.det,
+    "linalg.det": torch.linalg.det,
+    "inv": torch.linalg.inv,
+    "inverse": lambda x: x.inverse(),
+}
+
+
+@pytest.fixture(autouse=True)
+def _at_any_size():
+    with (
+        _thresholds.limits("cpu", rerouted_matrix=1),
+        _thresholds.limits("cuda", rerouted_matrix=1),
+    ):
+        yield
+
+
+def taken(report):
+    return {route.op for route in report if route.rerouted}
+
+
+def outcome(call, x):
+    """The result, its layout, and derivatives to second order."""
+    out = call(x)
+    (first,) = torch.autograd.grad(out.sin().sum().real, x, create_graph=True)
+    return out, out.stride(), first, torch.autograd.grad(first.abs().square().sum(), x)
+
+
+@pytest.mark.parametrize("dtype", PRECISE, ids=name_of)
+@pytest.mark.parametrize("call", CALLS)
+def test_gives_torchs_results_and_derivatives(call, dtype, device_type):
+    x = well_conditioned((200, 3, 3), dtype, device_type).contiguous().requires_grad_()
+    with P.accelerate() as report:
+        actual = outcome(CALLS[call], x)
+    assert taken(report)
+    assert_close(actual, outcome(CALLS[call], x))
+
+
+@pytest.mark.parametrize("call", CALLS)
+def test_inference_mode_and_autocast(call, device_type):
+    x = well_conditioned((200, 3, 3), torch.float32, device_type)
+    for mode in (torch.inference_mode, partial(torch.autocast, device_type, torch.bfloat16)):
+        with mode():
+            expected = CALLS[call](x)
+            with P.accelerate() as report:
+                actual = CALLS[call](x)
+        assert taken(report)
+        assert_close(actual, expected, rtol=2e-2, atol=2e-2)
+        assert actual.is_inference() == expected.is_inference()
+
+
+@pytest.mark.parametrize("call", CALLS)
+def test_torch_func(call, device_type):
+    x = well_conditioned((2, 200, 3, 3), device=device_type)
+
+    def transforms():
+        def loss(x):
+            return CALLS[call](x).sin().sum()
+
+        return (
+            func.vmap(CALLS[call])(x),
+            func.vmap(func.grad(loss))(x),
+            func.jvp(CALLS[call], (x[0],), (x[1],)),
+            func.functionalize(loss)(x[0]),
+        )
+
+    with P.accelerate():
+        actual = transforms()
+    assert_close(actual, transforms())
+
+
+def test_errors_are_torchs(device_type):
+    def ones(*shape, dtype=torch.float32):
+        return torch.ones(shape, dtype=dtype, device=device_type)
+
+    singular = well_conditioned((500, 3, 3), torch.float32, device_type)
+    singular[77] = torch.tensor([[1.0, 2, 3], [2, 4, 6], [0, 1, 5]])
+    calls = [
+        (torch.matmul, ones(500, 3, 3), ones(500, 4, 3)),
+        (torch.matmul, ones(500, 3, 3), ones(400, 3, 3)),
+        (torch.matmul, ones(500, 3, 3), ones()),
+        (torch.matmul, ones(500, 3, 3), ones(500, 3, 3, dtype=torch.complex64)),
+        (torch.matmul, *[ones(500, 3, 3, dtype=torch.bool)] * 2),
+        (torch.bmm, ones(500, 3, 3), ones(1, 3, 3)),
+        (torch.bmm, ones(500, 3, 3), ones(3, 3)),
+        (torch.slogdet, ones(500, 3, 4)),
+        (torch.det, ones(500, 3, 3, dtype=torch.float16)),
+        (torch.logdet, ones(500, 3, 3, dtype=torch.int64)),
+        (torch.linalg.inv, ones(3)),
+        (torch.linalg.inv, singular),
+        *[(torch.matmul, *[ones(500, 3, 3, dtype=torch.int32)] * 2)] * (device_type == "cuda"),
+    ]
+    with P.accelerate():
+        actual = [complaint(*call) for call in calls]
+    assert actual == [complaint(*call) for call in calls]
+
+
+def test_inv_raises_wherever_torch_finds_a_zero_pivot(device_type):
+    """On matrices of rank 2, rounding decides, and ours differs from LAPACK's."""
+    x = well_conditioned((64, 3, 3), torch.float32, device_type)
+    raised = 0
+    for _ in range(100):
+        x[5] = (random((3, 2), torch.int32) @ random((2, 3), torch.int32)).to(x) / 7
+        fails = torch.linalg.inv_ex(x).info.any()
+        raised += fails
+        with P.accelerate(), pytest.raises(torch.linalg.LinAlgError) if fails else nullcontext():
+            assert torch.linalg.inv(x).isfinite().all()
+    assert 0 < raised < 100
+
+
+def test_triangular_matrices_and_poses_are_as_exact_as_in_torch(device_type):
+    x = (random((64, 12, 12), torch.float32).triu(1) * 10 + torch.eye(12)).to(device_type)
+    by_columns = x.mT.contiguous().mT
+    poses = torch.eye(4, device=device_type).repeat(500, 1, 1)
+    poses[:, :3] = random((500, 3, 4), torch.float32) * torch.tensor([1, 1, 1, 1000])
+    poses = poses.mT.contiguous().mT
+    with P.accelerate() as report:
+        assert torch.det(by_columns).eq(1).all() and torch.det(x.mT.contiguous()).eq(1).all()
+        assert torch.equal(torch.linalg.inv(poses)[:, 3], poses[:, 3])
+        inverse = torch.linalg.inv(by_columns)
+        singular = torch.slogdet(x.new_tensor([[1, 3], [1, 3]]))
+    assert all(route.rerouted for route in report if route.op != "matmul")
+    exact = torch.linalg.solve_triangular(x.double(), torch.eye(12).to(x).double(), upper=True)
+    assert ((inverse - exact).norm(dim=(1, 2)) < 2e-5 * exact.norm(dim=(1, 2))).all()
+    assert [t.item() for t in singular] == [0, -torch.inf]
+
+
+@pytest.mark.parametrize("n", [2, 3, 6, 30])
+def test_an_infinite_entry_gives_the_limit_that_torch_often_finds(n, device_type):
+    x = well_conditioned((n, n, n), torch.float32, device_type).contiguous()
+    x[range(n), range(n), torch.randperm(n)] = -torch.inf
+    x[0] = torch.tensor([torch.inf] + [2.0] * (n - 1)).diag()
+    large = x.double().nan_to_num(posinf=1e200, neginf=-1e200)
+    large = large / large.abs().amax(-1, keepdim=True).clamp(min=1)
+    with P.accelerate():
+        sign, logarithm = torch.slogdet(x.requires_grad_())
+        assert_close((sign, torch.det(x)), (large.det().sign().float(), sign * torch.inf))
+        assert logarithm.eq(torch.inf).all()
+        assert_close(torch.autograd.grad(logarithm[0], x)[0][0], x[0].diag().reciprocal().diag())
+
+
+@pytest.mark.parametrize("inference", [False, True])
+def test_an_operand_that_torch_copies_may_change_afterwards(inference, device_type):
+    with torch.inference_mode(inference):
+        h = random((2, 1, 3, 3), device=device_type)
+    y = random((4, 3, 3), device=device_type, requires_grad=True)
+    expected = torch.autograd.grad((h @ y).sum(), y)
+    with P.accelerate() as report:
+        product = h @ y
+    with torch.inference_mode(inference):
+        h += 1
+    assert taken(report) == {"matmul"}
+    assert_close(torch.autograd.grad(product.sum(), y), expected)
+
+
+@pytest.mark.parametrize("call", CALLS)
+def test_the_profiler_counts_torchs_flops(call):
+    x = well_conditioned((200, 3, 3), torch.float32).contiguous().requires_grad_()
+
+    def flops():
+        activities = [torch.profiler.ProfilerActivity.CPU]
+        with torch.profiler.profile(activities=activities, with_flops=True) as profile:
+            outcome(CALLS[call], x)
+        names = ("aten::mm", "aten::bmm") if call == "matmul" else "aten::"
+        return sum(event.flops or 0 for event in profile.events() if event.name.startswith(names))
+
+    with P.accelerate() as report:
+        actual = flops()
+    assert actual == flops() > 0
+    assert call != "matmul" or "matmul" in taken(report)
+
+
+def test_unusual_tensors_take_torchs_path():
+    class Marked(torch.Tensor):
+        pass
+
+    x = random((200, 3, 3))
+    with P.accelerate() as report:
+        assert (x.to("meta") @ x.to("meta")).shape == x.shape
+        assert_close(x[0].to_sparse() @ x[1], x[0].mm(x[1]))
+        assert not taken(report)
+        assert type(x.as_subclass(Marked) @ x) is Marked
+        assert (x[:0] @ x[:0]).shape == (0, 3, 3)
+        assert_close(torch.matmul(x, x, out=torch.empty_like(x)), P.matmul(x, x))
+
+
+@pytest.mark.parametrize("on_in_forward", [False, True])
+@pytest.mark.parametrize("reentrant", [False, True])
+def test_a_checkpoint_may_be_replayed_on_the_other_side_of_the_switch(on_in_forward, reentrant):
+    def step(x, y):
+        return (x @ y).det().sum()
+
+    x, y = (random((200, 3, 3), requires_grad=True) for _ in range(2))
+    with P.accelerate() if on_in_forward else nullcontext():
+        loss = checkpoint(step, x, y, use_reentrant=reentrant)
+    with nullcontext() if on_in_forward else P.accelerate():
+        loss.backward()
+    assert_close((x.grad, y.grad), torch.autograd.grad(step(x, y), (x, y)))
+
+
+@pytest.mark.parametrize("call", CALLS)
+def test_nothing_is_rerouted_or_counted_after_a_block(call, device_type):
+    x = well_conditioned((200, 3, 3), torch.float32, device_type)
+    with P.accelerate():
+        assert kernels(CALLS[call], x)
+    counted = _native.module.route_snapshot().rows()
+    assert not kernels(CALLS[call], x)
+    assert _native.module.route_snapshot().rows() == counted
+
+
+def test_the_report_lists_calls_by_operator_and_shape(device_type):
+    small, large = random((300, 3, 3), device=device_type), random((300, 300), device=device_type)
+    with P.accelerate() as outer:
+        small @ small
+        with P.accelerate() as inner:
+            small @ small, large @ large
+    small @ small
+    assert [(r.op, r.shapes[0], r.dtype, r.rerouted, r.calls) for r in outer] == [
+        ("matmul", (300, 3, 3), torch.float64, True, 2),
+        ("matmul", (300, 300), torch.float64, False, 1),
+    ]
+    assert [route.calls for route in inner] == [1, 1]
+    assert "[300, 300] [300, 300]: declined: torch is as fast" in str(inner)
+
+
+def test_the_report_does_not_grow_without_end():
+    with P.accelerate() as report:
+        for n in range(1, 1200):
+            torch.ones(n) @ torch.ones(n)
+    assert len(list(report)) < 1005 and sum(route.calls for route in report) == 1199
+
+
+def test_our_vendor_class_does_not_come_back(device_type):
+    x = random((2, 300, 300), device=device_type)
+    with P.accelerate() as report:
+        assert kernels(P.matmul, x, x) == ["vendor"]
+    assert not list(report)
+
+
+def test_torchscript_is_rerouted():
+    scripted = torch.jit.CompilationUnit("def f(x): return torch.det(x @ x)\n").f
+    x = random((200, 3, 3))
+    with P.accelerate() as report:
+        actual = scripted(x)
+    assert_close(actual, scripted(x))
+    assert taken(report) == {"matmul", "det"}
+
+
+def plain_torch(x, w):
+    y = x.unsqueeze(1) @ x[:2]
+    return (y.det().sum() + torch.linalg.inv(x).bmm(x.mT).sum() + (y @ w).sum()) * x.logdet().sum()
+
+
+def test_compiled_and_exported_code_stay_torchs(device_type, fresh_compiler):
+    compiled = torch.compile(P.accelerate()(plain_torch), fullgraph=True, dynamic=True)
+    for batch in (200, 300):
+        args = inputs(device_type, batch)
+        with P.accelerate():
+            actual = value_and_grads(compiled, *args)
+        assert_close(actual, value_and_grads(plain_torch, *args))
+    assert fresh_compiler["stats"]["unique_graphs"] == 1
+
+    class Model(torch.nn.Module):
+        forward = staticmethod(plain_torch)
+
+    with P.accelerate():
+        graph = torch.export.export(Model(), args).run_decompositions().graph
+    assert "paddle_ops" not in str(graph)
+
+
+def test_run_a_script(tmp_path):
+    (tmp_path / "beside.py").write_text("N = 500")
+    (tmp_path / "my script.py").write_text(
+        "import sys, torch, beside\n"
+        "print(__name__, sys.argv[1:], torch.eye(3).repeat(beside.N, 1, 1).det().sum().item())\n"
+        "sys.exit(3)"
+    )
+    command = "-m", "torch_paddle_ops", "run"
+    run = run_python(*command, "--report", tmp_path / "my script.py", "--report", "-h")
+    assert (run.returncode, run.stdout) == (3, "__main__ ['--report', '-h'] 500.0\n")
+    assert run.stderr.endswith("1 x det float32 [500, 3, 3]: rerouted\n")
+    assert "there is no file 'absent.py'" in run_python(*command, "absent.py").stderr

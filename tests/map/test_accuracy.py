@@ -1,0 +1,102 @@
+"""Powers and remainders over their whole range, where vector shortcuts meet the careful code."""
+
+import math
+
+import numpy as np
+import pytest
+import torch
+from torch.testing import assert_close
+
+import torch_paddle_ops as P
+
+from ..helpers import name_of
+
+pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")  # NumPy's, on overflow and NaN
+REALS = pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=name_of)
+COUNT = 20_011
+
+
+@pytest.fixture
+def cpu(device):
+    if device != "cpu":
+        pytest.skip("a GPU takes its powers from CUDA's library")
+
+
+def signed(count):
+    return torch.rand(count, dtype=torch.float64) * 2 - 1
+
+
+def edge_pairs(dtype):
+    info = torch.finfo(dtype)
+    sizes = [0, info.tiny / 4, info.tiny, 0.5, 1, 2, 2.5, 3, 1 / info.eps - 1, info.max, math.inf]
+    values = torch.tensor([*sizes, math.nan], dtype=dtype)
+    return torch.cartesian_prod(*[torch.cat([values, -values])] * 2).T.contiguous()
+
+
+def assert_same(actual, expected):
+    assert_close(actual.cpu(), torch.as_tensor(expected), rtol=0, atol=0, equal_nan=True)
+
+
+@REALS
+@pytest.mark.parametrize("spread", [1e-4, 0.4, 5, None])
+def test_a_power_is_within_one_unit_in_the_last_place(dtype, spread, cpu):
+    reach = math.log(torch.finfo(dtype).max)
+    x = (signed(COUNT) * (spread or reach)).exp().to(dtype)
+    y = (signed(COUNT) * 1.05 * reach / x.log()).nan_to_num(posinf=1, neginf=1).to(dtype)
+    exact = np.power(x.numpy().astype(np.longdouble), y.numpy())
+    rounded, ours = exact.astype(x.numpy().dtype), P.pow(x, y).numpy()
+    assert ((ours == rounded) | (abs(ours - exact) < np.spacing(rounded))).all()
+
+
+@REALS
+def test_whole_powers_are_exact(dtype, cpu):
+    limit = 2 / torch.finfo(dtype).eps
+    cases = [(x, y, x**y) for x in range(-300, 300) for y in range(53) if abs(x**y) <= limit]
+    x, y, expected = torch.tensor(cases, dtype=dtype).T.contiguous()
+    assert_same(P.pow(x, y), expected)
+    roots = torch.arange(2000, dtype=dtype)
+    assert_same(P.pow(roots * roots, torch.full_like(roots, 0.5)), roots)
+
+
+@REALS
+def test_powers_and_their_gradients_at_the_edges(dtype, cpu):
+    x, y = edge_pairs(dtype)
+    expected = torch.tensor(np.power(x.numpy().astype(np.longdouble), y.numpy()).astype(float))
+    close = {"rtol": 4 * torch.finfo(dtype).eps, "atol": 0, "equal_nan": True}
+    ours = P.pow(x.requires_grad_(), y.requires_grad_())
+    assert_close(ours, expected.to(dtype), **close)
+    assert_same(ours.signbit() & (ours == 0), expected.signbit() & (ours == 0))
+    gradients = [torch.autograd.grad(power.sum(), (x, y)) for power in (ours, torch.pow(x, y))]
+    assert_close(*gradients, **close)
+
+
+@REALS
+def test_a_power_does_not_depend_on_its_neighbours(dtype, cpu):
+    x, y = (signed(COUNT) * 3).exp().to(dtype), (signed(COUNT) * 9).to(dtype)
+    among_zeros = x * (torch.arange(COUNT) % 2)
+    assert_same(P.pow(among_zeros, y)[1::2], P.pow(x, y)[1::2])
+
+
+@REALS
+def test_float_divmod_is_numpys(dtype, device):
+    digits = -math.log2(torch.finfo(dtype).eps)
+    y = ((signed(COUNT) * 20).exp() * signed(COUNT).sign()).to(dtype)
+    quotients = (signed(COUNT) * (digits + 3)).exp2() * signed(COUNT).sign()
+    multiples = (y * (2 * quotients).round() / 2).to(dtype)
+    beside = [multiples.nextafter(multiples * factor) for factor in (0, 1, 2)]
+    for a, b in [*((x, y) for x in [*beside, (y * quotients).to(dtype)]), edge_pairs(dtype)]:
+        whole, rest = map(torch.tensor, np.divmod(a.numpy(), b.numpy()))
+        ours = P.divmod(a.to(device), b.to(device))
+        assert_same(ours[1], rest)
+        assert_close(ours[0].cpu(), whole, rtol=2 * torch.finfo(dtype).eps, atol=0, equal_nan=True)
+
+
+@pytest.mark.parametrize("dtype", [torch.int32, torch.int64], ids=name_of)
+def test_integer_divmod_is_numpys(dtype, device):
+    info = torch.iinfo(dtype)
+    sizes = {2**bits + step for bits in range(info.bits - 1) for step in (-1, 0, 1)} - {0}
+    values = torch.tensor([info.min, info.max, *sizes, *(-size for size in sizes)], dtype=dtype)
+    x, y = torch.cartesian_prod(values, values).T.contiguous()
+    whole, rest = np.divmod(x.numpy(), y.numpy())
+    assert_same(P.floor_divide(x.to(device), y.to(device)), whole)
+    assert_same(P.remainder(x.to(device), y.to(device)), rest)
