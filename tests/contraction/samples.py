@@ -1,8 +1,11 @@
-"""The one list of matmul samples. A shape added here gets every check."""
+"""The samples of matmul and dot, and their references. A shape added here gets every check."""
 
 from dataclasses import dataclass
 
 import torch
+from torch.autograd import grad
+
+import torch_paddle_ops as P
 
 from ..helpers import LAYOUTS, assert_sum_close, ops, precise, random
 
@@ -121,3 +124,41 @@ SAMPLES = [
     Sample((260, 270), (270, 280), layouts=("spaced", "expanded")),
     Sample((260, 270), (270, 280), layouts=("constant", "constant")),
 ]
+
+
+SMALL_DOT_SHAPES = [(3,), (1,), (0,), (2, 3), (0, 3), (2, 0), (3, 1)]
+DOT_SHAPES = [
+    *SMALL_DOT_SHAPES,
+    (100_003,),
+    (5000, 3),
+    (130, 2),
+    (200, 4),
+    (700, 12),
+    (300, 64),
+    (9, 769),
+    (2, 40_000),
+]
+
+
+def check_dot(function, x, y, axis=-1):
+    """Compares `P.dot` or `P.vecdot`, and both gradients, with torch's in double precision."""
+
+    def reference(a, b):
+        return ((a if function is P.dot else a.conj()) * b).sum(axis)
+
+    out = function(x, y) if function is P.dot else function(x, y, axis)
+    dout, actual = random(out.shape, out.dtype, out.device), [out]
+    if function is P.dot:
+        actual += ops.dot_grad(x, y, dout)
+    elif x.requires_grad:
+        actual += grad(out, (x, y), dout)
+
+    def exact(transform):
+        a, b, g = (transform(precise(t)).requires_grad_() for t in (x, y, dout))
+        return reference(a, b).detach(), *grad(reference(a, b), (a, b), g)
+
+    products = torch.broadcast_shapes(x.shape, y.shape).numel()
+    for result, expected, magnitude in zip(
+        actual, exact(torch.clone), exact(torch.abs), strict=False
+    ):
+        assert_sum_close(result, expected, magnitude, products / max(1, result.numel()))

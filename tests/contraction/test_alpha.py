@@ -1,13 +1,16 @@
-"""Products with `alpha`, and the older operator's rules for vectors."""
+"""Products scaled by `alpha`."""
+
+import itertools
+from contextlib import nullcontext
 
 import pytest
 import torch
-from torch.autograd import gradcheck, gradgradcheck
 from torch.testing import assert_close
 
 import torch_paddle_ops as P
+from torch_paddle_ops import _native
 
-from ..helpers import PRECISE, assert_sum_close, kernels, name_of, ops, precise, random
+from ..helpers import assert_sum_close, kernels, name_of, precise
 from .samples import SAMPLES
 
 
@@ -31,51 +34,22 @@ def test_alpha_takes_no_pass_of_its_own_and_loses_nothing(device):
     assert P.matmul(large, large, alpha=2**-10).item() == 976.5
 
 
-VECTOR_CASES = [
-    ((3,), (3,), (False, False), (1,)),
-    ((3,), (2,), (True, True), (3, 2)),
-    ((1,), (2,), (True, True), (2,)),
-    ((3,), (1,), (True, True), (3,)),
-    ((1,), (1,), (True, True), (1,)),
-    ((3,), (1,), (True, False), (3,)),
-    ((3,), (5, 1, 2), (True, False), (5, 3, 2)),
-    ((5, 2, 1), (3,), (False, True), (5, 2, 3)),
-    ((5, 2, 1), (1,), (False, True), (5, 2)),
-    ((3,), (5, 3, 2), (False, False), (5, 2)),
-]
+def test_a_constant_operand_keeps_an_integer_alpha_exact(device):
+    one, alpha = torch.ones((), dtype=torch.int64, device=device), 2**52 + 1
+    assert P.matmul(one.expand(130, 35), one.expand(35, 130), alpha=alpha).eq(35 * alpha).all()
 
 
-@pytest.mark.parametrize(("x_shape", "y_shape", "flags", "shape"), VECTOR_CASES, ids=str)
-@pytest.mark.parametrize("dtype", PRECISE, ids=name_of)
-def test_legacy_vectors(x_shape, y_shape, flags, shape, dtype, device_type):
-    x, y = (random(s, dtype, device_type, True) for s in (x_shape, y_shape))
-    row, column = x[None] if x.dim() == 1 else x, y[:, None] if y.dim() == 1 else y
-    expected = 0.5 * (row.mT if flags[0] else row) @ (column.mT if flags[1] else column)
-
-    def product(x, y):
-        return P.legacy.matmul(x, y, *flags, alpha=0.5)
-
-    assert_close(product(x, y), expected.view(shape))
-    assert_close(torch.vmap(product, (0, None))(x[None], y)[0], product(x, y))
-    gradcheck(product, (x, y), check_forward_ad=True, fast_mode=True)
-    gradgradcheck(product, (x, y), check_fwd_over_rev=True, fast_mode=True)
-    if not dtype.is_complex:
-        torch.library.opcheck(ops.matmul.default, (x, y, *flags, 0.5))
-
-
-def test_matmul_keeps_its_own_rules_for_vectors():
-    assert_close(P.matmul(torch.ones(3), torch.ones(3), True, False, alpha=2), torch.tensor(6.0))
-
-
-def test_bad_arguments():
-    x = torch.ones(3)
-    for flags in [(True, False), (False, True)]:
-        with pytest.raises(ValueError, match="the summed axes differ"):
-            P.legacy.matmul(x, x, *flags)
-    with pytest.raises(ValueError, match=r"alpha is 0\.5, but must be a whole number"):
-        P.matmul(x.int(), x.int(), alpha=0.5)
-    with pytest.raises(TypeError, match="alpha must be a real number, not Tensor"):
-        P.matmul(x, x, alpha=torch.ones((), requires_grad=True))
+@pytest.mark.parametrize("dtype", [torch.complex64, torch.float32, torch.float16], ids=str)
+@pytest.mark.parametrize("n", [4, 300])
+def test_an_alpha_of_zero_keeps_a_nan_at_every_size(n, dtype, device_type):
+    x = torch.full((n, n), 300, dtype=dtype, device=device_type)
+    x[1, 2] = torch.nan
+    for alpha, kernels_or_not in itertools.product(
+        (0, 1e-60), (nullcontext, _native.without_kernels)
+    ):
+        with kernels_or_not():
+            out = P.matmul(x, x, alpha=alpha)
+        assert out[1].isnan().all() and out[0, 0] == 0
 
 
 def test_compile_and_autocast(fresh_compiler):

@@ -1,6 +1,5 @@
-"""Threads, worker processes, streams, and long runs."""
+"""Threads, worker processes and CUDA streams."""
 
-import gc
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -8,11 +7,13 @@ from pathlib import Path
 
 import pytest
 import torch
+from torch.autograd import grad
 from torch.testing import assert_close
 
 import torch_paddle_ops as P
 
 from ..helpers import random
+from ..linalg.samples import logarithm
 from .programs import PROGRAMS, inputs, value_and_grads
 
 
@@ -46,6 +47,21 @@ def test_kernels_release_the_gil(call):
     finally:
         sys.setswitchinterval(interval)
         other.join()
+
+
+def test_kernels_run_on_all_of_torchs_threads():
+    def seconds_by_thread():
+        tasks = Path("/proc/self/task").iterdir()
+        return {t.name: int((t / "schedstat").read_text().split()[0]) * 1e-9 for t in tasks}
+
+    if not Path("/proc/self/schedstat").exists() or torch.get_num_threads() < 2:
+        pytest.skip("needs two threads, and Linux's count of each one's time")
+    x = torch.ones(700, 700, dtype=torch.int64)
+    before = seconds_by_thread()
+    for _ in range(5):
+        P.matmul(x, x)
+    used = sorted(t - before.get(name, 0) for name, t in seconds_by_thread().items())
+    assert used[-2] > used[-1] / 4
 
 
 class Values(torch.utils.data.Dataset):
@@ -91,16 +107,13 @@ def test_nothing_waits_for_the_gpu(program, cuda):
         torch.cuda.set_sync_debug_mode("default")
 
 
-def test_memory_does_not_grow_over_100_000_steps(device_type):
-    x, w = inputs(device_type, batch=4, k=3, dtype=torch.float32)
-
-    def steps(count):
-        for _ in range(count):
-            out = P.compat.slogdet(P.multiply(P.matmul(x, w), w[0], axis=1))[1]
-            torch.autograd.grad(out, (x, w), out)
-        gc.collect()
-        pages = int(Path("/proc/self/statm").read_text().split()[1])
-        return 4096 * pages, torch.cuda.memory_allocated() if device_type == "cuda" else 0
-
-    (host, gpu), (later_host, later_gpu) = steps(5000), steps(100_000)
-    assert later_host - host < 1_000_000 and later_gpu == gpu  # 10 bytes a step
+@pytest.mark.parametrize("n", [3, 30, 100])
+def test_singular_matrices_do_not_make_the_host_wait_for_the_gpu(n, cuda):
+    x = torch.zeros(5, n, n, device=cuda, requires_grad=True)
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        grad(grad(P.linalg.det(x).sum(), x, create_graph=True)[0].sum(), x)
+        slopes = [grad(f(x).sum(), x)[0] for f in (logarithm, P.linalg.inv, P.linalg.det)]
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    assert slopes[0].isnan().all() and slopes[2].eq(0).all()

@@ -1,4 +1,4 @@
-"""The one list of slogdet samples, and references that do not go through torch's slogdet."""
+"""The samples of slogdet, det and inv, and references that do not go through torch's."""
 
 from dataclasses import dataclass
 
@@ -105,3 +105,7 @@ SAMPLES = [
     ),
     Sample((2,) * 12, 2, "reversed"),  # more axes than a plan holds
 ]
+
+
+def logarithm(x):
+    return P.slogdet(x)[1]

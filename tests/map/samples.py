@@ -185,3 +185,10 @@ SAMPLES = [
         for x, y, axis in [((33, 5, 70), (33, 5, 70), -1), ((50, 7, 30), (7,), 1)]
     ),
 ]
+
+
+def slopes(function, *values, device="cpu", g=1, **options):
+    """The gradient for each operand, on the CPU, given a cotangent that is `g` everywhere."""
+    operands = [torch.tensor(v, device=device, requires_grad=True) for v in values]
+    out = function(*operands, **options)
+    return [t.cpu() for t in torch.autograd.grad(out, operands, torch.full_like(out, g))]

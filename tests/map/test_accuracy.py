@@ -1,18 +1,24 @@
-"""Powers and remainders over their whole range, where vector shortcuts meet the careful code."""
+"""The rounding errors of powers, remainders and summed gradients.
+
+On the CPU, ordinary operands of a power or a remainder take a vectorised path and the others a
+scalar one, so these tests cover the whole range.
+"""
 
 import math
 
 import numpy as np
 import pytest
 import torch
+from torch import tensor
+from torch.autograd import grad
 from torch.testing import assert_close
 
 import torch_paddle_ops as P
 
-from ..helpers import name_of
+from ..helpers import name_of, random
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")  # NumPy's, on overflow and NaN
-REALS = pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=name_of)
+real_dtypes = pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=name_of)
 COUNT = 20_011
 
 
@@ -26,18 +32,7 @@ def signed(count):
     return torch.rand(count, dtype=torch.float64) * 2 - 1
 
 
-def edge_pairs(dtype):
-    info = torch.finfo(dtype)
-    sizes = [0, info.tiny / 4, info.tiny, 0.5, 1, 2, 2.5, 3, 1 / info.eps - 1, info.max, math.inf]
-    values = torch.tensor([*sizes, math.nan], dtype=dtype)
-    return torch.cartesian_prod(*[torch.cat([values, -values])] * 2).T.contiguous()
-
-
-def assert_same(actual, expected):
-    assert_close(actual.cpu(), torch.as_tensor(expected), rtol=0, atol=0, equal_nan=True)
-
-
-@REALS
+@real_dtypes
 @pytest.mark.parametrize("spread", [1e-4, 0.4, 5, None])
 def test_a_power_is_within_one_unit_in_the_last_place(dtype, spread, cpu):
     reach = math.log(torch.finfo(dtype).max)
@@ -48,7 +43,11 @@ def test_a_power_is_within_one_unit_in_the_last_place(dtype, spread, cpu):
     assert ((ours == rounded) | (abs(ours - exact) < np.spacing(rounded))).all()
 
 
-@REALS
+def assert_same(actual, expected):
+    assert_close(actual.cpu(), torch.as_tensor(expected), rtol=0, atol=0, equal_nan=True)
+
+
+@real_dtypes
 def test_whole_powers_are_exact(dtype, cpu):
     limit = 2 / torch.finfo(dtype).eps
     cases = [(x, y, x**y) for x in range(-300, 300) for y in range(53) if abs(x**y) <= limit]
@@ -58,7 +57,14 @@ def test_whole_powers_are_exact(dtype, cpu):
     assert_same(P.pow(roots * roots, torch.full_like(roots, 0.5)), roots)
 
 
-@REALS
+def edge_pairs(dtype):
+    info = torch.finfo(dtype)
+    sizes = [0, info.tiny / 4, info.tiny, 0.5, 1, 2, 2.5, 3, 1 / info.eps - 1, info.max, math.inf]
+    values = torch.tensor([*sizes, math.nan], dtype=dtype)
+    return torch.cartesian_prod(*[torch.cat([values, -values])] * 2).T.contiguous()
+
+
+@real_dtypes
 def test_powers_and_their_gradients_at_the_edges(dtype, cpu):
     x, y = edge_pairs(dtype)
     expected = torch.tensor(np.power(x.numpy().astype(np.longdouble), y.numpy()).astype(float))
@@ -70,14 +76,14 @@ def test_powers_and_their_gradients_at_the_edges(dtype, cpu):
     assert_close(*gradients, **close)
 
 
-@REALS
+@real_dtypes
 def test_a_power_does_not_depend_on_its_neighbours(dtype, cpu):
     x, y = (signed(COUNT) * 3).exp().to(dtype), (signed(COUNT) * 9).to(dtype)
     among_zeros = x * (torch.arange(COUNT) % 2)
     assert_same(P.pow(among_zeros, y)[1::2], P.pow(x, y)[1::2])
 
 
-@REALS
+@real_dtypes
 def test_float_divmod_is_numpys(dtype, device):
     digits = -math.log2(torch.finfo(dtype).eps)
     y = ((signed(COUNT) * 20).exp() * signed(COUNT).sign()).to(dtype)
@@ -100,3 +106,27 @@ def test_integer_divmod_is_numpys(dtype, device):
     whole, rest = np.divmod(x.numpy(), y.numpy())
     assert_same(P.floor_divide(x.to(device), y.to(device)), whole)
     assert_same(P.remainder(x.to(device), y.to(device)), rest)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=name_of)
+def test_remainders_are_exact_beside_whole_quotients(dtype, device):
+    y = random((20_000,), dtype)
+    x = y * (10 ** (8 * torch.rand_like(y))).round() * random(y.shape, dtype).sign()
+    assert torch.equal(
+        P.remainder(x.to(device), y.to(device)).cpu(), tensor(np.remainder(x.numpy(), y.numpy()))
+    )
+
+
+def test_a_long_sum_is_accurate_and_has_the_same_bits_on_any_number_of_threads(device):
+    x, y = (
+        torch.full((3_000_000, 3), 0.1, device=device),
+        torch.ones(3, device=device, requires_grad=True),
+    )
+    assert_close(grad(P.add(x, y), y, x)[0], torch.full_like(y, 3e5), rtol=2e-6, atol=0)
+    x, threads = x.normal_(), torch.get_num_threads()
+    first = grad(P.add(x, y), y, x)[0]
+    torch.set_num_threads(1)
+    try:
+        assert torch.equal(grad(P.add(x, y), y, x)[0], first)
+    finally:
+        torch.set_num_threads(threads)

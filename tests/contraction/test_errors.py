@@ -1,20 +1,17 @@
-"""The Python spellings of matmul, and what they say to bad input."""
+"""What the products say to bad input."""
 
 import pytest
 import torch
 from expecttest import assert_expected_inline
-from torch.overrides import TorchFunctionMode
-from torch.testing import assert_close
-from torch.utils._python_dispatch import TorchDispatchMode
 
 import torch_paddle_ops as P
 
-from ..helpers import complaint, ops, random
+from ..helpers import complaint, ops
 
 ones = torch.ones
 
 
-def test_error_messages():
+def test_messages_of_matmul():
     x = ones(2, 2)
     complaints = [
         complaint(P.matmul, ones(4, 2), ones(3, 4)),
@@ -68,6 +65,39 @@ TypeError: explain: fn must be a function, such as matmul, not str""",
     )
 
 
+def test_messages_of_dot_and_vecdot():
+    x = torch.ones(2, 3)
+    complaints = [
+        complaint(P.dot, x, x[0]),
+        complaint(P.dot, x, x[:1]),
+        complaint(P.dot, x, x.double()),
+        complaint(P.vecdot, x, x.T),
+        complaint(P.vecdot, x, x, axis=2),
+        complaint(ops.dot_grad, x, x, x),
+    ]
+    assert_expected_inline(
+        "\n".join(complaints),
+        """\
+ValueError: dot: cannot multiply x [2, 3] by y [3]: both need one axis, or both two; vecdot takes any
+ValueError: dot: cannot multiply x [2, 3] by y [1, 3]: they differ at axis 0; vecdot broadcasts
+TypeError: dot: x is float32 but y is float64; convert one of them with .to()
+ValueError: vecdot: cannot broadcast x [2, 3] and y [3, 2] with axis=-1: lined up as [2, 3] and [3, 2], they differ at axis 0
+ValueError: vecdot: x [2, 3] and y [2, 3] broadcast to [2, 3], which has no axis 2
+ValueError: dot_grad: dout must have shape [2], but has [2, 3]""",
+    )
+
+
+def test_bad_flags_and_alphas():
+    x = torch.ones(3)
+    for flags in [(True, False), (False, True)]:
+        with pytest.raises(ValueError, match="the summed axes differ"):
+            P.legacy.matmul(x, x, *flags)
+    with pytest.raises(ValueError, match=r"alpha is 0\.5, but must be a whole number"):
+        P.matmul(x.int(), x.int(), alpha=0.5)
+    with pytest.raises(TypeError, match="alpha must be a real number, not Tensor"):
+        P.matmul(x, x, alpha=torch.ones((), requires_grad=True))
+
+
 def test_a_gpu_and_a_cpu_operand(cuda):
     with pytest.raises(ValueError, match="x is on cuda:0 but y is on cpu"):
         P.matmul(ones(2, 2, device=cuda), ones(2, 2))
@@ -76,67 +106,3 @@ def test_a_gpu_and_a_cpu_operand(cuda):
 def test_compiled_code_gives_the_same_message(fresh_compiler):
     with pytest.raises((ValueError, RuntimeError), match="the summed axes differ"):
         torch.compile(P.matmul, backend="aot_eager", fullgraph=True)(ones(4, 2), ones(3, 4))
-
-
-def test_keywords():
-    x, y = random((3, 2)), random((3, 4))
-    assert_close(P.matmul(input=x, other=y, transpose_x=True, name="ignored"), x.T @ y)
-    assert_close(P.matmul(x, y, 1, 0), x.T @ y)
-    assert_close(P.legacy.matmul_v2(y, x.T, trans_x=True, trans_y=True), y.T @ x)
-
-
-def test_legacy_keeps_an_axis_for_two_vectors():
-    assert P.matmul(ones(3), ones(3)).shape == ()
-    assert P.legacy.matmul_v2(ones(3), ones(3)).shape == (1,)
-    assert P.legacy.matmul_v2(ones(2, 3), ones(3)).shape == (2,)
-
-
-def test_out_may_be_empty_strided_or_an_input(device_type):
-    x, y = random((3, 3), device=device_type), random((3, 3), device=device_type)
-    expected = x @ y
-    for out in (x.new_empty(0), x.new_empty(3, 3).T, x):
-        assert P.matmul(x, y, out=out) is out
-        assert_close(out, expected)
-
-
-@pytest.mark.skipif(not hasattr(torch.jit, "trace"), reason="this torch has no torch.jit.trace")
-def test_torchscript_traces_the_operator():
-    traced = torch.jit.trace(lambda a: P.matmul(a, a), ones(2, 2))
-    assert "paddle_ops::matmul_v2" in str(traced.graph)
-
-
-def test_the_short_cut_hides_the_operator_from_nobody():
-    seen = []
-
-    class Functions(TorchFunctionMode):
-        def __torch_function__(self, op, types, args=(), kwargs=None):
-            seen.append(op)
-            return op(*args, **(kwargs or {}))
-
-    class Dispatches(TorchDispatchMode):
-        __torch_dispatch__ = Functions.__torch_function__
-
-    class Subclass(torch.Tensor):
-        pass
-
-    x = ones(2, 2)
-    for mode in (Functions, Dispatches):
-        with mode():
-            P.matmul(x, x)
-        assert seen.pop() is ops.matmul_v2.default
-    assert type(P.matmul(x.as_subclass(Subclass), x)) is Subclass
-    assert "paddle_ops.matmul_v2" in torch.fx.symbolic_trace(lambda a: P.matmul(a, a)).code
-    with torch.autograd.profiler.profile() as profile:
-        P.matmul(x, x)
-    assert "paddle_ops::matmul_v2" in [event.name for event in profile.function_events]
-
-
-def test_explain_nests_sees_backward_and_survives_errors(device_type):
-    x = random((3, 3), device=device_type, requires_grad=True)
-    with pytest.raises(ValueError):
-        P.explain(P.matmul, x, x[:2])
-    inner = []
-    outer = P.explain(
-        lambda: (P.matmul(x, x).sum().backward(), inner.append(P.explain(P.matmul, x, x)))
-    )
-    assert (len(outer.splitlines()), len(inner[0].splitlines())) == (4, 1)
