@@ -3,42 +3,46 @@
 Importing this package registers `torch.ops.paddle_ops`; the first import compiles it.
 """
 
-from . import _native  # noqa: F401  (first: the rest needs the operators)
+from ._build import command_line as _command_line
 
-# isort: split
-from . import _flops, _lowering, _thresholds, _vmap, autograd, compat, legacy, linalg  # noqa: F401
-from ._build.libraries import get_include
-from ._decompositions import decompositions
-from ._elementwise import (
-    add,
-    divide,
-    divmod,
-    equal,
-    floor_divide,
-    floor_mod,
-    fmax,
-    fmin,
-    greater_equal,
-    greater_than,
-    heaviside,
-    lerp,
-    less_equal,
-    less_than,
-    maximum,
-    minimum,
-    mod,
-    multiply,
-    not_equal,
-    pow,
-    remainder,
-    subtract,
-    where,
-)
-from ._explain import explain
-from ._prepack import Prepacked, prepack
-from ._products import dot, matmul, vecdot
-from ._reroute import accelerate, disable, enable
-from .linalg import slogdet
+# Python imports a package before it runs its __main__.py, whose commands must not wait for a build.
+if not _command_line.is_starting():
+    from . import _native  # noqa: F401  (first: the rest needs the operators)
+
+    # isort: split
+    from . import _flops, _lowering, _thresholds, _vmap, autograd, compat, legacy, linalg  # noqa: F401
+    from ._build.sources import get_include
+    from ._decompositions import decompositions
+    from ._elementwise import (
+        add,
+        divide,
+        divmod,
+        equal,
+        floor_divide,
+        floor_mod,
+        fmax,
+        fmin,
+        greater_equal,
+        greater_than,
+        heaviside,
+        lerp,
+        less_equal,
+        less_than,
+        maximum,
+        minimum,
+        mod,
+        multiply,
+        not_equal,
+        pow,
+        remainder,
+        subtract,
+        where,
+    )
+    from ._explain import explain
+    from ._prepack import Prepacked, prepack
+    from ._products import dot, matmul, vecdot
+    from ._reroute import accelerate, disable, enable
+    from .linalg import slogdet
 
 __version__ = "0.1.0"
 __all__ = [

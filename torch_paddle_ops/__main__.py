@@ -1,18 +1,21 @@
-"""`python -m torch_paddle_ops info`, `build` and `run`."""
+"""`python -m torch_paddle_ops info`, `build`, `clean` and `run`."""
 
 from __future__ import annotations
 
 import argparse
+import importlib
 import re
 import runpy
 import shutil
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
 import torch
 
-from . import __version__, enable
-from ._build import cache, compiler, libraries
+from . import __version__
+from ._build import cache, libraries, toolchain
+from ._build.libraries import Library
 
 
 def _gpu_architectures() -> list[str]:
@@ -20,49 +23,77 @@ def _gpu_architectures() -> list[str]:
     return sorted({libraries.gpu_architecture(device) for device in range(count)})
 
 
+def _answer_or_remedy(ask: Callable[[], object]) -> object:
+    try:
+        return ask()
+    except toolchain.BuildError as error:
+        return f"MISSING: {error}"
+
+
+def _compiler() -> str:
+    command = toolchain.cxx()
+    return " ".join([*command, *toolchain.version(command).splitlines()[:1]])
+
+
+def _built_dtypes(isa: str, family: str) -> str:
+    built = [d for d in libraries.DTYPES if cache.find(libraries.cpu_kernels(isa, family, d))]
+    return f"built for {', '.join(built)}" if built else "not built"
+
+
 def _info() -> None:
-    isa = libraries.chosen_isa()
+    isa, gpus = libraries.chosen_isa(), _gpu_architectures()
     rows: dict[str, object] = {
         "torch_paddle_ops": __version__,
         "torch": torch.__version__,
         "python": sys.version.split()[0],
         "threads": torch.get_num_threads(),
         "instruction set": f"{isa} (this processor runs {', '.join(libraries.supported_isas())})",
-        "operators": cache.find(libraries.operators()),
-        "CPU kernels": cache.find(libraries.cpu_kernels(isa)),
-        "nvcc": compiler.find_nvcc() or "not found",
-        "GPUs": ", ".join(_gpu_architectures()) or "none",
+        "GPUs": ", ".join(gpus) or "none",
+        "C++ compiler": _answer_or_remedy(_compiler),
+        "Python's headers": _answer_or_remedy(toolchain.python_headers),
+        "ninja": _answer_or_remedy(toolchain.ninja),
+        "nvcc": _answer_or_remedy(lambda: toolchain.nvcc()[0]) if gpus else "not needed",
+        "cache": _answer_or_remedy(cache.writable_folder),
+        "operators": cache.find(libraries.operators()) or "not built",
+        **{family: _built_dtypes(isa, family) for family in libraries.cpu_families()},
+        **{gpu: cache.find(libraries.cuda_kernels(gpu)) or "not built" for gpu in gpus},
     }
-    for architecture in _gpu_architectures():
-        missing = "compiled on first use" if compiler.find_nvcc() else "none: ATen's are used"
-        rows[f"{architecture} kernels"] = (
-            cache.find(libraries.cuda_kernels(architecture)) or missing
-        )
     for name, value in rows.items():
-        print(f"{name:<18}{value}")
+        print(f"{name:<17} {value}")
+
+
+def _batches(isas: list[str], architectures: list[str]) -> list[list[Library]]:
+    """Every library, in batches that are compiled side by side."""
+    gpus = [[libraries.cuda_kernels(architecture)] for architecture in architectures]
+    return [[libraries.operators()], *map(libraries.all_cpu_kernels, isas), *gpus]
 
 
 def _build(isas: list[str] | None, architectures: list[str] | None, into: Path | None) -> None:
     if architectures is None:
-        architectures = _gpu_architectures() if compiler.find_nvcc() else []
-    elif not compiler.find_nvcc():
-        raise compiler.BuildError("--cuda needs nvcc: put it on the path, or set CUDA_HOME")
-    for library in (
-        libraries.operators(),
-        *map(libraries.cpu_kernels, isas or [libraries.chosen_isa()]),
-        *map(libraries.cuda_kernels, architectures),
-    ):
-        path = cache.build(library)
-        if into:
-            into.mkdir(parents=True, exist_ok=True)
-            path = Path(shutil.copy(path, into))
-        print(path)
+        architectures = _gpu_architectures() if toolchain.find_nvcc() else []
+    elif not toolchain.find_nvcc():
+        raise toolchain.BuildError("--cuda needs nvcc: put it on the path, or set CUDA_HOME")
+    isas = isas or [libraries.chosen_isa()]
+    for batch in _batches(libraries.all_isas() if "all" in isas else isas, architectures):
+        for path in cache.build_all(batch):
+            if into:
+                into.mkdir(parents=True, exist_ok=True)
+            print(shutil.copy(path, into) if into and not into.samefile(path.parent) else path)
+
+
+def _clean(everything: bool) -> None:
+    gpus = {path.name.split("-")[0] for folder in cache.folders() for path in folder.glob("sm_*")}
+    batches = [] if everything else _batches(libraries.all_isas(), sorted(gpus))
+    in_use = {path for batch in batches for library in batch if (path := cache.find(library))}
+    sizes = cache.clean(keep=in_use)
+    print(f"removed {len(sizes)} files, {sum(sizes) / 1e6:.1f} MB")
 
 
 def _run(script: Path, arguments: list[str], wants_report: bool) -> None:
     """As `python script` would, with its folder first on the path."""
     sys.argv, sys.path[0] = [str(script), *arguments], str(script.resolve().parent)
-    report = enable()
+    # Until now the package has left its operators out: see __init__.py.
+    report = importlib.reload(sys.modules["torch_paddle_ops"]).enable()
     try:
         runpy.run_path(str(script), run_name="__main__")
     finally:
@@ -85,11 +116,13 @@ def _architecture(text: str) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m torch_paddle_ops")
     commands = parser.add_subparsers(dest="command", required=True)
-    commands.add_parser("info", help="show the versions, instruction set and libraries in use")
+    commands.add_parser("info", help="show the versions, the tools and what is built")
     build = commands.add_parser("build", help="compile now, for this machine or for others")
     build.add_argument("--isa", nargs="+", choices=[*libraries.all_isas(), "all"])
     build.add_argument("--cuda", nargs="+", type=_architecture, metavar="sm_XY")
     build.add_argument("--into", type=Path, metavar="FOLDER", help="also copy the libraries there")
+    clean = commands.add_parser("clean", help="remove libraries that this installation cannot use")
+    clean.add_argument("--all", action="store_true", help="remove those that it can use too")
     run = commands.add_parser("run", help="run a script with torch's calls rerouted to us")
     run.add_argument("--report", action="store_true", help="list the calls at the end")
     run.add_argument("script", type=_script)
@@ -97,12 +130,14 @@ def main() -> None:
     args = parser.parse_args()
     if args.command == "run":
         return _run(args.script, args.arguments, args.report)
-    if args.command == "info":
-        return _info()
     try:
-        isas = libraries.all_isas() if "all" in (args.isa or ()) else args.isa
-        _build(isas, args.cuda, args.into)
-    except (compiler.BuildError, OSError) as error:
+        if args.command == "info":
+            _info()
+        elif args.command == "clean":
+            _clean(args.all)
+        else:
+            _build(args.isa, args.cuda, args.into)
+    except (ImportError, OSError) as error:
         sys.exit(str(error))
 
 

@@ -2,58 +2,84 @@
 
 from __future__ import annotations
 
+import ctypes
 import importlib.util
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache as remember
+from functools import partial
 from typing import Any
 
 import torch
 import torch.compiler.config
 
-from ._build import cache, compiler, libraries
+from ._build import cache, libraries, sources
+from ._build.libraries import Library
+
+_paths: dict[Library, str | None] = {}  # None for a library that failed, which is not tried again
+_failures: dict[str, Exception] = {}
 
 
-def _load_operators() -> Any:
-    library = libraries.operators()
+def _load_operators(library: Library) -> Any:
     spec = importlib.util.spec_from_file_location("paddle_ops", cache.build(library))
     assert spec and spec.loader
     loaded = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(loaded)
-    # torch.compile's disk cache cannot see our rules change, and would replay the old ones.
-    rules = libraries.digest(sorted(libraries.PACKAGE.glob("*.py")), (library.key,))
-    torch.compiler.config.cache_key_tag += f"+paddle_ops-{rules}"
     return loaded
 
 
-def use_isa(isa: str) -> None:
-    def find(family: str, device: str, dtype: str) -> str | None:
-        if device == "cpu":
-            return str(cache.build(libraries.cpu_kernels(isa)))
-        return find_cuda_kernels(torch.device(device).index)
-
-    module.set_kernel_finder(find)
-
-
-@remember
-def _warn_once(message: str) -> None:
-    warnings.warn(message, RuntimeWarning, stacklevel=2)
+def _tag_compiled_programs(operators: Library) -> None:
+    """torch.compile's disk cache cannot see our rules change, and would replay the old ones."""
+    paths = [*sources.PACKAGE.glob("*.py"), *sources.PACKAGE.glob("_rules/*.py")]
+    rules = {str(path.relative_to(sources.PACKAGE)): path.read_bytes() for path in paths}
+    tag = f"+paddle_ops-{sources.digest(rules, [operators.key])}"
+    config: Any = torch.compiler.config
+    config.cache_key_tag += tag
+    # From torch 2.13 that reaches this thread alone, and the others read the default.
+    config._config["cache_key_tag"].default += tag
 
 
-def find_cuda_kernels(device: int) -> str | None:
-    """Called when a GPU is first used, so that importing us never starts CUDA."""
+def _load_kernels(library: Library) -> str | None:
+    """The path of a library that is now loaded, or None after one warning for each cause."""
+    if library not in _paths:
+        try:
+            path = str(cache.build(library))
+            ctypes.CDLL(path)
+            _paths[library] = path
+        except (ImportError, OSError) as error:
+            _paths[library] = None
+            if _failures.setdefault(str(error), error) is error:
+                message = f"{error}\nATen's slower kernels will stand in for torch_paddle_ops's."
+                warnings.warn(message, RuntimeWarning, stacklevel=3)
+    return _paths[library]
+
+
+def _find_kernels(
+    cpu_kernels: Callable[[str, str], Library], family: str, device: str, dtype: str
+) -> str | None:
+    """The operators call this at a family's first use, so importing us never starts CUDA."""
+    if device == "cpu":
+        return _load_kernels(cpu_kernels(family, dtype))
     if torch.version.hip:
         return None
-    architecture = libraries.gpu_architecture(device)
-    library = libraries.cuda_kernels(architecture)
-    if cache.find(library) or compiler.find_nvcc():
-        return str(cache.build(library))
-    _warn_once(
-        "torch_paddle_ops found no nvcc, so CUDA tensors take ATen's slower kernels. "
-        "Install the CUDA toolkit, and put nvcc on the path or set CUDA_HOME."
-    )
-    return None
+    architecture = libraries.gpu_architecture(int(device.removeprefix("cuda:")))
+    return _load_kernels(libraries.cuda_kernels(architecture))
+
+
+def _hide_from_dynamo(function: Callable[..., object]) -> None:
+    """As `torch.compiler.disable`, which would take seconds to import Dynamo."""
+    frames: Any = torch._C._dynamo.eval_frame
+    skip = frames._FrameAction.SKIP
+    frames.set_code_exec_strategy(function.__code__, frames._FrameExecStrategy(skip, skip))
+
+
+def use_cpu_kernels(cpu_kernels: Callable[[str, str], Library]) -> None:
+    """From now on, `cpu_kernels(family, dtype)` says which library to run."""
+    module.set_kernel_finder(partial(_find_kernels, cpu_kernels))
+
+
+def use_isa(isa: str) -> None:
+    use_cpu_kernels(partial(libraries.cpu_kernels, isa))
 
 
 @contextmanager
@@ -66,6 +92,8 @@ def without_kernels() -> Iterator[None]:
         module.enable_kernels(True)
 
 
-_isa = libraries.chosen_isa()
-module = _load_operators()
+_isa, _operators = libraries.chosen_isa(), libraries.operators()
+module = _load_operators(_operators)
+_tag_compiled_programs(_operators)
+_hide_from_dynamo(_find_kernels)
 use_isa(_isa)

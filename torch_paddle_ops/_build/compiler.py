@@ -6,118 +6,81 @@ neither torch nor a CUDA build of it, and each instruction set needs flags of it
 
 from __future__ import annotations
 
-import os
 import re
 import shlex
-import shutil
-import subprocess
 import sys
-import sysconfig
 import time
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-import torch
+from . import toolchain
+from .libraries import Library
+from .toolchain import BuildError
+from .toolchain import find_nvcc as find_nvcc
 
-from .libraries import SOURCES, Library
-
-_API_HEADERS = "include/torch/csrc/api/include"
 _PROGRESS = re.compile(r"\[(\d+/\d+)\]")
+_REMEDIES = {
+    "No space left on device|quota exceeded": (
+        "A disk is full. Run `python -m torch_paddle_ops clean` to remove old libraries, or set "
+        "TORCH_PADDLE_OPS_CACHE and TMPDIR to folders with room."
+    ),
+    "Killed|out of memory|memory exhausted": (
+        "The compiler may have run out of memory. Set MAX_JOBS=1 to run one at a time."
+    ),
+}
+_RULES = """\
+rule compile
+  command = $compiler -c $in -o $out
+  description = $out
+rule link
+  command = $compiler -shared $in $libraries -o $out
+  description = $out
+"""
 
 
-class BuildError(ImportError):
-    """A library could not be built."""
+def _words(*command: str) -> str:
+    return shlex.join(command).replace("$", "$$")
 
 
-def find_nvcc() -> str | None:
-    homes = (os.environ.get("CUDA_HOME"), os.environ.get("CUDA_PATH"))
-    named = [f"{home}/bin/nvcc" for home in homes if home]
-    return next(filter(None, map(shutil.which, [*named, "nvcc", "/usr/local/cuda/bin/nvcc"])), None)
-
-
-def _cxx() -> list[str]:
-    command = shlex.split(os.environ.get("CXX") or "c++")
-    if not shutil.which(command[0]):
-        raise BuildError(
-            f"torch_paddle_ops compiles its kernels on first import, but found no C++ compiler "
-            f"({command[0]!r}). Install g++ or clang++, or set CXX to one, or install a wheel "
-            f"built ahead of time with TORCH_PADDLE_OPS_PREBUILD=1."
-        )
-    return command
-
-
-def _ninja() -> str:
-    # The environment's own scripts are not on the path unless it was activated.
-    found = shutil.which("ninja", path=sysconfig.get_path("scripts")) or shutil.which("ninja")
-    if not found:
-        raise BuildError("torch_paddle_ops needs ninja to compile its kernels: pip install ninja")
-    return found
-
-
-def _torch_flags() -> tuple[list[str], list[str]]:
-    python, root = Path(sysconfig.get_path("include")), Path(torch.__file__).parent
-    if not (python / "Python.h").exists():
-        raise BuildError(
-            f"torch_paddle_ops needs Python's headers to compile, and {python} has no Python.h. "
-            f"Install your system's python3-dev or python3-devel package."
-        )
-    # conda-forge's torch keeps its headers and libraries at the top of the environment.
-    homes = [root] if (root / "include/ATen").is_dir() else [root, root.parents[3]]
-    includes = [home / part for home in homes for part in ("include", _API_HEADERS)] + [python]
-    link = [*(f"-L{home / 'lib'}" for home in homes), "-lc10", "-ltorch_cpu", "-ltorch_python", "-ldl"]
-    if sys.platform == "darwin":
-        link += ["-undefined", "dynamic_lookup"]
-    return [flag for path in includes for flag in ("-isystem", str(path))], link
-
-
-def _script(library: Library, output: str, extra_flags: tuple[str, ...]) -> str:
-    def path(name: Path) -> str:
-        return re.sub(r"([$ :])", r"$\1", str(name))
-
-    def words(command: list[str]) -> str:
-        return shlex.join(command).replace("$", "$$")
-
-    compiler = [find_nvcc() or "nvcc"] if library.uses_nvcc else _cxx()
-    includes, link = _torch_flags() if library.uses_torch else ([], [])
-    command = [*compiler, *library.flags]
+def _write_sources(library: Library, work: Path) -> list[str]:
+    """Returns the files to compile. The compiler sees no file of ours that the key leaves out."""
+    for name, text in library.files.items():
+        path = work / "csrc" / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(text)
     # The largest first, so that no core is left with a long job at the end.
-    sources = sorted(library.sources, key=lambda source: -source.stat().st_size)
-    objects = [f"{source.parent.name}_{source.stem}.o" for source in sources]
-    return "\n".join(
-        [
-            "rule compile",
-            f"  command = {words([*command, *extra_flags, f'-I{SOURCES}', *includes])} -c $in -o $out",
-            "  description = $out",
-            "rule link",
-            f"  command = {words(command)} -shared $in {words(link)} -o $out",
-            "  description = $out",
-            *(f"build {o}: compile {path(s)}" for o, s in zip(objects, sources, strict=True)),
-            f"build {output}: link {' '.join(objects)}\n",
-        ]
-    )
+    return sorted(library.compiled, key=lambda name: -len(library.files[name]))
 
 
-def _jobs() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return int(os.environ.get("MAX_JOBS") or cores or 1)
+def _steps(library: Library, work: Path, extra_flags: Sequence[str]) -> Iterator[str]:
+    command = (*(toolchain.nvcc() if library.uses_nvcc else toolchain.cxx()), *library.flags)
+    includes, link = toolchain.torch_flags() if library.uses_torch else ([], [])
+    objects = {name: f"{library.name}/{name}.o" for name in _write_sources(library, work)}
+    for name, output in objects.items():
+        yield f"build {output}: compile csrc/{name}\n"
+        yield f"  compiler = {_words(*command, *extra_flags, '-Icsrc', *includes)}\n"
+    yield f"build {library.name}.so: link {' '.join(objects.values())}\n"
+    yield f"  compiler = {_words(*command)}\n  libraries = {_words(*link)}\n"
 
 
-def compile_library(library: Library, output: Path, extra_flags: tuple[str, ...] = ()) -> None:
-    """Builds `output`, leaving intermediate files beside it, with a progress line on stderr."""
-    (output.parent / "build.ninja").write_text(_script(library, output.name, extra_flags))
-    label, start = f"torch_paddle_ops: compiling {library.name} (once)", time.monotonic()
+def _names(libraries: Sequence[Library]) -> str:
+    return libraries[0].name if len(libraries) == 1 else f"{len(libraries)} libraries"
+
+
+def failure(libraries: Sequence[Library], cause: str) -> BuildError:
+    """The error for what a compiler or the system said, with a remedy where we know one."""
+    remedies = [remedy for signs, remedy in _REMEDIES.items() if re.search(signs, cause)]
+    lines = [f"torch_paddle_ops could not build {_names(libraries)}:", cause.strip(), *remedies]
+    return BuildError("\n".join(lines))
+
+
+def _run_ninja(libraries: Sequence[Library], work: Path) -> None:
+    command = (toolchain.ninja(), f"-j{toolchain.jobs()}")
+    label, start = f"torch_paddle_ops: compiling {_names(libraries)} (once)", time.monotonic()
     terminal = sys.stderr.isatty()
     print(label, end=" ", file=sys.stderr, flush=True)
     messages = []
-    with subprocess.Popen(
-        [_ninja(), f"-j{_jobs()}"],
-        cwd=output.parent,
-        env={**os.environ, "NINJA_STATUS": "[%f/%t] "},
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-        errors="replace",
-    ) as ninja:
+    with toolchain.start(*command, cwd=work, NINJA_STATUS="[%f/%t] ") as ninja:
         for line in ninja.stdout or ():
             if step := _PROGRESS.match(line):
                 progress = f"\r{label} {step[1]}" if terminal else "."
@@ -126,4 +89,14 @@ def compile_library(library: Library, output: Path, extra_flags: tuple[str, ...]
                 messages.append(line)
     print(f" {time.monotonic() - start:.0f} s", file=sys.stderr, flush=True)
     if ninja.returncode:
-        raise BuildError(f"torch_paddle_ops could not compile {library.name}:\n{''.join(messages)}")
+        raise failure(libraries, "".join(messages))
+
+
+def compile_libraries(
+    libraries: Sequence[Library], work: Path, extra_flags: Sequence[str] = ()
+) -> list[Path]:
+    """Builds them in the empty folder `work`, with a progress line on stderr."""
+    steps = [step for library in libraries for step in _steps(library, work, extra_flags)]
+    (work / "build.ninja").write_text(_RULES + "".join(steps))
+    _run_ninja(libraries, work)
+    return [work / f"{library.name}.so" for library in libraries]

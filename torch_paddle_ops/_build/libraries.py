@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
 import platform
 import sys
 import sysconfig
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 
 import torch
 
-PACKAGE = Path(__file__).resolve().parent.parent
-# An installed package holds its sources; a checkout has them beside it.
-SOURCES = PACKAGE / "csrc" if (PACKAGE / "csrc").is_dir() else PACKAGE.parent / "csrc"
+from . import sources
+from .sources import PACKAGE as PACKAGE
+from .sources import SOURCES as SOURCES
 
 _AVX2 = ("-mavx2", "-mfma", "-mf16c")
 _ISA_FLAGS = {
@@ -27,42 +25,38 @@ _ISA_FLAGS = {
 }
 _COMMON = ("-fPIC", "-fvisibility=hidden")
 
-
-def get_include() -> str:
-    """The folder to add to the include path for `<paddle_ops/broadcast.h>`."""
-    return str(SOURCES)
+# A CPU library holds one of these groups. Together they are in the order of csrc/core/dtype.h.
+DTYPE_GROUPS = {
+    "integer": ("int32", "int64"),
+    "half": ("float16", "bfloat16"),
+    "float32": ("float32",),
+    "float64": ("float64",),
+    "complex": ("complex64", "complex128"),
+}
+DTYPES = [dtype for group in DTYPE_GROUPS.values() for dtype in group]
 
 
 @dataclass(frozen=True)
 class Library:
-    """One shared library, made of the sources in some folders of `csrc`."""
+    """One shared library."""
 
     name: str
-    compiled: tuple[str, ...]  # glob patterns
+    compiled: tuple[str, ...]  # source files, by their paths under csrc
     flags: tuple[str, ...]
     environment: tuple[str, ...] = ()  # whatever else it is only valid for
-    included: tuple[str, ...] = ()  # folders of headers, besides plan
     uses_torch: bool = False
     uses_nvcc: bool = False
+    snapshot: sources.Snapshot = sources.AT_IMPORT
 
-    @property
-    def sources(self) -> list[Path]:
-        return sorted(path for pattern in self.compiled for path in SOURCES.glob(pattern))
+    @cached_property
+    def files(self) -> dict[str, bytes]:
+        return self.snapshot.with_includes(self.compiled)
 
     @cached_property
     def key(self) -> str:
-        """Changes with anything that the binary depends on, and with no path."""
-        folders = {"core", "plan", *self.included, *(pattern.split("/")[0] for pattern in self.compiled)}
-        files = sorted(path for folder in folders for path in (SOURCES / folder).rglob("*.*"))
+        """Changes with all that the binary depends on except the compiler, and with no path."""
         facts = (sys.platform, platform.machine(), *self.flags, *self.environment)
-        return f"{self.name}-{digest(files, facts)}"
-
-
-def digest(files: list[Path], facts: tuple[str, ...]) -> str:
-    state = hashlib.sha256(repr(facts).encode())
-    for path in files:
-        state.update(path.name.encode() + b"\0" + path.read_bytes())
-    return state.hexdigest()[:16]
+        return f"{self.name}-{sources.digest(self.files, facts)}"
 
 
 def operators() -> Library:
@@ -78,23 +72,48 @@ def operators() -> Library:
     )
     # Declaring every ATen operator in each file would be a third of the work.
     flags = (standard, "-O2", *_COMMON, abi, *threads, "-DAT_PER_OPERATOR_HEADERS")
-    return Library("ops", ("ops/**/*.cpp", "plan/**/*.cpp"), flags, environment, ("math",), uses_torch=True)
+    compiled = sources.AT_IMPORT.under("ops", ".cpp") + sources.AT_IMPORT.under("plan", ".cpp")
+    return Library("operators", compiled, flags, environment, uses_torch=True)
 
 
-def cpu_kernels(isa: str) -> Library:
+def cpu_families() -> dict[str, tuple[str, ...]]:
+    """Each family's sources. Each file or folder in csrc/cpu/linalg is a family of its own."""
+    families = {
+        name: sources.AT_IMPORT.under(f"cpu/{name}", ".cpp") for name in ("contraction", "map")
+    }
+    for source in sources.AT_IMPORT.under("cpu/linalg", ".cpp"):
+        name = source.split("/")[2].removesuffix(".cpp")
+        families[name] = (*families.get(name, ()), source)
+    return families
+
+
+def cpu_flags(isa: str) -> tuple[str, ...]:
     # Kernels fuse a multiply and an add only where they say so, and view vectors as numbers.
     arithmetic = ("-ffp-contract=off", "-fno-math-errno", "-fno-strict-aliasing")
     # For the broadcast functors, whose loops choose between results.
     vectorise = ("-ftree-vectorize", "-fno-trapping-math")
-    flags = ("-std=c++17", "-O2", *_COMMON, *arithmetic, *vectorise, *_ISA_FLAGS[isa])
-    return Library(isa, ("cpu/**/*.cpp",), flags, included=("math", "arm"))
+    return ("-std=c++17", "-O2", *_COMMON, *arithmetic, *vectorise, *_ISA_FLAGS[isa])
+
+
+def cpu_kernels(isa: str, family: str, dtype: str) -> Library:
+    """The library that holds a family's kernels for a dtype, and for the rest of its group."""
+    (group,) = (name for name, members in DTYPE_GROUPS.items() if dtype in members)
+    mask = sum(1 << DTYPES.index(member) for member in DTYPE_GROUPS[group])
+    flags = (*cpu_flags(isa), f"-DPADDLE_OPS_DTYPES={mask}")
+    return Library(f"{family}-{group}-{isa}", cpu_families()[family], flags)
+
+
+def all_cpu_kernels(isa: str) -> list[Library]:
+    dtypes = [members[0] for members in DTYPE_GROUPS.values()]
+    return [cpu_kernels(isa, family, dtype) for family in cpu_families() for dtype in dtypes]
 
 
 def cuda_kernels(architecture: str) -> Library:
     """`architecture` is a compute capability as nvcc spells it, such as "sm_90"."""
     flags = ("-std=c++17", "-O2", f"-arch={architecture}", "--expt-relaxed-constexpr")
     host = (f"-Xcompiler={','.join(_COMMON)}",)
-    return Library(architecture, ("cuda/**/*.cu",), (*flags, *host), included=("math",), uses_nvcc=True)
+    compiled = sources.AT_IMPORT.under("cuda", ".cu")
+    return Library(architecture, compiled, (*flags, *host), uses_nvcc=True)
 
 
 def gpu_architecture(device: int) -> str:

@@ -1,0 +1,129 @@
+"""Finding and starting the programs that a build needs."""
+
+from __future__ import annotations
+
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+import sysconfig
+import threading
+from functools import cache
+from pathlib import Path
+
+import torch
+
+_API_HEADERS = "include/torch/csrc/api/include"
+
+# A process forked in the middle of `start` would hold its pipes open, so that reading never ends.
+_starting = threading.Lock()
+os.register_at_fork(
+    before=_starting.acquire, after_in_parent=_starting.release, after_in_child=_starting.release
+)
+
+
+class BuildError(ImportError):
+    """A library could not be built."""
+
+
+def start(*command: str, cwd: Path | None = None, **environment: str) -> subprocess.Popen[str]:
+    """Starts a program whose output and errors can both be read from its `stdout`."""
+    with _starting:
+        return subprocess.Popen(
+            command,
+            cwd=cwd,
+            env=os.environ | environment,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            errors="replace",
+        )
+
+
+def cxx() -> tuple[str, ...]:
+    program, *arguments = shlex.split(os.environ.get("CXX", "")) or ["c++"]
+    if not (found := shutil.which(program)):
+        raise BuildError(
+            f"torch_paddle_ops compiles its code at first use, but found no C++ compiler "
+            f"({program!r}). Install g++ or clang++, or set CXX to one, or install a wheel "
+            f"built ahead of time with TORCH_PADDLE_OPS_PREBUILD=1."
+        )
+    return (os.path.abspath(found), *arguments)
+
+
+def find_nvcc() -> str | None:
+    homes = (os.environ.get("CUDA_HOME"), os.environ.get("CUDA_PATH"))
+    named = [f"{home}/bin/nvcc" for home in homes if home]
+    return next(filter(None, map(shutil.which, [*named, "nvcc", "/usr/local/cuda/bin/nvcc"])), None)
+
+
+def nvcc() -> tuple[str, ...]:
+    if not (found := find_nvcc()):
+        raise BuildError(
+            "torch_paddle_ops found no nvcc to compile its CUDA kernels. "
+            "Install the CUDA toolkit, and put nvcc on the path or set CUDA_HOME."
+        )
+    if not os.environ.get("CXX"):
+        return (found,)
+    # nvcc takes a single program, so of "ccache g++ -g" it gets g++.
+    *_, host = filter(None, map(shutil.which, cxx()))
+    return (found, f"-ccbin={host}")
+
+
+@cache
+def version(command: tuple[str, ...]) -> str:
+    return start(*command, "--version", LC_ALL="C").communicate()[0]
+
+
+def identity(uses_nvcc: bool) -> list[str]:
+    """What tells one compiler from another, wherever it is installed."""
+    host = [version(cxx()), *cxx()[1:]]
+    return [version(nvcc()), *host] if uses_nvcc else host
+
+
+def ninja() -> str:
+    # The environment's own scripts are not on the path unless it was activated.
+    found = shutil.which("ninja", path=sysconfig.get_path("scripts")) or shutil.which("ninja")
+    if not found:
+        raise BuildError("torch_paddle_ops needs ninja to compile its code: pip install ninja")
+    return found
+
+
+def python_headers() -> Path:
+    folder = Path(sysconfig.get_path("include"))
+    if not (folder / "Python.h").exists():
+        raise BuildError(
+            f"torch_paddle_ops needs Python's headers to compile, and {folder} has no Python.h. "
+            f"Install your system's python3-dev or python3-devel package."
+        )
+    return folder
+
+
+def torch_flags() -> tuple[list[str], list[str]]:
+    """The flags for compiling against torch, and those for linking to it."""
+    root = Path(torch.__file__).parent
+    # conda-forge's torch keeps its headers and libraries at the top of the environment.
+    homes = [root] if (root / "include/ATen").is_dir() else [root, root.parents[3]]
+    includes = [home / part for home in homes for part in ("include", _API_HEADERS)]
+    link = [f"-L{home / 'lib'}" for home in homes]
+    link += ["-lc10", "-ltorch_cpu", "-ltorch_python", "-ldl"]
+    if sys.platform == "darwin":
+        link += ["-undefined", "dynamic_lookup"]
+    return [
+        flag for path in (*includes, python_headers()) for flag in ("-isystem", str(path))
+    ], link
+
+
+def jobs() -> int:
+    """How many compilers may run at once."""
+    if not (chosen := os.environ.get("MAX_JOBS", "").strip()):
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+        return cores or 1
+    if not chosen.isdecimal() or int(chosen) == 0:
+        raise BuildError(
+            f"MAX_JOBS is {chosen!r}, but torch_paddle_ops needs a positive whole number of "
+            f"compilers to run at once. Set it to one, or unset it to use every core."
+        )
+    return int(chosen)
