@@ -33,7 +33,7 @@ def square(n: int) -> list[str]:
         "torch": partial(torch.matmul, x, y),
         "NumPy": partial(x.numpy().dot, y.numpy()),
     }
-    with _thresholds.limits("cpu", vendor_side=1 << 30):
+    with _thresholds.limits("cpu", blas_side=1 << 30):
         check(f"n = {n}", (tasks["ours"](),), (x @ y,))
         rates = {name: 2e-9 * n**3 / t for name, t in in_bursts(tasks, 1).items()}
     return [

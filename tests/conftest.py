@@ -30,7 +30,7 @@ def _seed():
 
 @pytest.fixture(autouse=True)
 def _the_same_plans_on_every_cpu():
-    with _thresholds.limits("cpu", vendor_has_bfloat16=0, vendor_is_slow=0, direct_depth=16):
+    with _thresholds.limits("cpu", blas_side=256, blas_side_bfloat16=1 << 62, direct_depth=16):
         yield
 
 

@@ -105,7 +105,7 @@ def run_python(*arguments, cwd=ROOT, **environment):
 
 @contextmanager
 def rerouting_at_any_size():
-    smallest = {"rerouted_batch": 1, "rerouted_matrix": 1}
+    smallest = {"rerouted_batch": 1, "rerouted_matrix": 1, "rerouted_inverse": 1}
     with _thresholds.limits("cpu", **smallest), _thresholds.limits("cuda", **smallest):  # noqa: SIM117
         with P.accelerate() as report:
             yield report

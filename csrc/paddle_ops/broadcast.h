@@ -51,13 +51,17 @@ void run(const char* op, const Functor& functor, const BroadcastCall& call,
   const KernelScope scope(device);
 #ifdef __CUDACC__
   TORCH_CHECK_VALUE(device.is_cuda(), op, " was compiled for CUDA, but its inputs are on ", device);
-  call.run(outputs, cuda_limits(), [&](const map::Job& job, const Runtime& runtime) {
+  static const Hardware gpu(Backend::cuda);
+  static const map::Thresholds thresholds(gpu);
+  call.run(outputs, thresholds, [&](const map::Job& job, const Runtime& runtime) {
     cuda::map<Sums>(functor, job, runtime);
   });
 #else
   TORCH_CHECK_VALUE(device.is_cpu(), op, " was compiled for the CPU, but its inputs are on ",
                     device);
-  call.run(outputs, cpu_limits(),
+  static const Hardware processor(Backend::cpu);
+  static const map::Thresholds thresholds(processor);
+  call.run(outputs, thresholds,
            [&](const map::Job& job, const Runtime& runtime) { cpu::map(functor, job, runtime); });
 #endif
 }

@@ -11,25 +11,25 @@ from ..integration.programs import torch_matmul
 from .draw import assert_repeats, derivatives, expect, is_inexact, rounding
 
 NEVER = 1 << 30
-WIDENED = {"widened_side": 9, "packed_part": 32}
+WIDENED = {"widened_side": 9, "widened_side_8_bytes": 5, "packed_part": 32}
 LIMITS = [
     {
-        "vendor_side": 9,
-        "vendor_side_16_bit": 9,
-        "vendor_side_complex": 9,
-        "vendor_call_work": 1,
-        "vendor_is_slow": 0,
+        "blas_side": 9,
+        "blas_side_float16": 9,
+        "blas_side_bfloat16": 9,
+        "blas_side_complex64": 9,
+        "blas_call_work": 1,
     },
-    {"repack_side": 1, "repack_side_16_bit": 1},
-    {"vendor_side_16_bit": NEVER, "vendor_side_16_bytes": NEVER, "vendor_has_bfloat16": 0},
-    {"vendor_side_complex": NEVER, "vendor_side_16_bytes": NEVER},
+    {"repack_side": 1, "repack_side_float16": 1, "repack_side_bfloat16": 1},
+    {"blas_side_float16": NEVER, "blas_side_complex128": NEVER, "blas_side_bfloat16": NEVER},
+    {"blas_side_complex64": NEVER, "blas_side_complex128": NEVER},
     {"stream_part": 8, "reduce_part": 8, "packed_part": 8},
     {"scaled_rows_size": 1},
     {"cached_bytes": 0, "uncached_bytes": 0},
     *[{"shortest_held": 2}] * 4,
     {"largest_short_index": 0},
     {"direct_depth": 0, "staged_side": 0, "streamed_depth": 0, "few_rows": 0},
-    *[{"shortest_batched": 1, "shortest_tall": 2}, {"busy_threads": 1, "vendor_side": NEVER}] * 4,
+    *[{"shortest_batched": 1, "shortest_tall": 2}, {"busy_threads": 1, "blas_side": NEVER}] * 4,
     *[{**WIDENED, "widened_blocks": blocks} for blocks in (1, 2, 8)] * 2,
 ]
 

@@ -11,7 +11,7 @@
 #include "ops/kernels.h"
 #include "ops/thresholds.h"
 #include "plan/contraction/plan.h"
-#include "plan/map/plan.h"
+#include "plan/map/planner.h"
 
 namespace paddle_ops {
 namespace {
@@ -148,7 +148,7 @@ void run_map(const Job& product, const map::Kernels& kernels, c10::Device device
   }
   map::Job job{};
   job.plan =
-      map::plan(plan.dtype, axes, y_slot + 1, sums ? map::kOutput : -1, limits_for(device.type()));
+      map::plan(plan.dtype, axes, y_slot + 1, sums ? map::kOutput : -1, thresholds_for(device).map);
   job.inputs[0] = product.x, job.inputs[y_slot] = product.y, job.outputs[0] = product.out;
   kernels.run(elementwise::place_of<elementwise::Multiply>(), /*gradient=*/sums, job,
               TorchRuntime(device));
@@ -233,7 +233,7 @@ void run_each_result_once(const char* op, const AxisList& axes, const Tensor& x,
 
 bool contraction_beats_aten(const Tensor& x, const Tensor& y, const Equation& equation,
                             at::IntArrayRef shape, bool aten_expands) {
-  const Limits& limits = limits_for(x.device().type());
+  const auto& limits = thresholds_for(x.device()).contraction;
   Problem problem;
   return contraction_family.on(x.device(), *kernel_dtype(x.scalar_type())) &&
          pose(problem, list_axes("matmul", equation, x, y, shape), x, y, 1) &&
@@ -266,7 +266,7 @@ Tensor compute_contraction(const char* op, const Tensor& x, const Tensor& y,
   } else if (repeats_results(problem)) {
     run_each_result_once(op, axes, x, y, out, alpha);
   } else {
-    const Job job{plan(problem, limits_for(x.device().type())), x.const_data_ptr(),
+    const Job job{plan(problem, thresholds_for(x.device()).contraction), x.const_data_ptr(),
                   y.const_data_ptr(), out.mutable_data_ptr()};
     PlanLog::instance().note(op, backend->backend, [&] { return describe(job.plan); });
     if (job.plan.kernel == Kernel::vendor) {

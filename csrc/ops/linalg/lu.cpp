@@ -6,6 +6,7 @@
 #include "ops/contraction/contraction.h"
 #include "ops/explain.h"
 #include "ops/kernels.h"
+#include "plan/linalg/lu_table.h"
 
 namespace paddle_ops {
 
@@ -36,8 +37,9 @@ Kernel kernel_for(const Tensor& x) {
   const DType dtype = *kernel_dtype(x.scalar_type());
   const LuKernels* backend = lu_family.on(x.device(), dtype);
   if (!backend) return Kernel::vendor;
-  return choose_kernel(dtype, x.size(-1), limits_for(x.device().type()),
-                       backend->largest_matrix(dtype, TorchRuntime(x.device())));
+  return choose_lu_kernel(dtype, x.size(-1),
+                          backend->largest_matrix(dtype, TorchRuntime(x.device())),
+                          thresholds_for(x.device()).linalg);
 }
 
 void compute_factorization(const char* op, const Tensor& x, Gradient gradient, Method method,

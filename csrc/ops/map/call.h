@@ -8,7 +8,7 @@
 #include "math/map/functor.h"
 #include "ops/map/alignment.h"
 #include "ops/runtime.h"
-#include "plan/map/plan.h"
+#include "plan/map/planner.h"
 
 namespace paddle_ops {
 
@@ -52,7 +52,7 @@ class BroadcastCall {
   // Fills the outputs that are defined, which must be of the working type, bools, or 0-D sums in
   // the type of the arithmetic. Sums of different shapes take a pass each: launch(job, runtime).
   template <class Launch>
-  void run(at::TensorList outputs, const Limits& limits, Launch launch) const {
+  void run(at::TensorList outputs, const map::Thresholds& thresholds, Launch launch) const {
     using namespace map;
     const c10::Device device = placed_operand(inputs_).device();
     const at::ScalarType working = working_type(type_);
@@ -93,10 +93,10 @@ class BroadcastCall {
         return;
       const std::optional<Axes> axes = merged_axes(tensors, shape);
       if (!axes) {
-        run_expanded(outputs, limits, launch);
+        run_expanded(outputs, thresholds, launch);
         return;
       }
-      job.plan = plan(*kernel_dtype(working), *axes, inputs_.size(), summed, limits);
+      job.plan = plan(*kernel_dtype(working), *axes, inputs_.size(), summed, thresholds);
       job.wide_sum = summed >= 0 && is_wide(tensors[summed]);
       launch(job, TorchRuntime(device));
     }
@@ -142,7 +142,8 @@ class BroadcastCall {
 
   // With every tensor at full size, the axes merge into one.
   template <class Launch>
-  void run_expanded(at::TensorList outputs, const Limits& limits, Launch launch) const {
+  void run_expanded(at::TensorList outputs, const map::Thresholds& thresholds,
+                    Launch launch) const {
     Operands inputs, results;
     at::ScalarType type = type_;
     for (const at::Tensor& input : inputs_)
@@ -157,7 +158,7 @@ class BroadcastCall {
                             : expanded.new_output(shape_, output.scalar_type() == at::kBool
                                                               ? at::kBool
                                                               : working_type(type)));
-    expanded.run(results, limits, launch);
+    expanded.run(results, thresholds, launch);
     for (size_t o = 0; o < outputs.size(); ++o)
       if (outputs[o].defined()) outputs[o].copy_(results[o].sum_to_size(outputs[o].sizes()));
   }

@@ -33,7 +33,7 @@ bool suits_aten(const Operator& op, const Operands& views, c10::SymIntArrayRef s
     return view.numel() == 1 || view.sym_sizes() == shape;
   };
   return std::all_of(views.begin(), views.end(), is_whole_or_one) ||
-         shape[memory_order(views, shape.size()).back()] >= limits_for(c10::kCPU).map_vendor_row;
+         shape[memory_order(views, shape.size()).back()] >= thresholds_for(c10::kCPU).map.aten_row;
 }
 
 Tensor run_aten(const Operator& op, const Operands& views, size_t rank, at::ScalarType type) {

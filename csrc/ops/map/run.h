@@ -16,7 +16,7 @@ inline const map::Kernels* map_kernels(c10::Device device, at::ScalarType type) 
 // The functor is the one at `place` in math/map/elementwise.h, or its gradient.
 inline void run_functor(const char* op, int place, bool gradient, const BroadcastCall& call,
                         c10::Device device, at::TensorList outputs) {
-  call.run(outputs, limits_for(device.type()), [&](const map::Job& job, const Runtime& runtime) {
+  call.run(outputs, thresholds_for(device).map, [&](const map::Job& job, const Runtime& runtime) {
     const map::Kernels* kernels = map_family.on(device, job.plan.dtype);
     PlanLog::instance().note(op, kernels->backend,
                              [&] { return describe(job.plan) + (gradient ? " gradient" : ""); });

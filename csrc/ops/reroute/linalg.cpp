@@ -166,7 +166,7 @@ std::optional<Tensor> inv(const Tensor& x) {
   Tensor inverse, regular;
   const auto decline = [&] {
     if (const Reason reason = decline_factorization(x)) return reason;
-    if (x.numel() * x.size(-1) < limits_for(c10::kCPU).rerouted_batch) return kNoGain;
+    if (x.numel() * x.size(-1) < thresholds_for(c10::kCPU).linalg.rerouted_inverse) return kNoGain;
     RECORD_FUNCTION(op.operator_name().name, std::vector<c10::IValue>{x});
     const at::AutoDispatchBelowADInplaceOrView below;
     // Torch's inverse lies by columns, and is no view.

@@ -57,7 +57,7 @@ void arrange_matrices(Plan& plan, Kernel kernel, const ResultMatrix& matrix) {
   plan.kernel = kernel;
 }
 
-void arrange_stream(Plan& plan, const Limits& limits, int64_t longest_side) {
+void arrange_stream(Plan& plan, const Thresholds& limits, int64_t longest_side) {
   shrink_matrices(plan, longest_side);
   if (plan.batch.rank() == 0) plan.batch.push({1, {1, 1, 1}});
   plan.lane = 0;
@@ -65,7 +65,7 @@ void arrange_stream(Plan& plan, const Limits& limits, int64_t longest_side) {
     if (plan.batch[i].size >= std::min(kFullLanes, plan.batch[plan.lane].size)) plan.lane = i;
   const Axis& lane = plan.batch[plan.lane];
   plan.kernel = lane.stride[kX] && lane.stride[kY] ? Kernel::tiny : Kernel::skinny;
-  if (plan.k.count() <= limits.tiny_side) return;
+  if (plan.k.count() <= limits.ordered_sum) return;
   const int64_t outputs = std::max(plan.outputs(), kStreamTaskOutputs / 16);
   split_sum(plan,
             std::max(ceil_div(limits.stream_tasks * kStreamTaskOutputs, outputs),
@@ -73,23 +73,23 @@ void arrange_stream(Plan& plan, const Limits& limits, int64_t longest_side) {
             limits.stream_part);
 }
 
-void arrange_reduce(Plan& plan, const Limits& limits, int64_t longest_side) {
+void arrange_reduce(Plan& plan, const Thresholds& limits, int64_t longest_side) {
   shrink_matrices(plan, longest_side);
   plan.kernel = Kernel::reduce;
   split_sum(plan, ceil_div(limits.reduce_tasks, plan.batch.count()), limits.reduce_part);
 }
 
-int64_t packed_tasks(const Plan& plan, const Limits& limits) {
+int64_t packed_tasks(const Plan& plan, const Thresholds& limits) {
   return plan.batch.count() * ceil_div(plan.m.count(), limits.packed_tile) *
          ceil_div(plan.n.count(), limits.packed_tile);
 }
 
-void arrange_packed(Plan& plan, const Limits& limits) {
+void arrange_packed(Plan& plan, const Thresholds& limits) {
   plan.kernel = Kernel::packed;
   split_sum(plan, limits.packed_tasks / packed_tasks(plan, limits), limits.packed_part);
 }
 
-bool arrange_widened(Plan& original, const Limits& limits) {
+bool arrange_widened(Plan& original, const Thresholds& limits) {
   Plan plan = original;
   const int64_t tasks = packed_tasks(plan, limits), at_once = limits.widened_blocks;
   split_sum(plan, 2 * at_once / tasks, limits.packed_part);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "plan/contraction/plan.h"
+#include "plan/contraction/thresholds.h"
 
 namespace paddle_ops::contraction {
 
@@ -30,12 +31,12 @@ struct ResultMatrix {
 void arrange_matrices(Plan& plan, Kernel kernel, const ResultMatrix& matrix);
 
 // M and N axes of more than `longest_side` steps join the batch. A stream is tiny or skinny.
-void arrange_stream(Plan& plan, const Limits& limits, int64_t longest_side);
-void arrange_reduce(Plan& plan, const Limits& limits, int64_t longest_side);
+void arrange_stream(Plan& plan, const Thresholds& limits, int64_t longest_side);
+void arrange_reduce(Plan& plan, const Thresholds& limits, int64_t longest_side);
 
-void arrange_packed(Plan& plan, const Limits& limits);
+void arrange_packed(Plan& plan, const Thresholds& limits);
 // False, with nothing done, if the product has too few blocks to fill the GPU.
-bool arrange_widened(Plan& plan, const Limits& limits);
-int64_t packed_tasks(const Plan& plan, const Limits& limits);
+bool arrange_widened(Plan& plan, const Thresholds& limits);
+int64_t packed_tasks(const Plan& plan, const Thresholds& limits);
 
 }  // namespace paddle_ops::contraction

@@ -6,9 +6,11 @@
 
 #include "core/axes.h"
 #include "core/dtype.h"
-#include "plan/limits.h"
+#include "plan/never.h"
 
 namespace paddle_ops::contraction {
+
+struct Thresholds;
 
 enum Operand { kX, kY, kOut };
 using Axis = AxisOf<3>;
@@ -91,12 +93,12 @@ struct Plan : Problem {
 };
 
 // The problem must have no empty axis, and its result must be dense.
-Plan plan(const Problem& problem, const Limits& limits);
+Plan plan(const Problem& problem, const Thresholds& limits);
 
 std::string describe(const Plan& plan);
 
 // Whether our plan is faster than ATen's product, which may have to expand an operand first.
-bool beats_aten(const Problem& problem, bool aten_expands, const Limits& limits);
+bool beats_aten(const Problem& problem, bool aten_expands, const Thresholds& limits);
 
 struct Job {
   Plan plan;

@@ -67,13 +67,13 @@ bool repack(Plan& plan, int operand) {
 }
 
 // Where the vendor is far ahead of our kernels, it is worth a copy sooner.
-int64_t side_for_repacking(DType dtype, const Limits& limits) {
-  if (dtype == DType::bfloat16 && limits.vendor_has_bfloat16) return 4 * vendor_side(dtype, limits);
-  return is_16_bit_float(dtype) ? limits.repack_side_16_bit : limits.repack_side;
+int64_t side_for_repacking(DType dtype, const Thresholds& limits) {
+  if (dtype == DType::bfloat16) return limits.repack_side_bfloat16;
+  return dtype == DType::float16 ? limits.repack_side_float16 : limits.repack_side;
 }
 
 // The longest batch axis that one batched call can cover, or -1.
-int batched_axis(const Plan& plan, const Limits& limits) {
+int batched_axis(const Plan& plan, const Thresholds& limits) {
   const int64_t matrix = plan.m.count() * plan.n.count();
   int best = -1;
   for (int i = 0; i < plan.batch.rank(); ++i) {
@@ -90,7 +90,7 @@ int batched_axis(const Plan& plan, const Limits& limits) {
 
 }  // namespace
 
-bool arrange_for_vendor(Plan& original, const Limits& limits) {
+bool arrange_for_vendor(Plan& original, const Thresholds& limits) {
   if (scales_by_zero(original.dtype, original.alpha)) return false;
   Plan plan = original;
   const int64_t repack_side = side_for_repacking(plan.dtype, limits);
@@ -120,7 +120,7 @@ bool arrange_for_vendor(Plan& original, const Limits& limits) {
   plan.lane = batched_axis(plan, limits);
   const int64_t batched = plan.lane < 0 ? 1 : plan.batch[plan.lane].size;
   const double call_work = static_cast<double>(batched * m.size * n.size) * k.size;
-  if (plan.batch.count() > batched && call_work < limits.vendor_call_work) return false;
+  if (plan.batch.count() > batched && call_work < limits.blas_call_work) return false;
   plan.kernel = Kernel::vendor;
   original = plan;
   return true;

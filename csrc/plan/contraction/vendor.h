@@ -1,19 +1,18 @@
 #pragma once
 
 #include "plan/contraction/plan.h"
+#include "plan/contraction/thresholds.h"
 
 namespace paddle_ops::contraction {
 
-inline int64_t vendor_side(DType dtype, const Limits& limits) {
-  // ATen's bfloat16 product was 1.5 times as fast as ours at 27 x 50 x 11.
-  if (dtype == DType::bfloat16 && limits.vendor_has_bfloat16) return limits.vendor_side / 24;
-  if (limits.vendor_is_slow && is_real_float(dtype)) return kNever;
-  if (dtype == DType::complex128) return limits.vendor_side_16_bytes;
-  if (dtype == DType::complex64) return limits.vendor_side_complex;
-  return is_16_bit_float(dtype) ? limits.vendor_side_16_bit : limits.vendor_side;
+inline int64_t vendor_side(DType dtype, const Thresholds& limits) {
+  if (dtype == DType::complex128) return limits.blas_side_complex128;
+  if (dtype == DType::complex64) return limits.blas_side_complex64;
+  if (dtype == DType::bfloat16) return limits.blas_side_bfloat16;
+  return dtype == DType::float16 ? limits.blas_side_float16 : limits.blas_side;
 }
 
 // Rewrites the plan as calls of the vendor's matrix product, if that is possible and pays.
-bool arrange_for_vendor(Plan& plan, const Limits& limits);
+bool arrange_for_vendor(Plan& plan, const Thresholds& limits);
 
 }  // namespace paddle_ops::contraction

@@ -10,7 +10,6 @@
 
 #include "core/axes.h"
 #include "core/dtype.h"
-#include "plan/limits.h"
 
 namespace paddle_ops::linalg {
 
@@ -37,16 +36,6 @@ struct Plan {
   bool transposes_gradient = false;
   bool takes_infinities = false;  // a real one then stands for a number too large to write
 };
-
-// The choice does not depend on the batch, so neither do a matrix's results.
-inline Kernel choose_kernel(DType dtype, int64_t n, const Limits& limits, int64_t largest_medium) {
-  const int bytes = info(dtype).bytes;
-  const int64_t small = bytes <= 4   ? limits.small_matrix
-                        : bytes == 8 ? limits.small_matrix_8_bytes
-                                     : limits.small_matrix_16_bytes;
-  if (n > std::min(limits.medium_matrix, largest_medium)) return Kernel::vendor;
-  return n <= small ? Kernel::small : Kernel::medium;
-}
 
 inline std::string describe(const Plan& plan) {
   static constexpr const char* kKernels[] = {"small ", "medium ", "vendor "};

@@ -1,0 +1,24 @@
+// The thresholds of the factorisations: each one's name, its value on the CPU, and on a GPU.
+#pragma once
+
+#include "plan/thresholds.h"
+
+namespace paddle_ops::linalg {
+
+struct Thresholds : NamedThresholds {
+  explicit Thresholds(const Hardware& of) : NamedThresholds(of.backend) {}
+
+  // The largest n for the small LU kernel, with elements of up to 4 bytes, of 8, and of 16. On the
+  // CPU, the medium kernel was as fast from about here with a gradient, and from 24 without. On a
+  // GPU, this is what fits a warp's registers.
+  PADDLE_OPS_THRESHOLD(small_matrix, 20, 64);
+  PADDLE_OPS_THRESHOLD(small_matrix_8_bytes, 16, 40);
+  PADDLE_OPS_THRESHOLD(small_matrix_16_bytes, 12, 32);
+  // The largest n for the medium one. On the CPU, one float64 matrix ties with MKL here. On a GPU,
+  // this is what fits a block's shared memory.
+  PADDLE_OPS_THRESHOLD(medium_matrix, 256, 160);
+  // The multiply-adds from which torch's own inverse comes to us. Below, the call's cost decides.
+  PADDLE_OPS_THRESHOLD(rerouted_inverse, 1 << 10, 1 << 10);
+};
+
+}  // namespace paddle_ops::linalg
