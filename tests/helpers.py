@@ -24,7 +24,7 @@ PRECISE = [torch.float64, torch.complex128]
 
 ops = torch.ops.paddle_ops
 
-# Each makes a view with the given shape out of a fresh tensor from `new`.
+# Each entry makes a view of the given shape, out of a fresh tensor from `new(shape)`.
 LAYOUTS = {
     "dense": lambda new, shape: new(shape),
     "reversed": lambda new, shape: new(shape[::-1]).permute(*reversed(range(len(shape)))),
@@ -52,6 +52,7 @@ def random(shape, dtype=torch.float64, device="cpu", requires_grad=False):
 
 
 def precise(tensor):
+    """A detached copy on the CPU, in double precision."""
     wide = torch.complex128 if tensor.is_complex() else torch.float64
     return tensor.detach().to("cpu", wide, copy=True)
 
@@ -63,7 +64,8 @@ def assert_sum_close(actual, expected, magnitude, terms):
     if actual.is_floating_point() or actual.is_complex():
         stored = torch.finfo(actual.dtype)
         computed = torch.finfo(torch.promote_types(actual.dtype, torch.float32))
-        # Our long sums are blocked, so their error stops growing. The reference's may not.
+        # We add long sums in blocks, so our error stops growing with the number of terms. The last
+        # term allows for the error of the float64 reference, which keeps growing.
         rounding = (2 + min(terms, 256) / 4) * computed.eps + terms * 2**-53
         allowed = rounding * magnitude + stored.eps * (expected.abs() + stored.tiny)
     error = (precise(actual) - expected).abs()
@@ -109,6 +111,16 @@ def rerouting_at_any_size():
     with _thresholds.limits("cpu", **smallest), _thresholds.limits("cuda", **smallest):  # noqa: SIM117
         with P.accelerate() as report:
             yield report
+
+
+def rerouted(report):
+    """The operators of which `accelerate` sent at least one call to our kernels."""
+    return {route.op for route in report if route.rerouted}
+
+
+def declined(report, cause):
+    """The operators of which `accelerate` left a call to torch, for a reason that names `cause`."""
+    return {route.op for route in report if not route.rerouted and cause in route.reason}
 
 
 @contextmanager

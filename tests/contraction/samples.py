@@ -83,7 +83,7 @@ SAMPLES = [
     Sample((0, 3, 3), (3, 3)),
     Sample((2, 0, 3), (3,)),
     Sample((0,), (0,)),
-    # Tiny
+    # Batches of tiny matrices
     Sample((37, 3, 3), (37, 3, 3), trans_y=True),
     Sample((41, 2, 2), (41, 2, 2)),
     Sample((300, 8, 8), (300, 8, 8)),
@@ -91,7 +91,7 @@ SAMPLES = [
     Sample((19, 11, 9), (19, 9, 12)),
     Sample((70, 1, 3, 3), (70, 2, 3, 3)),
     Sample((3, 401, 1, 7), (401, 7, 13)),  # y is taken in pieces, for each of 3 rows
-    # Skinny, with reductions for gradients
+    # One small operand and one long one, whose gradients are long sums
     Sample((2, 1, 3, 3), (2, 333, 3, 1)),
     Sample((2, 1, 4, 4), (2, 150, 4, 4)),
     Sample((2, 1, 3, 3), (2, 151, 3, 3)),
@@ -103,7 +103,7 @@ SAMPLES = [
     Sample((90, 700), (700,)),
     Sample((9, 1, 64), (9, 64, 1)),
     Sample((40001,), (40001,)),
-    # Packed
+    # Matrices of middling size, for the packed kernel
     Sample((1, 13, 7, 1, 8), (3, 1, 7, 8, 16)),
     Sample((2100, 2, 1, 20), (1, 2, 20, 20)),
     Sample((21, 21), (3, 5, 21, 12), trans_x=True),
@@ -111,10 +111,10 @@ SAMPLES = [
     Sample((401, 300), (300, 5)),
     Sample((1, 3, 50, 40), (4, 1, 36, 40), trans_y=True),
     Sample((2, 16, 70), (2, 203, 70), trans_y=True),  # written down the result's columns
-    # Vendor, for floats
+    # Large matrices, which BLAS may take if they are floats
     Sample((260, 270), (270, 280)),
     Sample((2, 270, 260), (2, 270, 280), trans_x=True),
-    # Strides and lazy views, in every class
+    # Strides and lazy views, for several kernels
     *(
         Sample(x, y, layouts=(layout, other))
         for layout, other in zip(LAYOUTS, [*LAYOUTS, "dense"][1:], strict=True)

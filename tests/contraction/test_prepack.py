@@ -62,7 +62,7 @@ class Layer(torch.nn.Module):
 
 
 def fused_step(layer):
-    """Which leaves the parameter's version as it is."""
+    """A fused optimizer changes the parameter without raising its version counter."""
     layer.requires_grad_()
     layer(random((3, 64))).sum().backward()
     torch.optim.Adam(layer.parameters(), lr=1, fused=True).step()

@@ -32,12 +32,12 @@ def test_threads_at_once_get_the_bits_that_one_gets(program, device_type):
     ids=["matmul", "multiply", "vecdot", "slogdet"],
 )
 def test_kernels_release_the_gil(call):
-    """With switching off, another thread runs only if this one lets go."""
+    """With a long switch interval, the other thread runs only if we release the GIL."""
     x, go, ran = random((100_000, 3, 3)), threading.Event(), []
     other = threading.Thread(target=lambda: (go.wait(), ran.append(True)))
     interval = sys.getswitchinterval()
     other.start()
-    results = [call(x, x)]  # kept, since freeing a tensor releases it too
+    results = [call(x, x)]  # kept, since freeing a tensor also releases the GIL
     sys.setswitchinterval(1000)
     try:
         go.set()
@@ -76,7 +76,7 @@ class Values(torch.utils.data.Dataset):
 
 @pytest.mark.parametrize("start", ["fork", "spawn"])
 def test_data_loader_workers(start):
-    expected = [Values()[i] for i in range(len(Values()))]  # the parent has used its threads
+    expected = [Values()[i] for i in range(len(Values()))]  # so the parent forks with live threads
     loader = torch.utils.data.DataLoader(
         Values(), None, num_workers=2, multiprocessing_context=start, timeout=120
     )

@@ -18,6 +18,7 @@ def test_hard_matrices_are_as_accurate_as_in_torch(family, device):
 
 
 def test_a_direction_that_is_small_where_a_graded_matrix_enlarges_it_most(device):
+    """A graded matrix has rows or columns of very different scales. This seed draws such a case."""
     hard_matrices.check_seed(887, device)
 
 

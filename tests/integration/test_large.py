@@ -20,7 +20,7 @@ PERIOD = 1009
 
 
 def repeated(period):
-    """One period, and enough of them for 2^31 elements and some more."""
+    """Copies of `period` along its first axis, with more than 2^31 elements in all."""
     count = 2**31 // period.numel() + 3
     return period.expand(count, *period.shape).contiguous().flatten(0, 1)
 

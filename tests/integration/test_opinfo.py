@@ -44,8 +44,8 @@ NOT_TAKEN = {
     "lerp": [torch.complex64, torch.complex128],
     "pow": [torch.bool],
 }
-# Torch's 16-bit sums and float32 inverses are too rough, and its remainder can be NaN where the
-# quotient overflows.
+# For these, the reference is torch in float64: its 16-bit sums and float32 inverses are too
+# inaccurate, and its remainder can be NaN where the quotient overflows.
 NO_REFERENCE_WHEN_NARROW = ("matmul", "dot", "linalg", "remainder")
 
 

@@ -1,4 +1,4 @@
-"""P.accelerate and its kin: our kernels run, and torch's behaviour is kept."""
+"""Under `P.accelerate` our kernels run, and torch's behaviour is kept."""
 
 from contextlib import nullcontext
 from functools import partial
@@ -12,7 +12,7 @@ from torch.utils.checkpoint import checkpoint
 import torch_paddle_ops as P
 from torch_paddle_ops import _native, _thresholds
 
-from ..helpers import PRECISE, complaint, kernels, name_of, random, run_python
+from ..helpers import PRECISE, complaint, declined, kernels, name_of, random, rerouted, run_python
 from ..linalg.samples import well_conditioned
 from .programs import inputs, value_and_grads
 
@@ -29,6 +29,14 @@ CALLS = {
     "inv": torch.linalg.inv,
     "inverse": lambda x: x.inverse(),
 }
+# The operator under which the report lists each call.
+OPERATORS = {
+    **dict.fromkeys(["matmul", "vector"], "matmul"),
+    **dict.fromkeys(["bmm", "einsum"], "bmm"),
+    **dict.fromkeys(["slogdet", "sign", "logdet"], "slogdet"),
+    **dict.fromkeys(["det", "linalg.det"], "det"),
+    **dict.fromkeys(["inv", "inverse"], "inv"),
+}
 
 
 @pytest.fixture(autouse=True)
@@ -38,10 +46,6 @@ def _at_any_size():
         _thresholds.limits("cuda", rerouted_matrix=1),
     ):
         yield
-
-
-def taken(report):
-    return {route.op for route in report if route.rerouted}
 
 
 def outcome(call, x):
@@ -57,7 +61,7 @@ def test_gives_torchs_results_and_derivatives(call, dtype, device_type):
     x = well_conditioned((200, 3, 3), dtype, device_type).contiguous().requires_grad_()
     with P.accelerate() as report:
         actual = outcome(CALLS[call], x)
-    assert taken(report)
+    assert OPERATORS[call] in rerouted(report)
     assert_close(actual, outcome(CALLS[call], x))
 
 
@@ -69,7 +73,7 @@ def test_inference_mode_and_autocast(call, device_type):
             expected = CALLS[call](x)
             with P.accelerate() as report:
                 actual = CALLS[call](x)
-        assert taken(report)
+        assert OPERATORS[call] in rerouted(report)
         assert_close(actual, expected, rtol=2e-2, atol=2e-2)
         assert actual.is_inference() == expected.is_inference()
 
@@ -89,8 +93,9 @@ def test_torch_func(call, device_type):
             func.functionalize(loss)(x[0]),
         )
 
-    with P.accelerate():
+    with P.accelerate() as report:
         actual = transforms()
+    assert OPERATORS[call] in rerouted(report)
     assert_close(actual, transforms())
 
 
@@ -115,22 +120,27 @@ def test_errors_are_torchs(device_type):
         (torch.linalg.inv, singular),
         *[(torch.matmul, *[ones(500, 3, 3, dtype=torch.int32)] * 2)] * (device_type == "cuda"),
     ]
-    with P.accelerate():
+    with P.accelerate() as report:
         actual = [complaint(*call) for call in calls]
+    assert declined(report, "arguments") == {"matmul", "bmm", "slogdet", "det", "inv"}
+    assert declined(report, "singular") == {"inv"}
     assert actual == [complaint(*call) for call in calls]
 
 
 def test_inv_raises_wherever_torch_finds_a_zero_pivot(device_type):
-    """On matrices of rank 2, rounding decides, and ours differs from LAPACK's."""
+    """Whether a matrix of rank 2 has a zero pivot depends on rounding, and ours is not LAPACK's."""
     x = well_conditioned((64, 3, 3), torch.float32, device_type)
-    raised = 0
+    raised = taken = 0
     for _ in range(100):
         x[5] = (random((3, 2), torch.int32) @ random((2, 3), torch.int32)).to(x) / 7
         fails = torch.linalg.inv_ex(x).info.any()
         raised += fails
-        with P.accelerate(), pytest.raises(torch.linalg.LinAlgError) if fails else nullcontext():
+        expectation = pytest.raises(torch.linalg.LinAlgError) if fails else nullcontext()
+        with P.accelerate() as report, expectation:
             assert torch.linalg.inv(x).isfinite().all()
-    assert 0 < raised < 100
+        assert declined(report, "singular") or (rerouted(report) and not fails)
+        taken += "inv" in rerouted(report)
+    assert raised and taken
 
 
 def test_triangular_matrices_and_poses_are_as_exact_as_in_torch(device_type):
@@ -144,6 +154,7 @@ def test_triangular_matrices_and_poses_are_as_exact_as_in_torch(device_type):
         assert torch.equal(torch.linalg.inv(poses)[:, 3], poses[:, 3])
         inverse = torch.linalg.inv(by_columns)
         singular = torch.slogdet(x.new_tensor([[1, 3], [1, 3]]))
+    assert rerouted(report) >= {"det", "inv", "slogdet"}
     assert all(route.rerouted for route in report if route.op != "matmul")
     exact = torch.linalg.solve_triangular(x.double(), torch.eye(12).to(x).double(), upper=True)
     assert ((inverse - exact).norm(dim=(1, 2)) < 2e-5 * exact.norm(dim=(1, 2))).all()
@@ -151,17 +162,19 @@ def test_triangular_matrices_and_poses_are_as_exact_as_in_torch(device_type):
 
 
 @pytest.mark.parametrize("n", [2, 3, 6, 30])
-def test_an_infinite_entry_gives_the_limit_that_torch_often_finds(n, device_type):
+def test_an_infinite_entry_gives_the_limit_of_a_growing_one(n, device_type):
+    """Torch gives that limit for some matrices, and NaN for others."""
     x = well_conditioned((n, n, n), torch.float32, device_type).contiguous()
     x[range(n), range(n), torch.randperm(n)] = -torch.inf
     x[0] = torch.tensor([torch.inf] + [2.0] * (n - 1)).diag()
     large = x.double().nan_to_num(posinf=1e200, neginf=-1e200)
     large = large / large.abs().amax(-1, keepdim=True).clamp(min=1)
-    with P.accelerate():
+    with P.accelerate() as report:
         sign, logarithm = torch.slogdet(x.requires_grad_())
         assert_close((sign, torch.det(x)), (large.det().sign().float(), sign * torch.inf))
         assert logarithm.eq(torch.inf).all()
         assert_close(torch.autograd.grad(logarithm[0], x)[0][0], x[0].diag().reciprocal().diag())
+    assert rerouted(report) == {"slogdet", "det"}
 
 
 @pytest.mark.parametrize("inference", [False, True])
@@ -174,7 +187,7 @@ def test_an_operand_that_torch_copies_may_change_afterwards(inference, device_ty
         product = h @ y
     with torch.inference_mode(inference):
         h += 1
-    assert taken(report) == {"matmul"}
+    assert rerouted(report) == {"matmul"}
     assert_close(torch.autograd.grad(product.sum(), y), expected)
 
 
@@ -192,7 +205,8 @@ def test_the_profiler_counts_torchs_flops(call):
     with P.accelerate() as report:
         actual = flops()
     assert actual == flops() > 0
-    assert call != "matmul" or "matmul" in taken(report)
+    is_matrix_product = call in ("matmul", "bmm", "einsum")
+    assert OPERATORS[call] in (rerouted(report) if is_matrix_product else declined(report, "flops"))
 
 
 def test_unusual_tensors_take_torchs_path():
@@ -203,10 +217,11 @@ def test_unusual_tensors_take_torchs_path():
     with P.accelerate() as report:
         assert (x.to("meta") @ x.to("meta")).shape == x.shape
         assert_close(x[0].to_sparse() @ x[1], x[0].mm(x[1]))
-        assert not taken(report)
+        assert not rerouted(report)
         assert type(x.as_subclass(Marked) @ x) is Marked
         assert (x[:0] @ x[:0]).shape == (0, 3, 3)
         assert_close(torch.matmul(x, x, out=torch.empty_like(x)), P.matmul(x, x))
+    assert declined(report, "as fast") >= {"matmul"}  # the empty product
 
 
 @pytest.mark.parametrize("on_in_forward", [False, True])
@@ -216,10 +231,12 @@ def test_a_checkpoint_may_be_replayed_on_the_other_side_of_the_switch(on_in_forw
         return (x @ y).det().sum()
 
     x, y = (random((200, 3, 3), requires_grad=True) for _ in range(2))
-    with P.accelerate() if on_in_forward else nullcontext():
+    with P.accelerate() if on_in_forward else nullcontext() as forward_report:
         loss = checkpoint(step, x, y, use_reentrant=reentrant)
-    with nullcontext() if on_in_forward else P.accelerate():
+    with nullcontext() if on_in_forward else P.accelerate() as backward_report:
         loss.backward()
+    report = forward_report if on_in_forward else backward_report
+    assert (rerouted(report) if reentrant else declined(report, "saved")) >= {"matmul", "det"}
     assert_close((x.grad, y.grad), torch.autograd.grad(step(x, y), (x, y)))
 
 
@@ -255,11 +272,12 @@ def test_the_report_does_not_grow_without_end():
     assert len(list(report)) < 1005 and sum(route.calls for route in report) == 1199
 
 
-def test_our_vendor_class_does_not_come_back(device_type):
+def test_our_own_calls_to_blas_are_not_rerouted(device_type):
     x = random((2, 300, 300), device=device_type)
     with P.accelerate() as report:
         assert kernels(P.matmul, x, x) == ["vendor"]
-    assert not list(report)
+        torch.bmm(x, x)
+    assert [(route.op, route.calls) for route in report] == [("bmm", 1)]
 
 
 def test_torchscript_is_rerouted():
@@ -268,7 +286,7 @@ def test_torchscript_is_rerouted():
     with P.accelerate() as report:
         actual = scripted(x)
     assert_close(actual, scripted(x))
-    assert taken(report) == {"matmul", "det"}
+    assert rerouted(report) == {"matmul", "det"}
 
 
 def plain_torch(x, w):
@@ -288,9 +306,11 @@ def test_compiled_and_exported_code_stay_torchs(device_type, fresh_compiler):
     class Model(torch.nn.Module):
         forward = staticmethod(plain_torch)
 
-    with P.accelerate():
+    with P.accelerate() as report:
         graph = torch.export.export(Model(), args).run_decompositions().graph
-    assert "paddle_ops" not in str(graph)
+        assert "paddle_ops" not in str(graph) and not rerouted(report)
+        plain_torch(*args)
+    assert "det" in rerouted(report)
 
 
 def test_run_a_script(tmp_path):

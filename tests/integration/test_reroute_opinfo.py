@@ -7,24 +7,29 @@ import torch
 from torch.testing import assert_close
 from torch.utils._pytree import tree_leaves
 
-from ..helpers import PRECISE, name_of, rerouting_at_any_size
+from ..helpers import PRECISE, name_of, rerouted, rerouting_at_any_size
 from .test_opinfo import info_of
 
 REROUTED = ["matmul", "__rmatmul__", "bmm", "linalg.det", "linalg.slogdet", "logdet", "linalg.inv"]
+# Torch builds these from the rerouted operators.
 BUILT_ON_THEM = [
     "einsum",
-    "linalg.cond",
     "linalg.matrix_power",
     "linalg.pinv",
-    "linalg.tensorinv",
-    "matrix_exp",
     "nn.functional.bilinear",
     "nn.functional.linear",
     "cdist",
+]
+# It builds only their gradients from the rerouted operators.
+GRADIENT_BUILT_ON_THEM = [
+    "linalg.cond",
+    "linalg.tensorinv",
     "cholesky_inverse",
     "linalg.solve",
     "linalg.qr",
 ]
+# Its products are not rerouted, so it only shows that the hooks leave other calls alone.
+UNAFFECTED = ["matrix_exp"]
 
 
 def outcome(info, sample):
@@ -43,7 +48,7 @@ def outcome(info, sample):
 
 
 @pytest.mark.parametrize("dtype", [*PRECISE, torch.float32, torch.int64], ids=name_of)
-@pytest.mark.parametrize("name", REROUTED + BUILT_ON_THEM)
+@pytest.mark.parametrize("name", REROUTED + BUILT_ON_THEM + GRADIENT_BUILT_ON_THEM + UNAFFECTED)
 def test_samples_and_bad_inputs(name, dtype, device_type):
     info = info_of(name)
     if dtype not in info.supported_dtypes(device_type):
@@ -51,7 +56,7 @@ def test_samples_and_bad_inputs(name, dtype, device_type):
     samples = list(info.sample_inputs(device_type, dtype, requires_grad=dtype in PRECISE))
     if info.error_inputs_func:
         samples += [bad.sample_input for bad in info.error_inputs(device_type)]
-    rerouted = set()
+    taken = set()
     for sample in samples:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
@@ -61,5 +66,6 @@ def test_samples_and_bad_inputs(name, dtype, device_type):
         assert our_facts == their_facts, sample.summary()
         loose = {"rtol": 1e-3, "atol": 1e-2} if dtype == torch.float32 else {}
         assert_close(actual, expected, equal_nan=True, **loose)
-        rerouted |= {route.op for route in report if route.rerouted}
-    assert rerouted or name not in REROUTED
+        taken |= rerouted(report)
+    if name in REROUTED + BUILT_ON_THEM or (name in GRADIENT_BUILT_ON_THEM and dtype in PRECISE):
+        assert taken

@@ -9,7 +9,7 @@ import torch
 
 import torch_paddle_ops as P
 
-from ..helpers import kernels, random, run_python
+from ..helpers import kernels, random, rerouted, run_python
 
 
 def is_on():
@@ -60,10 +60,10 @@ def test_it_may_be_switched_while_other_threads_multiply():
     thread = threading.Thread(target=work)
     thread.start()
     while len(results) < 300 and thread.is_alive():
-        with P.accelerate():
+        with P.accelerate() as report:
             x @ x
     stop.set(), thread.join()
-    assert len(results) >= 300 and all(results)
+    assert len(results) >= 300 and all(results) and "matmul" in rerouted(report)
 
 
 def run_script(script):
@@ -118,19 +118,21 @@ def test_blocks_open_and_close_while_torchscript_runs_a_python_kernel():
 import sys, threading
 sys.setswitchinterval(1e-5)
 library = override("bmm", "CPU")
-source = "def f(x):\\n  for i in range(200):\\n    y = torch.bmm(x, x)\\n  return x\\n"
+source = "def f(x):\\n  for i in range(200):\\n    x = torch.bmm(x, x) / 3\\n  return x\\n"
 scripted, done = torch.jit.CompilationUnit(source).f, []
 thread = threading.Thread(target=lambda: done.extend(scripted(x[:2]) for _ in range(20)))
 thread.start()
 while thread.is_alive():
     with P.accelerate():
         pass
-print(len(done))
+with P.accelerate() as report:
+    scripted(x)
+print(len(done), len(calls), [(route.op, route.rerouted) for route in report])
 """
-    assert run_script(script) == "20\n"
+    assert run_script(script) == "20 4000 [('bmm', True)]\n"
 
 
-def test_a_forked_child_can_enter_a_block_and_has_none_of_another_thread():
+def test_a_forked_child_can_enter_a_block_and_inherits_no_other_threads_block():
     script = """
 import os, signal, sys, threading
 sys.setswitchinterval(1e-5)
@@ -157,6 +159,10 @@ os._exit(0)
 
 def test_blocks_leak_nothing():
     script = """
+with P.accelerate() as report:
+    torch.eye(2).det()
+assert any(route.rerouted for route in report)
+
 def pages_after(blocks):
     for _ in range(blocks):
         with P.accelerate():
@@ -190,7 +196,7 @@ def test_a_generator_is_rerouted_while_its_body_runs():
     assert end.value.value and cleaned == [True, True] and not is_on()
 
 
-def test_a_coroutine_and_an_asynchronous_generator_likewise():
+def test_a_coroutine_or_an_asynchronous_generator_is_rerouted_while_its_body_runs():
     @P.accelerate()
     async def coroutine():
         await asyncio.sleep(0)
@@ -222,6 +228,8 @@ def test_only_a_function_can_be_decorated(given):
 
 
 def test_an_empty_report_does_not_claim_that_nothing_was_called():
-    with P.accelerate() as report:
-        torch.vmap(torch.linalg.inv)(random((500, 3, 3)))
+    with P.accelerate():
+        assert is_on()
+        with P.accelerate() as report:
+            torch.vmap(torch.linalg.inv)(random((500, 3, 3)))
     assert "called" not in str(report) and "torch.func" in str(report)

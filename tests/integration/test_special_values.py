@@ -50,11 +50,14 @@ def test_onnx_drops_no_constant_term(number):
     assert torch.equal(actual.view(torch.int32), (x + number).view(torch.int32))
 
 
-@pytest.mark.xfail(raises=AssertionError, reason="torch's exporter takes 0.0 and -0.0 for one")
-@pytest.mark.parametrize("multiply", [torch.mul, P.multiply], ids=["torch", "P"])
-def test_onnx_keeps_both_zeros(multiply):
-    def program(x, y):
-        return [multiply(x, 0.0), multiply(y, -0.0)]
+def test_onnx_keeps_both_zeros_if_it_does_for_torch():
+    def signs(multiply):
+        def program(x, y):
+            return [multiply(x, 0.0), multiply(y, -0.0)]
 
-    results = ROUTES["onnxruntime"](program, [torch.ones(2), torch.ones(2)])
-    assert [t[0].signbit() for t in results] == [False, True]
+        results = ROUTES["onnxruntime"](program, [torch.ones(2), torch.ones(2)])
+        return [t[0].signbit().item() for t in results]
+
+    if (ours := signs(P.multiply)) != [False, True]:
+        assert ours == signs(torch.mul)
+        pytest.xfail("torch's exporter merges the constants 0.0 and -0.0")

@@ -10,7 +10,7 @@ import torch_paddle_ops as P
 
 from ..helpers import LAYOUTS, precise, random
 
-# With these, every kernel takes small matrices.
+# For each LU kernel, the thresholds that send even small matrices to it.
 KERNELS = {
     "usual": {},
     "medium": {"small_matrix": 0, "small_matrix_8_bytes": 0, "small_matrix_16_bytes": 0},
@@ -19,7 +19,7 @@ KERNELS = {
 
 
 def well_conditioned(shape, dtype=torch.float64, device="cpu"):
-    """Matrices with singular values from 0.7 to 1.4, which need their pivots chosen."""
+    """Matrices with singular values from 0.7 to 1.4, whose elimination needs pivoting."""
     wide = torch.complex128 if dtype.is_complex else torch.float64
     rotations = torch.linalg.qr(random(shape, wide))[0]
     return (rotations * 2 ** (torch.rand(*shape[:-2], 1, shape[-1]) - 0.5)).to(device, dtype)

@@ -22,8 +22,8 @@ def test_errors_are_within_four_times_lapacks(family, dtype, device):
 
 @pytest.mark.parametrize("rank", [9, 10, 11, 12])
 def test_a_gap_in_the_singular_values_leaves_small_residuals(rank, device, kernel):
-    """As in LAPACK, the residual on one side may reach hundreds of epsilons, but not the 1e10 of
-    the condition number."""
+    """Of x @ inverse and inverse @ x, one is close to the identity. As in LAPACK, the other may be
+    off by hundreds of epsilons, but not by the condition number of 1e10."""
     u, v = torch.linalg.qr(random((2, 20, 24, 24)))[0]
     x = u * torch.tensor([1] * rank + [1e-10] * (24 - rank)) @ v
     inverse = P.linalg.inv(x.to(device)).cpu()

@@ -14,7 +14,7 @@ from torch.testing import assert_close
 import torch_paddle_ops as P
 from torch_paddle_ops import _native
 
-from ..helpers import PRECISE, name_of, precise, random
+from ..helpers import PRECISE, name_of, precise, random, rerouted
 from .samples import logarithm, well_conditioned
 
 INF, NAN = math.inf, math.nan
@@ -34,8 +34,9 @@ def test_a_repeated_row_is_singular_to_every_function(n, dtype, device):
         )
         assert grad(log.sum(), matrices)[0].isnan().all() and P.linalg.inv(matrices).isnan().all()
         assert P.linalg.det(matrices).eq(0).all() and P.linalg.det(matrices.detach()).eq(0).all()
-        with P.accelerate():
+        with P.accelerate() as report:
             assert torch.linalg.slogdet(matrices).sign.eq(0).float().mean() > 0.95
+        assert rerouted(report) == {"slogdet"}
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.complex128], ids=name_of)
@@ -95,6 +96,7 @@ def test_the_gradient_of_a_singular_determinant_is_its_cofactors(n, dtype, devic
 
 
 def by_definition(x):
+    """The determinant as a sum over permutations, which is a polynomial at any matrix."""
     orders = torch.tensor(list(itertools.permutations(range(len(x)))))
     signs = torch.eye(len(x), dtype=x.dtype)[orders].det()
     return signs @ math.prod(x[i, columns] for i, columns in enumerate(orders.T))
@@ -145,7 +147,7 @@ def test_the_hessian_of_det_with_and_without_kernels(device_type):
 
 @pytest.mark.parametrize("n", [40, 130, 300])
 def test_the_second_derivative_of_a_large_singular_det(n, device_type):
-    """At a rotation times a diagonal of ones and one zero, it has a closed form."""
+    """The derivative has a closed form where x is a rotation with one column set to zero."""
     q, v = torch.linalg.qr(random((n, n)))[0], random((n, n))
     x = (q * torch.arange(n).ne(3)).to(device_type).requires_grad_()
     slope = grad(P.linalg.det(x), x, create_graph=True)[0]

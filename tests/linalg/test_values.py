@@ -26,6 +26,6 @@ def test_random_shapes_and_strides(device, batch, n, layout, dtype):
 
 
 def test_large_matrices_after_the_number_of_threads_was_set():
-    """Torch's own slogdet is wrong here, with MKL."""
+    """After `set_num_threads`, torch's slogdet with MKL is wrong on a batch of large matrices."""
     torch.set_num_threads(torch.get_num_threads())
     check(well_conditioned((2, 300, 300), torch.float32))

@@ -76,7 +76,7 @@ class Sample:
         )
 
     def operands(self, function, dtype, device, requires_grad=False):
-        """Values on which the function is defined, and smooth but for a chance."""
+        """Random operands in the function's domain, unlikely to lie at a jump or a kink."""
 
         def new(shape, positive=False):
             values = random(shape, dtype, device)
@@ -98,6 +98,7 @@ class Sample:
         return [*operands, operand(1, False)] if function == "lerp" else operands
 
     def aligned(self, tensor):
+        """With 1s added to its shape, so that NumPy's broadcasting lines it up as `axis` does."""
         rank = max(len(self.x), len(self.y))
         if self.axis == -1 or tensor.dim() == rank:
             return tensor

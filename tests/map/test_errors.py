@@ -69,7 +69,7 @@ ValueError: elementwise_grad: cannot sum [2, 3, 4] to [5]""",
 
 @pytest.mark.parametrize("dtype", ["int32", "int64"])
 def test_integer_division_by_zero_is_an_assertion_on_a_gpu(dtype, cuda):
-    """Which ends the process's use of the GPU."""
+    """A failed device assertion leaves CUDA unusable, so this runs in a process of its own."""
     script = (
         "import torch, torch_paddle_ops as P\n"
         f"x = torch.arange(-500, 9, device='cuda', dtype=torch.{dtype})\n"

@@ -12,7 +12,8 @@ from torch_paddle_ops import _thresholds
 from ..helpers import COMPLEXES, FLOATS, LAYOUTS, against_guard_page, name_of, random
 from .samples import Sample
 
-# With these, small tensors are cut as large ones are, in the CPU's way and in a GPU's.
+# These thresholds cut small tensors into many tiles and tasks, as the usual ones cut large tensors.
+# "runs" shares the tiles out as on the CPU, and "interleaved" as on a GPU.
 FINE = {"map_largest_tile": 32, "map_smallest_tile": 8, "map_fewest_terms": 4, "map_most_terms": 8}
 CUTS = {
     "usual": {},

@@ -88,7 +88,7 @@ def test_complex_division_does_not_overflow_early(device):
 
 
 def exactly(formula, x, y):
-    """For the parts of two complex numbers."""
+    """Applies a formula to the real and imaginary parts of x and y, in exact arithmetic."""
     parts = formula(*map(Fraction, (x.real, x.imag, y.real, y.imag)))
     return complex(*parts)
 

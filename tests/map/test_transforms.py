@@ -22,7 +22,7 @@ def test_opcheck(function, device_type):
     op = getattr(ops, OP_NAMES.get(function, f"_{function}")).default
     for index, sample in enumerate(SMALL[:9]):
         operands = sample.operands(function, torch.float64, device_type, requires_grad=True)
-        # Tracing is slow, so each function takes its turn with a third of the samples.
+        # Tracing is slow, so each function gets the full check on a third of the samples.
         whole = (index + [*NUMPY].index(function)) % 3 == 0
         checks = {} if whole else {"test_utils": ("test_schema", "test_faketensor")}
         torch.library.opcheck(op, (*operands, sample.axis), **checks)
@@ -81,7 +81,7 @@ def apply(function, x, y):
 
 
 def test_compiled_code_has_the_same_values_and_gradients(device_type, fresh_compiler):
-    """With ties, zeros, infinities and NaN among the operands."""
+    """The operands include ties, zeros, infinities and NaN."""
     values = tensor([0, 1, -1, 0.1, 2, -7, INF, NAN], device=device_type)
 
     def everything(pairs):
@@ -118,6 +118,7 @@ def test_floats_are_lowered_for_fusion_and_integer_division_is_not(fresh_compile
         assert_close(value, step(x, y))
         if lowered:
             assert_close(grad(value, (x, y)), grad(step(x, y), (x, y)))
+        assert backend.fw_graphs
         assert all(
             ("paddle_ops" in g.code) != lowered for g in backend.fw_graphs + backend.bw_graphs
         )
