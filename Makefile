@@ -12,7 +12,7 @@ RUN := PYTHONPATH="$(CURDIR)$${PYTHONPATH:+:$$PYTHONPATH}" "$(PYTHON)"
 CLANG_FORMAT := $(RUN) -c "import clang_format; clang_format.clang_format()"
 NATIVE := $(shell find csrc examples tests benchmarks tools -name '*.h' -o -name '*.cpp' -o -name '*.cuh' -o -name '*.cu')
 
-.PHONY: demo test test-arm test-install test-large soak sanitize bench lint format warnings
+.PHONY: demo test check-all test-arm test-install test-large soak sanitize bench build-times lint format warnings
 .PRECIOUS: .venv/.has-%
 
 demo: $(call needs,demo)
@@ -22,12 +22,20 @@ demo: $(call needs,demo)
 test: $(call needs,test)
 	OMP_WAIT_POLICY=passive $(RUN) -m pytest $(ARGS)
 
-test-arm: $(call needs,test)
-	$(RUN) -m tools.arm $(ARGS)
+# The checks of which .ci/run has only a part, in full. Needs no nvcc and no GPU.
+check-all: $(call needs,test)
+	$(RUN) -m tools.strict_build --cpu --all-isas
+	OMP_WAIT_POLICY=passive $(RUN) -m pytest --all-isas $(ARGS)
+	$(RUN) -m tools.install_check --all-isas
+	$(RUN) -m tools.sanitize --all-isas
+	$(RUN) -m tools.arm --all-dtypes --python
 	$(RUN) -m tools.arm_loops
 
+test-arm: $(call needs,test)
+	$(RUN) -m tools.arm $(ARGS)
+
 test-install: $(call needs,test)
-	$(RUN) -m tools.install_check
+	$(RUN) -m tools.install_check $(ARGS)
 
 test-large: $(call needs,test)
 	LARGE=1 $(RUN) -m pytest tests/integration/test_large.py $(ARGS)
@@ -41,6 +49,9 @@ sanitize: $(call needs,test)
 bench: $(call needs,bench)
 	$(RUN) -m benchmarks --json build/benchmark.json --chart build/benchmark.png $(ARGS)
 
+build-times: $(call needs,demo)
+	$(RUN) -m tools.build_times $(ARGS)
+
 lint: $(call needs,lint)
 	$(RUN) -m ruff check .
 	$(RUN) -m ruff format --check .
@@ -52,7 +63,7 @@ format: $(call needs,lint)
 	$(RUN) -m ruff format .
 	$(CLANG_FORMAT) -i $(NATIVE)
 
-# Compiles every instruction set and the CUDA kernels, with warnings as errors. Needs nvcc, but no GPU.
+# Compiles the CPU and CUDA code with warnings as errors. Needs nvcc, but no GPU.
 warnings: $(call needs,lint)
 	$(RUN) -m tools.strict_build $(ARGS)
 

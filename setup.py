@@ -1,8 +1,9 @@
-"""Ships the C++ and CUDA sources inside the package, which compiles them on first import.
+"""Ships the C++ and CUDA sources inside the package, which compiles them at first use.
 
 With TORCH_PADDLE_OPS_PREBUILD=1 and `--no-build-isolation`, they are also compiled now, against the
 installed torch, for machines that have no compiler. TORCH_PADDLE_OPS_CUDA="sm_80 sm_90" names the
-GPUs to compile for, in place of those present.
+GPUs to compile for, in place of those present, and TORCH_PADDLE_OPS_CPU="avx2" names the
+instruction sets, in place of all.
 """
 
 import os
@@ -32,13 +33,10 @@ class BuildWithSources(build_py):
         if not find_spec("torch"):
             sys.exit("TORCH_PADDLE_OPS_PREBUILD needs your torch: pass --no-build-isolation to pip")
         gpus = os.environ.get("TORCH_PADDLE_OPS_CUDA", "").split()
-        options = [
-            "--isa",
-            "all",
-            "--into",
-            package / "_prebuilt",
-            *(["--cuda", *gpus] if gpus else []),
-        ]
+        isas = os.environ.get("TORCH_PADDLE_OPS_CPU", "").split() or ["all"]
+        options = ["--into", package / "_prebuilt", "--isa", *isas]
+        if gpus:
+            options += ["--cuda", *gpus]
         subprocess.run([sys.executable, "-m", "torch_paddle_ops", "build", *options], check=True)
 
 

@@ -21,6 +21,25 @@ settings.load_profile("seeded")
 
 _NO_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 _CUDA = pytest.param("cuda", marks=_NO_GPU)
+# Without --all-isas, only files with these names also run on the instruction sets not in use.
+_ON_EVERY_ISA = {"test_values.py", "test_differential.py"}
+
+
+def pytest_addoption(parser):
+    parser.addoption("--all-isas", action="store_true", help="every test on every instruction set")
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("--all-isas"):
+        return
+    others = [isa for isa in libraries.supported_isas() if isa != libraries.chosen_isa()]
+
+    def is_left_out(item):
+        kernels = item.callspec.params.get("device") if hasattr(item, "callspec") else None
+        return kernels in others and item.path.name not in _ON_EVERY_ISA
+
+    config.hook.pytest_deselected(items=list(filter(is_left_out, items)))
+    items[:] = [item for item in items if not is_left_out(item)]
 
 
 @pytest.fixture(autouse=True)

@@ -1,6 +1,7 @@
 """Tests the NEON kernels: natively on aarch64, and elsewhere cross-compiled, under emulation.
 
-Missing tools are installed from Debian's packages. Emulation proves values, never speed.
+By default only the torch-free tests of the float32 kernels run. Missing tools are installed from
+Debian's packages. Emulation proves values, never speed.
 """
 
 from __future__ import annotations
@@ -15,17 +16,18 @@ from pathlib import Path
 
 from torch_paddle_ops._build import cache, libraries
 
-from .programs import ROOT, kernel_tests, run
+from .kernels import every_family, kernel_tests
+from .programs import ROOT, WARNINGS, run
 
 WORK = ROOT / "build/arm"
 NATIVE = platform.machine() == "aarch64"
 COMPILER = "c++" if NATIVE else "aarch64-linux-gnu-g++"
-QUICK = [
+PYTHON_TESTS = [
     "tests/integration/test_paddle_cases.py",
-    "tests/linalg/test_slogdet.py",
-    "tests/contraction/test_dot.py",
+    "tests/linalg/test_gradients.py",
+    "tests/contraction/test_gradients.py",
 ]
-QUICK_NAMES = "neon and (agrees_with_paddle or closed_form or gradcheck)"
+PYTHON_TEST_NAMES = "neon and (agrees_with_paddle or closed_form or (gradcheck and not of_matmul))"
 
 
 def install_tools() -> None:
@@ -42,10 +44,12 @@ def emulated(root: Path) -> list[object]:
     return [] if NATIVE else ["qemu-aarch64", "-cpu", "neoverse-n1", "-L", root]
 
 
-def test_kernels() -> None:
+def test_kernels(dtypes: list[str]) -> None:
     os.environ["CXX"] = COMPILER
-    kernels = cache.build(libraries.cpu_kernels("neon"))
-    run(*emulated(Path("/usr/aarch64-linux-gnu")), kernel_tests(COMPILER, kernels, WORK), "neon")
+    only = libraries.only_dtypes(*dtypes)
+    kernels = cache.build(every_family("kernels", "neon", only, *WARNINGS))
+    program = kernel_tests(COMPILER, kernels, WORK, only)
+    run(*emulated(Path("/usr/aarch64-linux-gnu")), program, "neon")
 
 
 def make_arm_python() -> Path:
@@ -98,7 +102,7 @@ def make_arm_python() -> Path:
 def test_python(arguments: list[str]) -> None:
     if NATIVE:
         return run(sys.executable, "-m", "pytest", *arguments)
-    # The emulated Python builds the package on import as any other does, by starting our compiler.
+    # The emulated Python builds the package as usual, with the cross compiler as its CXX.
     root = make_arm_python()
     run(
         *emulated(root),
@@ -114,16 +118,15 @@ def test_python(arguments: list[str]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m tools.arm", description=__doc__)
-    parser.add_argument(
-        "--kernels-only", action="store_true", help="skip the tests that need torch"
-    )
-    parser.epilog = "Other arguments go to pytest, in place of a quick choice of tests."
+    parser.add_argument("--all-dtypes", action="store_true", help="the kernels of every dtype")
+    parser.add_argument("--python", action="store_true", help="some Python tests too")
+    parser.epilog = "Other arguments go to pytest, and choose the Python tests."
     args, for_pytest = parser.parse_known_args()
     WORK.mkdir(parents=True, exist_ok=True)
     install_tools()
-    test_kernels()
-    if not args.kernels_only:
-        test_python(for_pytest or [*QUICK, "-k", QUICK_NAMES])
+    test_kernels(libraries.DTYPES if args.all_dtypes else ["float32"])
+    if args.python or for_pytest:
+        test_python(for_pytest or [*PYTHON_TESTS, "-k", PYTHON_TEST_NAMES])
 
 
 if __name__ == "__main__":

@@ -14,20 +14,21 @@ from functools import cache
 
 from benchmarks.report import table
 from torch_paddle_ops._build import libraries
+from torch_paddle_ops._build.sources import SOURCES
 
 from .arm import COMPILER
 
 # Each loop's source file, and a part of its function's mangled name.
 LOOPS = {
-    "float32 GEMM": ("contraction_packed", "multiply_stripIfLi6E"),
-    "float64 GEMM": ("contraction_packed", "multiply_stripIdLi6E"),
-    "float32 matrix times vector": ("contraction_reduce", "11reduce_rowsIf"),
-    "float64 matrix times vector": ("contraction_reduce", "11reduce_rowsId"),
-    "float32 vector times matrix": ("contraction_skinny", "add_rowsILi8Ef"),
-    "float64 vector times matrix": ("contraction_skinny", "add_rowsILi8Ed"),
-    "float32 tiny product": ("contraction_tiny", "multiply_shortILi4ELb0EDv4_f"),
-    "float32 slogdet update": ("factorization_rows", "RowsKernelIfE6update"),
-    "float32 broadcast product": ("broadcast", "run_functorINS_11elementwise8MultiplyEf"),
+    "float32 GEMM": ("contraction/packed", "multiply_stripIfLi6E"),
+    "float64 GEMM": ("contraction/packed", "multiply_stripIdLi6E"),
+    "float32 matrix times vector": ("contraction/reduce", "11reduce_rowsIf"),
+    "float64 matrix times vector": ("contraction/reduce", "11reduce_rowsId"),
+    "float32 vector times matrix": ("contraction/skinny", "add_rowsILi8Ef"),
+    "float64 vector times matrix": ("contraction/skinny", "add_rowsILi8Ed"),
+    "float32 tiny product": ("contraction/tiny", "multiply_shortILi4ELb0EDv4_f"),
+    "float32 slogdet update": ("linalg/lu/rows", "RowsKernelIfE6update"),
+    "float32 broadcast product": ("map/kernels", "run_functorINS_11elementwise8MultiplyEf"),
 }
 _ARITHMETIC = re.compile(r"^\t(?:fmla|fmls|fmul)\tv", re.MULTILINE)
 
@@ -40,8 +41,9 @@ def output_of(*command: str, given: str | None = None) -> str:
 
 @cache
 def assembly(stem: str) -> str:
-    flags, source = libraries.cpu_kernels("neon").flags, libraries.SOURCES / f"cpu/{stem}.cpp"
-    return output_of(COMPILER, *flags, f"-I{libraries.SOURCES}", "-S", str(source), "-o", "-")
+    flags = (*libraries.cpu_flags("neon"), libraries.only_dtypes("float32", "float64"))
+    source = SOURCES / f"cpu/{stem}.cpp"
+    return output_of(COMPILER, *flags, f"-I{SOURCES}", "-S", str(source), "-o", "-")
 
 
 def busiest_loop(stem: str, function: str) -> str:

@@ -7,7 +7,6 @@ inlined. The list comes from the library's own symbols, so none can be forgotten
 from __future__ import annotations
 
 import ctypes
-import dataclasses
 import re
 import subprocess
 from collections.abc import Iterator
@@ -19,14 +18,15 @@ import torch
 from torch_paddle_ops import _native
 from torch_paddle_ops._build import cache, libraries
 
+from .kernels import every_family
 
-def library_for(target: str) -> Path:
+
+def library_for(target: str) -> libraries.Library:
     """`target` is "cuda", or an instruction set, which is then compiled with entered.h."""
     if target == "cuda":
-        return cache.build(libraries.cuda_kernels(libraries.gpu_architecture(0)))
-    plain, header = libraries.cpu_kernels(target), Path(__file__).with_name("entered.h")
-    flags = (*plain.flags, "-pg", "-mfentry", "-include", str(header))
-    return cache.build(dataclasses.replace(plain, name=f"counting-{target}", flags=flags))
+        return libraries.cuda_kernels(libraries.gpu_architecture(0))
+    header = Path(__file__).with_name("entered.h")
+    return every_family("counting", target, "-pg", "-mfentry", "-include", str(header))
 
 
 def _short(name: str) -> str:
@@ -36,7 +36,7 @@ def _short(name: str) -> str:
 
 def variants(target: str) -> dict[int, str]:
     """By their offsets in the library."""
-    command = ["nm", "--demangle", "--defined-only", str(library_for(target))]
+    command = ["nm", "--demangle", "--defined-only", str(cache.build(library_for(target)))]
     listing = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     # A CUDA kernel takes one job by value, and the host's functions take references.
     name = (
@@ -61,8 +61,9 @@ def watching(target: str) -> Iterator[set[str]]:
             yield ran
         ran |= set(map(_short, {event.name() for event in p.kineto_results.events()}))
         return
-    path = str(library_for(target))
-    _native.module.load_cpu_backend(path)
+    library = library_for(target)
+    path = str(cache.build(library))
+    _native.use_isa(target, library)
     yield ran
     entered = (ctypes.c_ubyte * 2**23).in_dll(ctypes.CDLL(path), "paddle_ops_entered")
     ran |= {name for at, name in variants(target).items() if any(entered[at : at + 12])}

@@ -5,18 +5,21 @@ Each way gets a new environment that holds only this one's torch, NumPy and thei
 
 from __future__ import annotations
 
+import argparse
 import os
 import shutil
 import subprocess
 import sys
 import tempfile
 import venv
+import zipfile
 from importlib import metadata
 from pathlib import Path
 
 from packaging.requirements import Requirement
 
-from .programs import ROOT
+from .builder import libraries
+from .programs import NO_FALLBACK, ROOT
 
 OUTSIDE = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
 
@@ -51,7 +54,7 @@ def check(label: str, source: object, work: Path, **environment: str) -> None:
     if "Collecting torch" in log.replace("Collecting torch_paddle", "").replace("torch-paddle", ""):
         sys.exit(f"{label}: pip fetched a second torch:\n{log}")
     demo = shutil.copy(ROOT / "examples/calibrate_cameras.py", home)
-    run(python, demo, "--cameras=16", "--device=cpu", cwd=home, **environment)
+    run(python, "-W", NO_FALLBACK, demo, "--cameras=16", "--device=cpu", cwd=home, **environment)
     where = run(
         python, "-c", "import torch_paddle_ops as P; print(P.__file__)", cwd=home, **environment
     )
@@ -69,15 +72,27 @@ def build(kind: str, into: Path, *options: str, **environment: str) -> Path:
     return built
 
 
+def check_prebuilt(isas: list[str], work: Path) -> None:
+    prebuild = {"TORCH_PADDLE_OPS_PREBUILD": "1", "TORCH_PADDLE_OPS_CPU": " ".join(isas)}
+    wheel = build("wheel", work / "c", "--no-isolation", **prebuild)
+    held = " ".join(zipfile.ZipFile(wheel).namelist())
+    kernels = [library for isa in isas for library in libraries.all_cpu_kernels(isa)]
+    if missing := [library.name for library in kernels if library.key not in held]:
+        sys.exit(f"the prebuilt wheel lacks {', '.join(missing)}")
+    nothing = str(work / "nothing")
+    check("prebuilt wheel", wheel, work, PATH=nothing, CXX="", TORCH_PADDLE_OPS_CACHE=nothing)
+
+
 def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m tools.install_check", description=__doc__)
+    parser.add_argument("--all-isas", action="store_true", help="prebuild each instruction set")
+    isas = libraries.all_isas() if parser.parse_args().all_isas else [libraries.chosen_isa()]
     with tempfile.TemporaryDirectory() as folder:
         work = Path(folder)
         check("wheel", build("wheel", work / "a"), work)
         check("sdist", build("sdist", work / "b"), work)
         check("git", f"git+{ROOT.as_uri()}", work)
-        ahead = build("wheel", work / "c", "--no-isolation", TORCH_PADDLE_OPS_PREBUILD="1")
-        nothing = str(work / "nothing")
-        check("prebuilt wheel", ahead, work, PATH=nothing, CXX="", TORCH_PADDLE_OPS_CACHE=nothing)
+        check_prebuilt(isas, work)
 
 
 if __name__ == "__main__":

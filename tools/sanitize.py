@@ -4,15 +4,16 @@ kernels under compute-sanitizer's memcheck, racecheck and initcheck."""
 from __future__ import annotations
 
 import argparse
-import dataclasses
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
+from torch_paddle_ops import _native
 from torch_paddle_ops._build import cache, libraries
 
-from .programs import kernel_tests, run
+from .kernels import every_family, kernel_tests
+from .programs import NO_FALLBACK, run
 
 SANITIZERS = ("-fsanitize=address,undefined", "-fno-sanitize-recover=all")
 
@@ -20,19 +21,25 @@ SANITIZERS = ("-fsanitize=address,undefined", "-fno-sanitize-recover=all")
 def problems(seeds: range, device: str, first: str = "") -> list[str]:
     """The command that checks some of the differential tests' problems."""
     script = f"from tests.differential import check_seed\n{first}\nfor seed in {seeds}:"
-    return [sys.executable, "-c", f"{script} check_seed(seed, {device!r})"]
+    return [sys.executable, "-W", NO_FALLBACK, "-c", f"{script} check_seed(seed, {device!r})"]
+
+
+def sanitized(isa: str) -> libraries.Library:
+    # Without optimisation this builds several times faster, and no access is optimised away.
+    return every_family("sanitized", isa, "-O0", *SANITIZERS)
+
+
+def use_sanitized(isa: str) -> None:
+    _native.use_isa(isa, sanitized(isa))
 
 
 def on_cpu(isa: str, seeds: range) -> None:
-    plain = libraries.cpu_kernels(isa)
-    # Without optimisation this builds several times faster, and no access is optimised away.
-    flags = (*plain.flags, "-O0", *SANITIZERS)
-    kernels = cache.build(dataclasses.replace(plain, name=f"sanitized-{isa}", flags=flags))
+    kernels = cache.build(sanitized(isa))
     with tempfile.TemporaryDirectory() as folder:
         run(kernel_tests("c++", kernels, Path(folder), *SANITIZERS), isa)
     ask = ["c++", "-print-file-name=libasan.so"]
     runtime = subprocess.run(ask, capture_output=True, text=True, check=True).stdout.strip()
-    load = f"import torch_paddle_ops as P; P._native.module.load_cpu_backend({str(kernels)!r})"
+    load = f"from tools.sanitize import use_sanitized; use_sanitized({isa!r})"
     preload = f"{runtime} libstdc++.so.6"  # or else ASan cannot intercept exceptions
     run(*problems(seeds, "cpu", load), LD_PRELOAD=preload, ASAN_OPTIONS="detect_leaks=0")
     print(f"{isa}: {len(seeds)} random problems are clean")
@@ -51,14 +58,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m tools.sanitize", description=__doc__)
     parser.add_argument("--cuda", nargs="*", choices=tools, help="default: all three")
     parser.add_argument(
-        "--one-isa", action="store_true", help="the instruction set in use, not all that run here"
+        "--all-isas", action="store_true", help="all that run here, not only the one in use"
     )
     parser.add_argument("--problems", type=int, default=1500)
     parser.add_argument("--first", type=int, default=0, help="the first problem's seed")
     args = parser.parse_args()
     seeds = range(args.first, args.first + args.problems)
     if args.cuda is None:
-        for isa in [libraries.chosen_isa()] if args.one_isa else libraries.supported_isas():
+        for isa in libraries.supported_isas() if args.all_isas else [libraries.chosen_isa()]:
             on_cpu(isa, seeds)
     else:
         for tool in args.cuda or tools:

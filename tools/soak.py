@@ -20,9 +20,10 @@ from torch_paddle_ops import _native
 from torch_paddle_ops._build import libraries
 
 from . import census
+from .programs import NO_FALLBACK
 
 M_PERTURB = -6  # glibc then fills each new block with the complement of a byte
-# With each, the random problems that go to one of its seeds.
+# Each check, and how many random problems are drawn for each one of its seeds.
 OTHER_CHECKS = {
     "hard matrices": (hard_matrices.check_seed, 200),
     "transparency": (transparency.check_seed, 4),
@@ -36,7 +37,7 @@ def can_count(target: str) -> bool:
 
 def run_seeds(target: str, seeds: range) -> tuple[list[str], set[str]]:
     torch.set_num_threads(1)
-    # Outputs and scratch start as numbers near 1e38, so nothing can lean on what they held.
+    # Outputs and scratch start as numbers near 1e38, so a kernel that reads them first fails.
     ctypes.CDLL(None).mallopt(M_PERTURB, 0x81)
     if not can_count(target):
         _native.use_isa(target)
@@ -64,7 +65,11 @@ def soak(target: str, seeds: range, jobs: int) -> bool:
                 print(failure, flush=True)
     for name in sorted(unreached):
         print("never ran:", name)
-    counted = f"{known - len(unreached)} of {known} variants ran" if known else "not counted here"
+    counted = (
+        f"{known - len(unreached)} of {known} variants ran"
+        if known
+        else "variants are counted only on x86-64"
+    )
     print(f"{target}: {len(seeds)} problems, {failed} failed; {counted}")
     return not failed and not unreached
 
@@ -95,6 +100,7 @@ def main() -> None:
     parser.add_argument("--first", type=int, default=0, help="the first problem's seed")
     parser.add_argument("--jobs", type=int, default=min(16, os.cpu_count() or 1))
     args, passed = parser.parse_args(), True
+    os.environ["PYTHONWARNINGS"] = NO_FALLBACK  # for the workers
     for target in args.on or present:
         count = args.problems or (50_000 if target == "cuda" else 200_000)
         passed &= soak(target, range(args.first, args.first + count), args.jobs)

@@ -49,7 +49,7 @@ def _load_kernels(library: Library) -> str | None:
         except (ImportError, OSError) as error:
             _paths[library] = None
             if _failures.setdefault(str(error), error) is error:
-                message = f"{error}\nATen's slower kernels will stand in for torch_paddle_ops's."
+                message = f"torch_paddle_ops falls back to ATen's slower kernels.\n{error}"
                 warnings.warn(message, RuntimeWarning, stacklevel=3)
     return _paths[library]
 
@@ -73,13 +73,14 @@ def _hide_from_dynamo(function: Callable[..., object]) -> None:
     frames.set_code_exec_strategy(function.__code__, frames._FrameExecStrategy(skip, skip))
 
 
-def use_cpu_kernels(cpu_kernels: Callable[[str, str], Library]) -> None:
-    """From now on, `cpu_kernels(family, dtype)` says which library to run."""
+def use_isa(isa: str, substitute: Library | None = None) -> None:
+    """Runs an instruction set's kernels from now on. A `substitute` must hold all of them."""
+
+    def cpu_kernels(family: str, dtype: str) -> Library:
+        return substitute or libraries.cpu_kernels(isa, family, dtype)
+
+    module.plan_for_instruction_set(isa)
     module.set_kernel_finder(partial(_find_kernels, cpu_kernels))
-
-
-def use_isa(isa: str) -> None:
-    use_cpu_kernels(partial(libraries.cpu_kernels, isa))
 
 
 @contextmanager

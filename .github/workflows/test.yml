@@ -39,4 +39,4 @@ jobs:
       - run: make test PYTHON=python
       - run: make test-install PYTHON=python
       - run: make sanitize PYTHON=python
-      - run: make test-arm PYTHON=python ARGS=--kernels-only
+      - run: make test-arm PYTHON=python

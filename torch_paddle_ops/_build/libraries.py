@@ -95,11 +95,15 @@ def cpu_flags(isa: str) -> tuple[str, ...]:
     return ("-std=c++17", "-O2", *_COMMON, *arithmetic, *vectorise, *_ISA_FLAGS[isa])
 
 
+def only_dtypes(*dtypes: str) -> str:
+    """The flag that leaves out the CPU kernels of every other dtype."""
+    return f"-DPADDLE_OPS_DTYPES={sum(1 << DTYPES.index(dtype) for dtype in dtypes)}"
+
+
 def cpu_kernels(isa: str, family: str, dtype: str) -> Library:
     """The library that holds a family's kernels for a dtype, and for the rest of its group."""
     (group,) = (name for name, members in DTYPE_GROUPS.items() if dtype in members)
-    mask = sum(1 << DTYPES.index(member) for member in DTYPE_GROUPS[group])
-    flags = (*cpu_flags(isa), f"-DPADDLE_OPS_DTYPES={mask}")
+    flags = (*cpu_flags(isa), only_dtypes(*DTYPE_GROUPS[group]))
     return Library(f"{family}-{group}-{isa}", cpu_families()[family], flags)
 
 

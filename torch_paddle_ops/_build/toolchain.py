@@ -78,8 +78,8 @@ def version(command: tuple[str, ...]) -> str:
 
 
 def identity(uses_nvcc: bool) -> list[str]:
-    """What tells one compiler from another, wherever it is installed."""
-    host = [version(cxx()), *cxx()[1:]]
+    """What tells one compiler from another, wherever it is installed and whatever launches it."""
+    host = [version(cxx()), *(word for word in cxx() if not shutil.which(word))]
     return [version(nvcc()), *host] if uses_nvcc else host
 
 

@@ -1,0 +1,78 @@
+"""Times the builds that users wait for, on two cores, and fails if one is over its limit.
+
+Run it on an idle machine, without a compiler cache.
+"""
+
+from __future__ import annotations
+
+import argparse
+import os
+import resource
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from functools import partial
+
+from .builder import cache, libraries
+from .programs import NO_FALLBACK, ROOT, run
+
+FIRST_PRODUCT = """
+import torch, torch_paddle_ops as P
+poses, points = (torch.randn(s, requires_grad=True) for s in [(64, 1, 3, 3), (64, 1000, 3, 1)])
+P.matmul(poses, points).square().sum().backward()
+"""
+LIMITS = {"product": 90, "demo": 180, "kernels": 45}  # seconds
+
+
+def processor_seconds() -> float:
+    used = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return used.ru_utime + used.ru_stime
+
+
+def is_within(limit: int, label: str, job: Callable[[], object]) -> bool:
+    """Runs a job with an empty cache, and reports how long it took."""
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ["TORCH_PADDLE_OPS_CACHE"] = folder
+        start, start_of_work = time.monotonic(), processor_seconds()
+        job()
+        seconds, work = time.monotonic() - start, processor_seconds() - start_of_work
+    verdict = "within" if seconds <= limit else "OVER"
+    print(f"{label:<36}{seconds:4.0f} s, {verdict} {limit} s ({work:.0f} core-seconds)", flush=True)
+    return seconds <= limit
+
+
+def first_product() -> None:
+    run(sys.executable, "-W", NO_FALLBACK, "-c", FIRST_PRODUCT)
+
+
+def demo_from_a_clone() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        run("git", "clone", "--quiet", ROOT, folder)
+        run("make", "-C", folder, "demo", f"PYTHON={sys.executable}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m tools.build_times", description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=LIMITS, default=LIMITS)
+    parser.add_argument(
+        "--isa", nargs="+", choices=libraries.all_isas(), help="of the kernels; default: each"
+    )
+    args = parser.parse_args()
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
+    os.environ.pop("MAX_JOBS", None)
+    jobs = {
+        "product": {"import, float32 matmul and backward": first_product},
+        "demo": {"make demo": demo_from_a_clone},
+        "kernels": {
+            library.name: partial(cache.rebuild, [library])
+            for isa in args.isa or libraries.all_isas()
+            for library in libraries.all_cpu_kernels(isa)
+        },
+    }
+    met = [is_within(LIMITS[kind], *job) for kind in args.only for job in jobs[kind].items()]
+    sys.exit(not all(met))
+
+
+if __name__ == "__main__":
+    main()
