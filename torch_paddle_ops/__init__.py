@@ -10,9 +10,8 @@ if not _command_line.is_starting():
     from . import _native  # noqa: F401  (first: the rest needs the operators)
 
     # isort: split
-    from . import _flops, _lowering, _thresholds, _vmap, autograd, compat, legacy, linalg  # noqa: F401
+    from . import _rules, _thresholds, autograd, compat, legacy, linalg  # noqa: F401
     from ._build.sources import get_include
-    from ._decompositions import decompositions
     from ._elementwise import (
         add,
         divide,
@@ -42,6 +41,7 @@ if not _command_line.is_starting():
     from ._prepack import Prepacked, prepack
     from ._products import dot, matmul, vecdot
     from ._reroute import accelerate, disable, enable
+    from ._rules.decompositions import decompositions
     from .linalg import slogdet
 
 __version__ = "0.1.0"

@@ -10,6 +10,8 @@ import torch
 from torch import Tensor
 from torch.compiler import is_dynamo_compiling
 
+from ._torch_private import assert_async
+
 HALVES = (torch.float16, torch.bfloat16)
 _WHOLE = (
     torch.uint8,
@@ -101,7 +103,7 @@ class Number:
     def check_fits(self, dtype: torch.dtype, signed: bool = False) -> None:
         fits, kind = self.fits(dtype, signed), str(dtype).removeprefix("torch.")
         if isinstance(fits, Tensor):
-            torch._assert_async(fits, f"{self.function}: {self.name} does not fit {kind}")
+            assert_async(fits, f"{self.function}: {self.name} does not fit {kind}")
         elif not fits:
             raise ValueError(
                 f"{self.function}: {self.name} is {self.value}, which does not fit {kind}"

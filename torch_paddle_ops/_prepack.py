@@ -11,6 +11,7 @@ from torch.nn import Parameter
 
 from ._arguments import check_tensors
 from ._native import module
+from ._torch_private import is_under_a_mode_or_transform
 
 _contract = torch.ops.paddle_ops._contract.default
 
@@ -164,9 +165,7 @@ def _is_plain_cpu_call(other: Any, weight: Tensor) -> bool:
         and weight.is_cpu
         and other.layout == torch.strided
         and not (torch.is_autocast_enabled("cpu") or torch.jit.is_tracing())
-        and not (
-            torch._C._len_torch_dispatch_stack() or torch._C._are_functorch_transforms_active()
-        )
+        and not is_under_a_mode_or_transform()
     )
 
 

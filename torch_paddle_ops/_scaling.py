@@ -12,6 +12,7 @@ from torch.compiler import is_dynamo_compiling
 
 from ._numbers import Number, is_default, is_inexact, is_number
 from ._prepack import plain
+from ._torch_private import assert_async
 
 
 def _autocast(x: Tensor) -> Tensor:
@@ -51,7 +52,7 @@ def scaled_product(
     scale = factor.tensor(torch.float64)
     if is_inexact(result.dtype):
         return result * scale
-    torch._assert_async(
+    assert_async(
         (scale == scale.trunc()) & (scale.abs() < 2**53),
         f"{function}: alpha must be a whole number below 2^53 for integers",
     )

@@ -39,15 +39,18 @@ namespace paddle_ops::linalg {
 
 struct Job;
 struct VendorJob;
-struct ZeroProductsJob;
-struct CofactorChangeJob;
+struct BatchJob;
+
+// Every family in linalg but lu.
+struct Kernels {
+  const char* backend;
+  void (*run)(const BatchJob&, const Runtime&);
+};
 
 struct LuKernels {
   const char* backend;
   void (*run)(const Job&, const Runtime&);
   int64_t (*largest_matrix)(DType, const Runtime&);  // that `run` can take
-  void (*zero_products)(const ZeroProductsJob&, const Runtime&);
-  void (*change_cofactors)(const CofactorChangeJob&, const Runtime&);
   // Null where ATen's own operators do as well.
   void (*before_vendor_lu)(const VendorJob&, const Runtime&);
   void (*after_vendor_lu)(const VendorJob&, const Runtime&);

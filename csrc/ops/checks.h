@@ -5,7 +5,6 @@
 #include <ATen/EmptyTensor.h>
 #include <ATen/TensorSubclassLikeUtils.h>
 #include <ATen/core/Tensor.h>
-#include <ATen/core/dispatch/Dispatcher.h>
 #include <c10/util/safe_numerics.h>
 
 #include <optional>
@@ -16,16 +15,17 @@ namespace paddle_ops {
 template <class Int>
 using Shape = c10::SmallVector<Int, 8>;
 
-template <class Int>
-c10::ArrayRef<Int> shape_of(const at::Tensor& tensor) {
-  return at::symint::sizes<Int>(tensor);
-}
-
-// A size that depends on data is taken not to be 1, and asserted to agree when the graph runs.
+// A traced size that depends on data is taken not to be 1, and asserted to agree when the graph
+// runs. A SymInt that is not on the heap is a plain number, which needs no call into torch.
 inline bool is_one(int64_t size) { return size == 1; }
-inline bool is_one(const c10::SymInt& size) { return TORCH_GUARD_OR_FALSE(size.sym_eq(1)); }
+inline bool is_one(const c10::SymInt& size) {
+  if (!size.is_heap_allocated()) return size.as_int_unchecked() == 1;
+  return TORCH_GUARD_OR_FALSE(size.sym_eq(1));
+}
 inline bool agree(int64_t a, int64_t b) { return a == b; }
 inline bool agree(const c10::SymInt& a, const c10::SymInt& b) {
+  if (!a.is_heap_allocated() && !b.is_heap_allocated())
+    return a.as_int_unchecked() == b.as_int_unchecked();
   return a.sym_eq(b).expect_true(__FILE__, __LINE__);
 }
 
@@ -34,6 +34,14 @@ std::optional<Int> broadcast(const Int& a, const Int& b) {
   if (is_one(a)) return b;
   if (is_one(b) || agree(a, b)) return a;
   return std::nullopt;
+}
+
+// False for traced shapes that are not known to be equal.
+inline bool is_same_shape(c10::SymIntArrayRef a, c10::SymIntArrayRef b) {
+  const auto same = [](const c10::SymInt& i, const c10::SymInt& j) {
+    return TORCH_GUARD_OR_FALSE(i.sym_eq(j));
+  };
+  return std::equal(a.begin(), a.end(), b.begin(), b.end(), same);
 }
 
 // "float32", as Python spells it.
@@ -85,12 +93,6 @@ inline void check_companion(const char* op, const char* name, const at::Tensor& 
                     ": ", name, " must have shape ", shape, ", but has ", actual);
   TORCH_CHECK_TYPE(tensor.scalar_type() == type, op, ": ", name, " must be ", dtype_name(type),
                    ", but is ", dtype_name(tensor.scalar_type()));
-}
-
-// One of our operators, to be called through the dispatcher.
-template <class Signature>
-c10::TypedOperatorHandle<Signature> find_op(const char* name) {
-  return c10::Dispatcher::singleton().findSchemaOrThrow(name, "").typed<Signature>();
 }
 
 }  // namespace paddle_ops

@@ -3,13 +3,14 @@
 // three times as long as this.
 #pragma once
 
-#include <ATen/Parallel.h>
 #include <ATen/core/Tensor.h>
 #include <sys/mman.h>
 
+#include "ops/threads.h"
+
 namespace paddle_ops {
 
-// Every call here is only advice, which a kernel may refuse.
+// Every call here is only advice, which the system may refuse.
 inline void prepare_pages([[maybe_unused]] const at::Tensor& tensor) {
 #ifdef MADV_HUGEPAGE
   constexpr uintptr_t kPiece = 64 << 10, kHugePage = 2 << 20;  // a piece is whole pages anywhere
@@ -25,7 +26,7 @@ inline void prepare_pages([[maybe_unused]] const at::Tensor& tensor) {
   mincore(reinterpret_cast<void*>((first + 3 * last) / 4 * kPiece), 1, &resident);
   if (resident & 1) return;
   advise((begin / kHugePage + 1) * kHugePage, end / kHugePage * kHugePage, MADV_HUGEPAGE);
-  at::parallel_for(first, last, 8,
+  on_torch_threads(first, last, 8,
                    [&](int64_t a, int64_t b) { advise(a * kPiece, b * kPiece, kPopulateWrite); });
 #endif
 }

@@ -42,7 +42,7 @@ class TorchRuntime final : public Runtime {
     on_device_.erase(std::find_if(on_device_.begin(), on_device_.end(), holds));
   }
   void parallel_for(int64_t tasks, int64_t grain, TaskRange run) const override {
-    at::parallel_for(0, tasks, grain, run);
+    on_torch_threads(0, tasks, grain, run);
   }
   int threads() const override { return at::get_num_threads(); }
   int device() const override { return device_.index(); }

@@ -1,13 +1,24 @@
 // How the cofactors of x change along y, which is the second derivative of the determinant. It is a
-// polynomial in x, so a singular matrix has one too. See CofactorChangeJob.
+// polynomial in x, so a singular matrix has one too. plan/linalg/cofactor_change.h has the
+// arguments.
 #pragma once
 
 #include "core/scaling.h"
 #include "core/unroll.h"
+#include "math/linalg/batch_item.h"
 #include "math/linalg/determinant.h"
-#include "math/linalg/matrix_pairs.h"
+#include "plan/linalg/cofactor_change.h"
 
 namespace paddle_ops::linalg {
+
+template <class A>
+struct MatrixPair {
+  MatrixView<A> x, y;
+  A* out;
+
+  PADDLE_OPS_INLINE explicit MatrixPair(const BatchItem& item)
+      : x(item.input<A>(0)), y(item.input<A>(1)), out(item.result<A>(0)) {}
+};
 
 // The k-th number from 0 up that is neither `low` nor `high`.
 constexpr int kth_other(int k, int low, int high) {
@@ -74,10 +85,9 @@ class CofactorChange {
         row_exponents_(columns_ + n),
         column_exponents_(row_exponents_ + n) {}
 
-  PADDLE_OPS_INLINE void run(const CofactorChangeJob& job, const MatrixPair<A>& pair) {
-    const A determinant = static_cast<const A*>(job.determinants)[pair.place];
-    if (!finish_formula(pair, determinant, static_cast<const A*>(job.g) + pair.place * n_ * n_))
-      run_carefully(pair);
+  PADDLE_OPS_INLINE void run(const BatchItem& item) {
+    const MatrixPair<A> pair(item);
+    if (!finish_formula(pair, item.input<A>(2)(0, 0), item.input<A>(3).data)) run_carefully(pair);
     team_.sync();
   }
 

@@ -197,18 +197,17 @@ class AutogradKernel final : public c10::OperatorKernel {
 
 class DetourKernel final : public c10::OperatorKernel {
  public:
-  using Differentiable = Tensors (*)(const at::Tensor&);
-  explicit DetourKernel(Differentiable differentiable) : differentiable_(differentiable) {}
+  explicit DetourKernel(Detour detour) : detour_(detour) {}
 
   void operator()(const c10::OperatorHandle& op, c10::DispatchKeySet keys, c10::Stack* stack) {
     const at::Tensor& x = stack->back().toTensor();
     if (!is_recorded(x) && !has_tangent(x)) return run_below_autograd(op, keys, stack);
-    for (at::Tensor& result : differentiable_(torch::jit::pop(*stack).toTensor()))
+    for (at::Tensor& result : detour_(torch::jit::pop(*stack).toTensor()))
       stack->emplace_back(std::move(result));
   }
 
  private:
-  Differentiable differentiable_;
+  Detour detour_;
 };
 
 }  // namespace
@@ -249,8 +248,8 @@ Tensors differentiate(const c10::OperatorHandle& op, const Rule& rule, Call call
   return std::move(call.outputs);
 }
 
-torch::CppFunction kernel(DetourKernel::Differentiable differentiable) {
-  return torch::CppFunction::makeFromBoxedFunctor(std::make_unique<DetourKernel>(differentiable));
+torch::CppFunction kernel(Detour detour) {
+  return torch::CppFunction::makeFromBoxedFunctor(std::make_unique<DetourKernel>(detour));
 }
 
 torch::CppFunction kernel(Rule rule) {

@@ -1,6 +1,4 @@
-// Derivatives of any order, in reverse and forward mode, for every operator that has a Rule:
-//
-//   TORCH_LIBRARY_IMPL(paddle_ops, Autograd, m) { m.impl("op", derivative::kernel(rule)); }
+// Derivatives of any order, in reverse and forward mode, for every operator that has a Rule.
 //
 // Torch's own helpers for custom operators either fail under torch.func or give zero tangents.
 // The schema must put its Tensor arguments (the inputs) before the others (the attributes),
@@ -17,16 +15,22 @@
 #include <functional>
 #include <vector>
 
-namespace paddle_ops::derivative {
+namespace paddle_ops {
 
 using Tensors = std::vector<at::Tensor>;
+using Attributes = c10::ArrayRef<c10::IValue>;  // a call's arguments that are not tensors
+
+}  // namespace paddle_ops
+
+namespace paddle_ops::derivative {
+
 using Mask = std::bitset<8>;  // one bit for each input, or for each output
 
 // What a gradient must look like. It is known even if the input itself was not saved.
 struct Spec {
   c10::SmallVector<c10::SymInt, 5> shape;
   at::ScalarType type;
-  bool is_transposed = false;  // its matrices lie by columns, as `weight.T` does
+  bool is_transposed = false;  // its matrices are column-major, as `weight.T` is
 
   static Spec of(const at::Tensor& tensor) {
     return {{tensor.sym_sizes().begin(), tensor.sym_sizes().end()}, tensor.scalar_type()};
@@ -36,7 +40,7 @@ struct Spec {
 // One call of the operator. A vjp may read only the tensors that its rule asked to save.
 struct Call {
   Tensors inputs, outputs;
-  c10::ArrayRef<c10::IValue> attributes;
+  Attributes attributes;
   c10::ArrayRef<Spec> specs;  // of the inputs; in a vjp only
 
   int64_t rank(int input) const {
@@ -48,26 +52,32 @@ struct Saved {
   Mask inputs, outputs;
 };
 
-// Formulas call dispatched, out-of-place operators only, so that they can in turn be
-// differentiated, batched and traced. An undefined gradient or tangent is zero, coming in or
-// going out; at least one that comes in is defined.
+// `save` names the tensors that the vjp will read, `vjp` takes the outputs' gradients to the
+// inputs', and `jvp` takes the inputs' tangents to the outputs'.
+//
+// Both call dispatched, out-of-place operators only, so that they can in turn be differentiated,
+// batched and traced. An undefined gradient or tangent is zero, coming in or going out; at least
+// one that comes in is defined.
 struct Rule {
   std::function<Saved(Mask wanted)> save;
   std::function<Tensors(const Call&, const Tensors& grads, Mask wanted)> vjp;
   std::function<Tensors(const Call&, const Tensors& tangents)> jvp;
 };
 
-torch::CppFunction kernel(Rule rule);
+// For an operator of one tensor whose derivatives need more than its own kernel computes, as det's
+// need the cofactors. Where a derivative is wanted, this gives the results through another
+// operator, which has a Rule.
+using Detour = Tensors (*)(const at::Tensor&);
 
-// For a caller that stands in for an operator: runs `compute` below autograd, and gives its results
-// the derivatives of a rule, which must outlive them. `op` names their node. `transposed` says
-// which inputs' gradients are to lie by columns, in place of those of transposed matrices.
+// The operator's kernel for the dispatcher's Autograd key.
+torch::CppFunction kernel(Rule rule);
+torch::CppFunction kernel(Detour detour);
+
+// For a caller that stands in for an ATen operator: runs `compute` below autograd, and gives its
+// results the derivatives of a rule, which must outlive them. `op` names their node. `transposed`
+// says which inputs get column-major gradients; without it, those that are column-major do.
 Tensors differentiate(const c10::OperatorHandle& op, const Rule& rule, Call call,
                       c10::function_ref<Tensors()> compute, std::optional<Mask> transposed = {});
-
-// For an operator of one tensor whose derivatives need more than its own kernel computes: where
-// one is wanted, `differentiable` gives the results instead.
-torch::CppFunction kernel(Tensors (*differentiable)(const at::Tensor&));
 
 // torch.func wraps a tensor again for each nested jvp, so no other level is ever seen.
 constexpr uint64_t kForwardLevel = 0;

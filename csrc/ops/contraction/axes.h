@@ -1,3 +1,4 @@
+// Matching up the axes of a contraction's three tensors.
 #pragma once
 
 #include <array>

@@ -1,57 +1,64 @@
 // dot, its gradient operators, and vecdot.
-#include "ops/contraction/contraction.h"
+#include "ops/contraction/operator.h"
 #include "ops/map/alignment.h"
-#include "ops/registry/registration.h"
 #include "ops/runtime.h"
 
-namespace paddle_ops {
+namespace paddle_ops::contraction::dot {
 namespace {
 
 using at::Tensor;
+using c10::SymIntArrayRef;
 using Optional = std::optional<Tensor>;
 
-constexpr const char* kOp = "dot";
-const Bilinear kDot{{"k", "k", ""}};
+constexpr Bilinear kProduct{{"k", "k", ""}};
 
-// Checks x and y, and returns the result's shape.
-template <class Int>
-c10::ArrayRef<Int> dot_shape(const char* op, const Tensor& x, const Tensor& y) {
-  product_type(op, x, y);
-  const auto a = shape_of<Int>(x), b = shape_of<Int>(y);
-  const auto operands = [&] { return c10::str(op, ": cannot multiply x ", a, " by y ", b, ": "); };
-  TORCH_CHECK_VALUE(a.size() == b.size() && (a.size() == 1 || a.size() == 2), operands(),
+Shape<c10::SymInt> dot_shape(const char* op, SymIntArrayRef x, SymIntArrayRef y) {
+  const auto operands = [&] { return c10::str(op, ": cannot multiply x ", x, " by y ", y, ": "); };
+  TORCH_CHECK_VALUE(x.size() == y.size() && (x.size() == 1 || x.size() == 2), operands(),
                     "both need one axis, or both two; vecdot takes any");
-  for (size_t d = 0; d < a.size(); ++d)
-    TORCH_CHECK_VALUE(agree(a[d], b[d]), operands(), "they differ at axis ", d,
+  for (size_t d = 0; d < x.size(); ++d)
+    TORCH_CHECK_VALUE(agree(x[d], y[d]), operands(), "they differ at axis ", d,
                       "; vecdot broadcasts");
-  return a.slice(0, a.size() - 1);
+  return {x.begin(), x.end() - 1};
 }
 
-Tensor dot(const Tensor& x, const Tensor& y) {
-  const auto shape = dot_shape<int64_t>(kOp, x, y);
-  return compute_contraction(kOp, x, y, kDot.equation, shape, product_type(kOp, x, y));
-}
-
-Tensor dot_meta(const Tensor& x, const Tensor& y) {
-  const auto shape = dot_shape<c10::SymInt>(kOp, x, y);
-  return at::empty_symint(shape, x.options().dtype(product_type(kOp, x, y)));
-}
-
-Bilinear bilinear_of(const derivative::Call&) { return kDot; }
+const Operator kDot{{
+    .schema = "dot(Tensor x, Tensor y) -> Tensor",
+    .name = "dot",
+    .product = [](int64_t, int64_t, Attributes) { return kProduct; },
+    .shape = [](SymIntArrayRef x, SymIntArrayRef y, const Equation&,
+                Attributes) { return dot_shape("dot", x, y); },
+    .reference = [](const Tensor& x, const Tensor& y,
+                    Attributes) { return widened(x).mul(widened(y)).sum(-1).to(x.scalar_type()); },
+    .autocast = Autocast::float32,
+}};
 
 std::tuple<Optional, Optional> dot_grad(const Tensor& x, const Tensor& y, const Tensor& dout,
                                         std::array<bool, 2> mask) {
   const char* op = "dot_grad";
-  return kDot.grad(op, x, y, dot_shape<c10::SymInt>(op, x, y), dout, mask);
+  product_type(op, x, y);
+  return kProduct.grad(op, x, y, dot_shape(op, x.sym_sizes(), y.sym_sizes()), dout, mask);
 }
+
+const Composite kGrad{
+    "dot_grad(Tensor x, Tensor y, Tensor dout, bool[2] mask=[True, True]) "
+    "-> (Tensor? dx, Tensor? dy)",
+    calls<dot_grad>};
 
 std::tuple<Optional, Optional, Optional> dot_grad_grad(const Tensor& x, const Tensor& y,
                                                        const Tensor& dout, const Optional& ddx,
                                                        const Optional& ddy,
                                                        std::array<bool, 3> mask) {
   const char* op = "dot_grad_grad";
-  return kDot.grad_grad(op, x, y, dot_shape<c10::SymInt>(op, x, y), dout, ddx, ddy, mask);
+  product_type(op, x, y);
+  const auto shape = dot_shape(op, x.sym_sizes(), y.sym_sizes());
+  return kProduct.grad_grad(op, x, y, shape, dout, ddx, ddy, mask);
 }
+
+const Composite kGradGrad{
+    "dot_grad_grad(Tensor x, Tensor y, Tensor dout, Tensor? ddx=None, Tensor? ddy=None, "
+    "bool[3] mask=[True, True, True]) -> (Tensor? dx, Tensor? dy, Tensor? ddout)",
+    calls<dot_grad_grad>};
 
 Tensor vecdot(const Tensor& x, const Tensor& y, int64_t axis) {
   const char* op = "vecdot";
@@ -81,22 +88,8 @@ Tensor vecdot(const Tensor& x, const Tensor& y, int64_t axis) {
   return contract(a, b, {"", "", "", a.is_complex()}, shape).squeeze(axis);
 }
 
+const Composite kVecdot{"_vecdot(Tensor x, Tensor y, int axis=-1) -> Tensor", calls<vecdot>,
+                        Autocast::lower_precision};
+
 }  // namespace
-
-TORCH_LIBRARY_FRAGMENT(paddle_ops, library) {
-  define(library, "dot(Tensor x, Tensor y) -> Tensor");
-  define(library,
-         "dot_grad(Tensor x, Tensor y, Tensor dout, bool[2] mask=[True, True]) -> (Tensor? dx, "
-         "Tensor? dy)");
-  define(library,
-         "dot_grad_grad(Tensor x, Tensor y, Tensor dout, Tensor? ddx=None, Tensor? ddy=None, "
-         "bool[3] mask=[True, True, True]) -> (Tensor? dx, Tensor? dy, Tensor? ddout)");
-  define(library, "_vecdot(Tensor x, Tensor y, int axis=-1) -> Tensor");
-  register_primitive<dot, dot_meta>(library, "dot", Bilinear::rule<bilinear_of>());
-  accept_lazy_views(library, "dot");
-  register_composite<dot_grad>(library, "dot_grad");
-  register_composite<dot_grad_grad>(library, "dot_grad_grad");
-  register_composite<vecdot>(library, "_vecdot");
-}
-
-}  // namespace paddle_ops
+}  // namespace paddle_ops::contraction::dot

@@ -1,66 +1,58 @@
-// det, on the primitive paddle_ops::_cofactors, which returns the determinant and its gradient: the
-// conjugate of the cofactor matrix, which a singular matrix has too. That in turn has the
-// derivative paddle_ops::_cofactor_change, so det has right derivatives of every order at any
-// matrix.
+// det, and the two operators behind its derivatives.
+//
+// _cofactors(x) gives the determinant and its gradient: the conjugate of the cofactor matrix, which
+// a singular matrix has too. _cofactor_change(x, v) is that gradient's derivative along v. Its own
+// derivatives are made of itself, so det has right derivatives of every order at any matrix.
+#include <ATen/ops/linalg_det_native.h>
 #include <ATen/ops/where.h>
 
-#include "ops/checks.h"
+#include "ops/linalg/batch.h"
 #include "ops/linalg/lu.h"
-#include "ops/linalg/matrix_pairs.h"
-#include "ops/registry/registration.h"
+#include "ops/linalg/references.h"
+#include "ops/reroute/hooks.h"
+#include "ops/reroute/stand_ins.h"
+#include "plan/linalg/cofactor_change.h"
 
-namespace paddle_ops {
+namespace paddle_ops::linalg {
+namespace det {
 namespace {
 
 using at::Tensor;
 using namespace derivative;
-using namespace linalg;
 
-constexpr const char* kOp = "det";
+// ---- _cofactor_change, which is its own adjoint
 
-template <bool traced>
-std::tuple<Tensor, Tensor> cofactors_kernel(const Tensor& x) {
-  const Factors results =
-      run_factorization<traced>(kOp, x, Value::determinant, Gradient::cofactors);
-  return {results.value, results.gradient};
+Family<Kernels> change_family{"cofactor_change"};
+
+// A view with size 1 along each batch axis that was expanded.
+Tensor distinct_matrices(Tensor x) {
+  for (int64_t d = 0; d < x.dim() - 2; ++d)
+    if (x.stride(d) == 0) x = x.narrow(d, 0, 1);
+  return x;
 }
 
-// ---- The derivative of the cofactors along v, which is its own adjoint
-
-Tensor change_meta(const Tensor& x, const Tensor& v) {
-  check_pair(kOp, x, v);
-  return new_result_symint(x.sym_sizes(), x.scalar_type(), x);
-}
-
-Tensor change_kernel(const Tensor& given_x, const Tensor& given_v) {
-  check_pair(kOp, given_x, given_v);
-  if (given_x.numel() == 0) return change_meta(given_x, given_v);
-  const KernelScope scope(given_x.device());
-  const LuKernels* backend = lu_family.on(given_x.device(), *kernel_dtype(given_x.scalar_type()));
-  if (!backend) return cofactor_change_by_svd(given_x, given_v);
-  const Tensor x = distinct_matrices(given_x);
-  const bool is_expanded = x.size(-1) <= kLargestExpanded;
+Tensors change_kernel(const Problem& problem) {
+  const Tensor &x = problem.inputs[0], &v = problem.inputs[1];
+  if (x.numel() == 0) return problem.new_results();
+  const Kernels* kernels = kernels_for(change_family, problem);
+  if (!kernels) return {};
+  if (x.size(-1) <= kLargestExpanded) {
+    Tensors results = problem.new_results();
+    run_batch(*kernels, problem, {x, v}, results);
+    return results;
+  }
   const Factors factors =
-      is_expanded ? Factors{}
-                  : run_factorization<false>(kOp, x, Value::determinant, Gradient::inverse_or_nan);
-  const Tensor out = is_expanded
-                         ? change_meta(given_x, given_v)
-                         : change_of_inverse(factors.gradient.expand(given_x.sizes()), given_v);
-  const auto data = [](const Tensor& t) { return t.defined() ? t.const_data_ptr() : nullptr; };
-  const auto job = pair_job(x, given_v, out);
-  if (!job) return change_kernel(given_x.contiguous(), given_v.contiguous());
-  backend->change_cofactors({*job, data(factors.value), data(factors.gradient)},
-                            TorchRuntime(x.device()));
-  return out;
+      factorize(problem.op, distinct_matrices(x), Value::determinant, Gradient::inverse_or_nan);
+  const Tensor determinants = factors.value.expand(x.sizes().slice(0, x.dim() - 2));
+  const Tensor g = factors.gradient.expand(x.sizes()), out = change_of_inverse(g, v);
+  run_batch(*kernels, problem, {x, v, determinants, g}, out);
+  return {out};
 }
 
-Tensor cofactor_change(const Tensor& x, const Tensor& v) {
-  static const auto op = find_op<decltype(change_meta)>("paddle_ops::_cofactor_change");
-  return v.defined() ? op.call(x, v) : v;
-}
+Tensor cofactor_change(const Tensor& x, const Tensor& v);
 
-// The derivative of that by x, along w. A determinant is linear in each row, so this is a sum over
-// which row w replaces. No other derivative moves that row.
+// The derivative of cofactor_change(x, v) by x, along w. A determinant is linear in each row, so
+// this is a sum over the row that w replaces, with that row left out of v and of the result.
 Tensor second_change(const Tensor& x, const Tensor& v, const Tensor& w) {
   if (!w.defined()) return w;
   const c10::SymInt n = x.sym_size(-1);
@@ -70,61 +62,109 @@ Tensor second_change(const Tensor& x, const Tensor& v, const Tensor& w) {
   return at::where(replaced, 0, each).sum(-3);
 }
 
-const Rule kChangeRule{
-    [](Mask) { return Saved{0b11, {}}; },
-    [](const Call& call, const Tensors& grads, Mask wanted) {
-      const Tensor &x = call.inputs[0], &v = call.inputs[1];
-      return Tensors{wanted[0] ? second_change(x, v, grads[0]) : Tensor(),
-                     wanted[1] ? cofactor_change(x, grads[0]) : Tensor()};
-    },
-    [](const Call& call, const Tensors& tangents) {
-      const Tensor &x = call.inputs[0], &v = call.inputs[1];
-      return Tensors{plus(second_change(x, v, tangents[0]), cofactor_change(x, tangents[1]))};
-    }};
-
-// ---- The determinant alone
-
-template <bool traced>
-Tensor det_kernel(const Tensor& x) {
-  return run_factorization<traced>(kOp, x, Value::determinant, Gradient::none).value;
+Tensors change_vjp(const Call& call, const Tensors& grads, Mask wanted) {
+  const Tensor &x = call.inputs[0], &v = call.inputs[1];
+  return {wanted[0] ? second_change(x, v, grads[0]) : Tensor(),
+          wanted[1] ? cofactor_change(x, grads[0]) : Tensor()};
 }
 
-Tensors differentiable_det(const Tensor& given) {
-  static const auto op = find_op<decltype(cofactors_kernel<true>)>("paddle_ops::_cofactors");
-  check_square(kOp, given);
+Tensors change_jvp(const Call& call, const Tensors& tangents) {
+  const Tensor &x = call.inputs[0], &v = call.inputs[1];
+  return {plus(second_change(x, v, tangents[0]), cofactor_change(x, tangents[1]))};
+}
+
+const Operator kCofactorChange{{
+    .schema = "_cofactor_change(Tensor x, Tensor v) -> Tensor",
+    .name = "det",
+    .signature = "(n,n),(n,n)->(n,n)",
+    .dtypes = Dtypes::from_32_bits,
+    .reference =
+        [](const Problem& problem) {
+          return Tensors{reference::cofactor_change(problem.inputs[0], problem.inputs[1])};
+        },
+    .kernel = change_kernel,
+    .for_onnx = refuse_inverse_in_onnx,
+    .rule = {[](Mask) { return Saved{0b11, {}}; }, change_vjp, change_jvp},
+}};
+
+Tensor cofactor_change(const Tensor& x, const Tensor& v) {
+  return v.defined() ? kCofactorChange(x, v)[0] : v;
+}
+
+// ---- _cofactors
+
+Tensors cofactors_reference(const Problem& problem) {
+  return {reference::determinant(problem.inputs[0]), reference::cofactors(problem.inputs[0])};
+}
+
+Tensors cofactors_kernel(const Problem& problem) {
+  const Factors results =
+      factorize(problem.op, problem.inputs[0], Value::determinant, Gradient::cofactors);
+  return {results.value, results.gradient};
+}
+
+Tensors cofactors_vjp(const Call& call, const Tensors& grads, Mask) {
+  return {
+      plus(scale_matrices(grads[0], call.outputs[1]), cofactor_change(call.inputs[0], grads[1]))};
+}
+
+Tensors cofactors_jvp(const Call& call, const Tensors& tangents) {
+  return {determinant_tangent(call.outputs, tangents[0])[0],
+          cofactor_change(call.inputs[0], tangents[0])};
+}
+
+// ---- _det
+
+Tensors det_reference(const Problem& problem) {
+  return {reference::determinant(problem.inputs[0])};
+}
+
+Tensors det_kernel(const Problem& problem) {
+  return {factorize(problem.op, problem.inputs[0], Value::determinant, Gradient::none).value};
+}
+
+Tensors through_cofactors(const Tensor& given) {
+  check_dense("det", "x", given);
   const Tensor x = at_least_single(given);
   const bool only_forward = !is_recorded(x) && has_tangent(x);
-  const auto [value, cofactors] = op.call(only_forward ? x._fw_primal(kForwardLevel) : x);
-  if (only_forward)
-    set_tangents({value}, determinant_tangent({value, cofactors}, x._fw_grad(kForwardLevel)));
-  return {value.to(given.scalar_type())};
+  const Tensors results = kCofactors(only_forward ? x._fw_primal(kForwardLevel) : x);
+  if (only_forward) set_tangents(results, determinant_tangent(results, x._fw_grad(kForwardLevel)));
+  return {results[0].to(given.scalar_type())};
 }
 
-}  // namespace
+const Operator kDet{{
+    .schema = "_det(Tensor x) -> Tensor",
+    .name = "det",
+    .signature = "(n,n)->()",
+    .dtypes = Dtypes::with_16_bits,
+    .autocast = Autocast::float32,
+    .reference = det_reference,
+    .kernel = det_kernel,
+    .for_onnx = det_reference,
+    .reads_lazy_views = true,
+    .detour = through_cofactors,
+    .stands_in_for = {reroute::above_autograd<reroute::det, at::native::linalg_det>(
+        "aten::linalg_det")},
+}};
 
-Tensors determinant_tangent(const Tensors& outputs, const Tensor& dx) {
+}  // namespace
+}  // namespace det
+
+const Operator kCofactors{{
+    .schema = "_cofactors(Tensor x) -> (Tensor, Tensor)",
+    .name = "det",
+    .signature = "(n,n)->(),(n,n)",
+    .dtypes = Dtypes::from_32_bits,
+    .reference = det::cofactors_reference,
+    .kernel = det::cofactors_kernel,
+    .for_onnx = refuse_inverse_in_onnx,
+    .reads_lazy_views = true,
+    .rule = {[](derivative::Mask) { return derivative::Saved{0b1, 0b11}; }, det::cofactors_vjp,
+             det::cofactors_jvp},
+}};
+
+Tensors determinant_tangent(const Tensors& outputs, const at::Tensor& dx) {
   return {inner_products(outputs[1], dx)};
 }
 
-const Rule kCofactorsRule{[](Mask) { return Saved{0b1, 0b11}; },
-                          [](const Call& call, const Tensors& grads, Mask) {
-                            return Tensors{plus(scale_matrices(grads[0], call.outputs[1]),
-                                                cofactor_change(call.inputs[0], grads[1]))};
-                          },
-                          [](const Call& call, const Tensors& tangents) {
-                            return Tensors{determinant_tangent(call.outputs, tangents[0])[0],
-                                           cofactor_change(call.inputs[0], tangents[0])};
-                          }};
-
-TORCH_LIBRARY_FRAGMENT(paddle_ops, library) {
-  define(library, "_det(Tensor x) -> Tensor");
-  define(library, "_cofactors(Tensor x) -> (Tensor, Tensor)");
-  define(library, "_cofactor_change(Tensor x, Tensor v) -> Tensor");
-  register_primitive<det_kernel<false>, det_kernel<true>>(library, "_det", differentiable_det);
-  register_primitive<cofactors_kernel<false>, cofactors_kernel<true>>(library, "_cofactors",
-                                                                      kCofactorsRule);
-  register_primitive<change_kernel, change_meta>(library, "_cofactor_change", kChangeRule);
-  for (const char* name : {"_det", "_cofactors"}) accept_lazy_views(library, name);
-}
-
-}  // namespace paddle_ops
+}  // namespace paddle_ops::linalg

@@ -8,42 +8,31 @@
 #include "ops/kernels.h"
 #include "plan/linalg/lu_table.h"
 
-namespace paddle_ops {
+namespace paddle_ops::linalg {
 
 using at::Tensor;
-using namespace linalg;
 
-void check_square(const char* op, const Tensor& x) {
-  check_dense(op, "x", x);
-  const auto dtype = kernel_dtype(x.scalar_type());
-  TORCH_CHECK_TYPE(dtype && !is_integer(*dtype), op, ": x is ", dtype_name(x.scalar_type()),
-                   ", but must be float16, bfloat16, float32, float64, complex64 or complex128");
-  TORCH_CHECK_VALUE(x.dim() >= 2, op, ": x needs at least two axes, but has shape ", x.sym_sizes());
-  TORCH_CHECK_VALUE(agree(x.sym_size(-2), x.sym_size(-1)), op, ": x ", x.sym_sizes(),
-                    " is not square: its last two axes differ");
-}
-
-Factors new_factors(const Tensor& x, Value value, Gradient gradient) {
-  const auto batch = x.sym_sizes().slice(0, x.dim() - 2);
-  Factors results{new_result_symint(batch, x.scalar_type(), x), {}, {}};
+Factors factorize(const char* op, const Tensor& x, Value value, Gradient gradient, Method method) {
+  const auto batch = x.sizes().slice(0, x.dim() - 2);
+  Factors results{new_result(batch, x.scalar_type(), x), {}, {}};
   if (value == Value::sign_and_logarithm)
-    results.logarithm = new_result_symint(batch, c10::toRealValueType(x.scalar_type()), x);
-  if (gradient != Gradient::none)
-    results.gradient = new_result_symint(x.sym_sizes(), x.scalar_type(), x);
+    results.logarithm = new_result(batch, c10::toRealValueType(x.scalar_type()), x);
+  if (gradient != Gradient::none) results.gradient = new_result(x.sizes(), x.scalar_type(), x);
+  factorize_into(op, x, gradient, method, results);
   return results;
 }
 
 Kernel kernel_for(const Tensor& x) {
   const DType dtype = *kernel_dtype(x.scalar_type());
-  const LuKernels* backend = lu_family.on(x.device(), dtype);
-  if (!backend) return Kernel::vendor;
+  const LuKernels* kernels = lu_family.on(x.device(), dtype);
+  if (!kernels) return Kernel::vendor;
   return choose_lu_kernel(dtype, x.size(-1),
-                          backend->largest_matrix(dtype, TorchRuntime(x.device())),
+                          kernels->largest_matrix(dtype, TorchRuntime(x.device())),
                           thresholds_for(x.device()).linalg);
 }
 
-void compute_factorization(const char* op, const Tensor& x, Gradient gradient, Method method,
-                           Factors& results) {
+void factorize_into(const char* op, const Tensor& x, Gradient gradient, Method method,
+                    Factors& results) {
   const auto& [value, logarithm, matrices] = results;
   if (x.numel() == 0) {
     value.fill_(1);
@@ -67,12 +56,11 @@ void compute_factorization(const char* op, const Tensor& x, Gradient gradient, M
   bool fits = !x.is_neg();
   for (int64_t d = 0; d < x.dim() - 2; ++d) fits &= plan.batch.append({x.size(d), {x.stride(d)}});
   if (!fits)
-    return compute_factorization(op, x.clone(at::MemoryFormat::Contiguous), gradient, method,
-                                 results);
+    return factorize_into(op, x.clone(at::MemoryFormat::Contiguous), gradient, method, results);
 
-  const LuKernels* backend = lu_family.on(x.device(), plan.dtype);
+  const LuKernels* kernels = lu_family.on(x.device(), plan.dtype);
   const TorchRuntime runtime(x.device());
-  PlanLog::instance().note(op, backend ? backend->backend : "aten", [&] { return describe(plan); });
+  PlanLog::instance().note(op, kernels ? kernels->backend : "aten", [&] { return describe(plan); });
   const auto data = [](const Tensor& t) { return t.defined() ? t.mutable_data_ptr() : nullptr; };
   const Job job{plan,
                 x.const_data_ptr(),
@@ -80,9 +68,17 @@ void compute_factorization(const char* op, const Tensor& x, Gradient gradient, M
                 data(logarithm),
                 logarithm.defined() && logarithm.is_complex() ? 2 : 1,
                 data(matrices)};
-  if (plan.kernel != Kernel::vendor) return backend->run(job, runtime);
-  if (backend && backend->before_vendor_lu) return factorize_around_aten(*backend, job, x, results);
+  if (plan.kernel != Kernel::vendor) return kernels->run(job, runtime);
+  if (kernels && kernels->before_vendor_lu) return factorize_around_aten(*kernels, job, x, results);
   factorize_with_aten(x, gradient, method.pivoting, results);
+}
+
+// The inverse is the gradient at the adjoint, whose columns are the rows of x.
+Tensors compute_inverse(const Tensor& x, Pivoting pivoting) {
+  const Factors results =
+      factorize("inv", x.mH(), Value::sign_and_logarithm, Gradient::inverse_or_nan,
+                {pivoting == Pivoting::rows ? Pivoting::columns : Pivoting::rows});
+  return {results.gradient, results.value.to(at::kBool)};
 }
 
 Tensor change_of_inverse(const Tensor& g, const Tensor& v) {
@@ -98,4 +94,9 @@ Tensor inner_products(const Tensor& a, const Tensor& b) {
   return contract(a, b, {"ij", "ij", "", true, false}, a.sym_sizes().slice(0, a.dim() - 2));
 }
 
-}  // namespace paddle_ops
+Tensors refuse_inverse_in_onnx(const Problem&) {
+  C10_THROW_ERROR(ValueError,
+                  "inv: ONNX has no matrix inverse, which a determinant's gradient needs too");
+}
+
+}  // namespace paddle_ops::linalg

@@ -1,17 +1,14 @@
-// The factorisation primitive, and what the operators built on it share.
+// LU factorisation, as determinants and inverses use it, and what those operators share.
 #pragma once
 
 #include "core/backend.h"
-#include "ops/autograd/derivative.h"
+#include "ops/linalg/operator.h"
 #include "plan/linalg/lu.h"
 
-namespace paddle_ops {
+namespace paddle_ops::linalg {
 
-// Checks that x is a batch of square float or complex matrices.
-void check_square(const char* op, const at::Tensor& x);
-
-// Dense results for the kernels to fill; `logarithm` and `gradient` may be undefined. A complex
-// `logarithm` gets only its real parts written.
+// What one pass over a batch of square matrices gives. `value` is the sign if there is a
+// `logarithm`, and otherwise the determinant. `gradient` may be undefined.
 struct Factors {
   at::Tensor value, logarithm, gradient;
 };
@@ -22,60 +19,40 @@ enum class Pivoting { rows, columns };
 
 struct Method {
   Pivoting pivoting = Pivoting::rows;
-  bool takes_infinities = false;  // as linalg::Plan says
+  bool takes_infinities = false;  // see Plan
 };
 
-// Uninitialised results for x, which may be a traced tensor.
-Factors new_factors(const at::Tensor& x, linalg::Value value, linalg::Gradient gradient);
+// These run below autograd, on square matrices. The second fills dense results that the caller
+// made; if its `logarithm` is complex, only the real parts are written.
+Factors factorize(const char* op, const at::Tensor& x, Value value, Gradient gradient,
+                  Method method = {});
+void factorize_into(const char* op, const at::Tensor& x, Gradient gradient, Method method,
+                    Factors& results);
 
-// Runs the kernels, below autograd, on an argument that was checked.
-void compute_factorization(const char* op, const at::Tensor& x, linalg::Gradient gradient,
-                           Method method, Factors& results);
+// inverse(x), and whether each matrix is not singular.
+Tensors compute_inverse(const at::Tensor& x, Pivoting pivoting);
 
-// The kernel that it would choose.
-linalg::Kernel kernel_for(const at::Tensor& x);
+// The kernel that those would choose.
+Kernel kernel_for(const at::Tensor& x);
 
 // The results through ATen's LU, for large matrices and for devices without our kernels. It
 // replaces the gradient instead of filling it.
-void factorize_with_aten(const at::Tensor& x, linalg::Gradient gradient, Pivoting pivoting,
+void factorize_with_aten(const at::Tensor& x, Gradient gradient, Pivoting pivoting,
                          Factors& results);
 
-// With the back end's kernels before and after the LU, in place of some forty small operators.
-void factorize_around_aten(const linalg::LuKernels& backend, const linalg::Job& job,
-                           const at::Tensor& x, Factors& results);
+// The same, with one kernel of ours before the LU and one after, in place of some forty small
+// operators.
+void factorize_around_aten(const LuKernels& kernels, const Job& job, const at::Tensor& x,
+                           Factors& results);
 
-// What _cofactor_change computes, for devices without our kernels and for lowered programs.
-at::Tensor cofactor_change_by_svd(const at::Tensor& x, const at::Tensor& v);
+// ---- For derivatives, and for the stand-ins that reuse them
 
-// The operator that returns new_factors(x, value, gradient), as a kernel or, with `traced`, for
-// the shapes alone.
-template <bool traced>
-Factors run_factorization(const char* op, const at::Tensor& x, linalg::Value value,
-                          linalg::Gradient gradient, Method method = {}) {
-  check_square(op, x);
-  const bool is_16_bit = x.element_size() == 2;
-  TORCH_CHECK_TYPE(!is_16_bit || gradient == linalg::Gradient::none, op,
-                   ": x must be converted to float32 first");
-  Factors results = new_factors(x, value, gradient);
-  if (!traced) compute_factorization(op, x, gradient, method, results);
-  return results;
-}
+extern const Operator kCofactors, kFactorize, kInvert;
 
-// inverse(x), and where it is not singular.
-std::tuple<at::Tensor, at::Tensor> compute_inverse(const at::Tensor& x, Pivoting pivoting);
-
-// The derivatives of _cofactors, _factorize and _invert.
-extern const derivative::Rule kCofactorsRule, kFactorizeRule, kInvertRule;
-
-// Where no graph is recorded, nothing reads the tangent of the first two's last result, which costs
-// two products. These give only the others.
-derivative::Tensors determinant_tangent(const derivative::Tensors& outputs, const at::Tensor& dx);
-derivative::Tensors slogdet_tangents(const derivative::Tensors& outputs, const at::Tensor& dx);
-
-// Derivatives of a 16-bit matrix are taken in float32.
-inline at::Tensor at_least_single(const at::Tensor& x) {
-  return x.element_size() == 2 ? x.to(at::kFloat) : x;
-}
+// The tangents of all but the last result of _cofactors and of _factorize. That of the last costs
+// two products, and nothing reads it unless a graph is being recorded.
+Tensors determinant_tangent(const Tensors& outputs, const at::Tensor& dx);
+Tensors slogdet_tangents(const Tensors& outputs, const at::Tensor& dx);
 
 // -g v^H g: how g = inverse(x)^H changes with x along v. This map is its own adjoint.
 at::Tensor change_of_inverse(const at::Tensor& g, const at::Tensor& v);
@@ -84,4 +61,7 @@ at::Tensor scale_matrices(const at::Tensor& numbers, const at::Tensor& matrices)
 // The sum of conj(a) * b over each pair of matrices.
 at::Tensor inner_products(const at::Tensor& a, const at::Tensor& b);
 
-}  // namespace paddle_ops
+// The `for_onnx` of every operator that needs an inverse.
+[[noreturn]] Tensors refuse_inverse_in_onnx(const Problem&);
+
+}  // namespace paddle_ops::linalg

@@ -17,11 +17,10 @@
 #include "ops/kernels.h"
 #include "ops/linalg/lu.h"
 
-namespace paddle_ops {
+namespace paddle_ops::linalg {
 namespace {
 
 using at::Tensor;
-using linalg::Gradient;
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
@@ -29,7 +28,7 @@ constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
 bool is_single(const Tensor& x) { return c10::toRealValueType(x.scalar_type()) == at::kFloat; }
 
 // In two steps, since the power itself may be out of range.
-Tensor times_power_of_two(const Tensor& x, const Tensor& exponent) {
+Tensor scale_by_power_of_two(const Tensor& x, const Tensor& exponent) {
   const double most = is_single(x) ? 252 : 2044;
   const Tensor held = exponent.clamp(-most, most), half = held.div(2, "floor");
   return x.mul(half.exp2()).mul_(held.sub_(half).exp2_());
@@ -59,7 +58,7 @@ template <class T>
 void transpose(T* to, const T* from, int64_t count, int64_t n) {
   constexpr int64_t kSide = 64;
   const int64_t strips = ceil_div(n, kSide);
-  at::parallel_for(0, count * strips, 1, [&](int64_t begin, int64_t end) {
+  on_torch_threads(0, count * strips, 1, [&](int64_t begin, int64_t end) {
     for (T tile[kSide][kSide + 1]; begin < end; ++begin) {
       const int64_t matrix = begin / strips * n * n, i = begin % strips * kSide;
       const int64_t rows = std::min(kSide, n - i);
@@ -130,7 +129,7 @@ Tensor singular_cofactors(const Tensor& x) {
   return u.mul(others.mul(phase.unsqueeze(-1)).unsqueeze(-2)).matmul(vh);
 }
 
-// The one step that waits for a GPU.
+// This is the one step that makes the host wait for a GPU.
 void replace_cofactors(Tensor matrices, const Tensor& x, const Tensor& singular) {
   if (singular.any().item<bool>())
     matrices.index_put_({singular}, singular_cofactors(x.index({singular})));
@@ -138,36 +137,22 @@ void replace_cofactors(Tensor matrices, const Tensor& x, const Tensor& singular)
 
 }  // namespace
 
-// With x = u s v^H, it is the change at the diagonal s along u^H change v, turned back.
-Tensor cofactor_change_by_svd(const Tensor& x, const Tensor& change) {
-  const auto [u, s, vh] = at::linalg_svd(x);
-  const Tensor same = at::eye_symint(x.sym_size(-1), x.options().dtype(at::kBool));
-  const Tensor left_out = same.unsqueeze(0).logical_or(same.unsqueeze(1));
-  const Tensor others = at::where(left_out, 1, s.unsqueeze(-2).unsqueeze(-2)).prod(-1);
-  const Tensor turned = u.mH().matmul(change).matmul(vh.mH());
-  const Tensor terms =
-      at::where(same, 0, others.mul(turned.diagonal(0, -2, -1).conj().unsqueeze(-2)));
-  const Tensor middle = at::where(same, terms.sum(-1, true), others.mul(turned.mH()).neg());
-  const Tensor phase = at::linalg_det(u).mul(at::linalg_det(vh)).conj();
-  return u.matmul(middle.mul(phase.unsqueeze(-1).unsqueeze(-1))).matmul(vh).contiguous();
-}
-
-void factorize_around_aten(const linalg::LuKernels& backend, const linalg::Job& job,
-                           const Tensor& x, Factors& results) {
+void factorize_around_aten(const LuKernels& kernels, const Job& job, const Tensor& x,
+                           Factors& results) {
   const int64_t count = job.plan.batch.count(), n = job.plan.n;
   const Tensor scaled = new_result({count, n, n}, at::toOpMathType(x.scalar_type()), x);
   const Tensor exponents = new_result({count, 2, n}, at::kInt, x);
   Tensor pivots = new_result({count, n}, at::kInt, x), status = new_result({count}, at::kInt, x);
-  linalg::VendorJob work{job, scaled.mutable_data_ptr(), exponents.mutable_data_ptr<int32_t>(),
-                         pivots.const_data_ptr<int32_t>(), nullptr};
+  VendorJob work{job, scaled.mutable_data_ptr(), exponents.mutable_data_ptr<int32_t>(),
+                 pivots.const_data_ptr<int32_t>(), nullptr};
   const TorchRuntime runtime(x.device());
-  backend.before_vendor_lu(work, runtime);
+  kernels.before_vendor_lu(work, runtime);
   Tensor factors = scaled.mT();
   at::linalg_lu_factor_ex_out(factors, pivots, status, factors);
   // cuBLAS solves without the adjoint a third faster, and MKL with it.
   const Tensor inverses = job.gradient ? invert(factors, pivots, /*adjoint=*/false) : Tensor();
   if (job.gradient) work.inverses = inverses.const_data_ptr();
-  backend.after_vendor_lu(work, runtime);
+  kernels.after_vendor_lu(work, runtime);
   if (job.plan.gradient != Gradient::cofactors) return;
   const Tensor singular =
       factors.diagonal(0, -2, -1).eq(0).any(-1).logical_and_(results.value.flatten().eq(0));
@@ -183,7 +168,7 @@ void factorize_with_aten(const Tensor& given, Gradient gradient, Pivoting pivoti
   std::optional<Scales> scales;
   if (!x.is_cpu() || !lu.emplace(x).has_safe_pivots()) {
     scales.emplace(x);
-    lu.emplace(times_power_of_two(x, scales->rows.add(scales->columns)));
+    lu.emplace(scale_by_power_of_two(x, scales->rows.add(scales->columns)));
   }
 
   const auto real = c10::toRealValueType(x.scalar_type());
@@ -196,13 +181,13 @@ void factorize_with_aten(const Tensor& given, Gradient gradient, Pivoting pivoti
     sign = sign.add_(scale.mul(0)).masked_fill_(singular, 0);
   }
   const auto deliver = [](const Tensor& to, const Tensor& from) { to.copy_(from.view_as(to)); };
-  // Beyond these, every determinant and cofactor is 0 or infinite.
+  // Beyond these exponents, every determinant and cofactor is 0 or infinite.
   const auto whole = [&] { return twos.clamp(-1e4, 1e4).floor_(); };
   const auto mantissa = [&] { return sign.mul(twos.sub(whole()).clamp_(0, 1).exp2_().to(real)); };
   if (results.logarithm.defined()) {
     deliver(results.value, sign), deliver(results.logarithm, twos.mul(std::log(2.0)));
   } else {
-    deliver(results.value, times_power_of_two(mantissa(), whole().to(real)));
+    deliver(results.value, scale_by_power_of_two(mantissa(), whole().to(real)));
   }
   if (gradient == Gradient::none) return;
 
@@ -212,7 +197,7 @@ void factorize_with_aten(const Tensor& given, Gradient gradient, Pivoting pivoti
     matrices.mul_(mantissa().conj().view({-1, 1, 1}));
     exponents = derivative::plus(exponents, whole().to(real).view({-1, 1, 1}));
   }
-  if (exponents.defined()) matrices = times_power_of_two(matrices, exponents);
+  if (exponents.defined()) matrices = scale_by_power_of_two(matrices, exponents);
   if (singular.defined() && gradient != Gradient::cofactors) {
     matrices.masked_fill_(singular.view({-1, 1, 1}),
                           gradient == Gradient::inverse_or_nan ? kNaN : 0);
@@ -223,4 +208,4 @@ void factorize_with_aten(const Tensor& given, Gradient gradient, Pivoting pivoti
   results.gradient = matrices.view(given.sizes());
 }
 
-}  // namespace paddle_ops
+}  // namespace paddle_ops::linalg

@@ -1,12 +1,14 @@
-// Derivatives at singular matrices. They are computed with an inverse of zeros, which keeps such a
-// matrix out of every sum, and then spoilt with NaN wherever one was really asked for. Masking on a
-// zero cotangent alone would not do: second derivatives would be lost with it.
+// Derivatives of slogdet at singular matrices. To spoil a value is to replace it with NaN.
+//
+// A singular matrix is given an inverse of zeros, which keeps it out of every sum. Its derivative
+// is then spoilt wherever the caller really asked for one. Masking on a zero gradient alone would
+// not do: second derivatives would be lost with it.
 #pragma once
 
 #include <ATen/core/Tensor.h>
 #include <ATen/ops/where.h>
 
-namespace paddle_ops {
+namespace paddle_ops::linalg {
 
 // A number for each matrix, shaped to broadcast against a value that may hold whole matrices.
 inline at::Tensor like_matrices(const at::Tensor& numbers, const at::Tensor& value) {
@@ -26,4 +28,4 @@ inline at::Tensor spoil_change(const at::Tensor& change, const at::Tensor& resul
                like_matrices(sign, change));
 }
 
-}  // namespace paddle_ops
+}  // namespace paddle_ops::linalg

@@ -8,7 +8,7 @@
 #include "math/map/elementwise.h"
 #include "ops/map/elementwise.h"
 #include "ops/map/run.h"
-#include "ops/registry/registration.h"
+#include "ops/registry/operator.h"
 
 namespace paddle_ops::elementwise {
 namespace {
@@ -17,7 +17,6 @@ using at::Tensor;
 using c10::SymIntArrayRef;
 using namespace derivative;
 using Shapes = std::array<Shape<c10::SymInt>, 3>;
-using Triple = std::tuple<Tensor, Tensor, Tensor>;
 
 constexpr const char* kOp = "elementwise_grad";
 
@@ -36,12 +35,12 @@ Tensor summed_to(const Tensor& term, SymIntArrayRef shape, SymIntArrayRef full) 
 
 // A checked call.
 struct GradientCall {
-  const Operator& op;
+  const Declaration& op;
   Operands operands;  // g, and the inputs that the functor takes
   Shape<c10::SymInt> shape;
   at::ScalarType type;
 
-  GradientCall(at::TensorList tensors, std::string_view name) : op(operator_named(name)) {
+  GradientCall(at::TensorList tensors, std::string_view name) : op(declaration_named(name)) {
     TORCH_CHECK_VALUE(op.gradient_inputs, kOp, ": ", op.name, " has no gradient");
     operands.append(tensors.begin(), tensors.begin() + op.gradient_inputs);
     shape = Alignment(kOp, {"g", "x", "y", "z"}, operands, -1).shape();
@@ -72,52 +71,66 @@ struct GradientCall {
   }
 };
 
-template <bool traced>
-Triple gradient_kernel(const Tensor& g, const Tensor& x, const Tensor& y, const Tensor& z,
-                       std::string_view name, SymIntArrayRef x_shape, SymIntArrayRef y_shape,
-                       SymIntArrayRef z_shape, std::array<bool, 3> mask) {
-  const GradientCall checked({g, x, y, z}, name);
-  const Operator& op = checked.op;
+// The arguments of _map_gradient.
+struct GradientArguments {
+  Operands tensors;
+  std::string_view name;
+  Shapes shapes;
+  Mask mask;
+
+  explicit GradientArguments(Arguments arguments) : name(arguments[4].toStringView()) {
+    for (int i = 0; i < 4; ++i) tensors.push_back(arguments[i].toTensor());
+    const auto wanted = arguments[8].toListRef();
+    TORCH_CHECK_VALUE(wanted.size() == 3, kOp, ": mask needs 3 values, but has ", wanted.size());
+    for (int i = 0; i < 3; ++i)
+      shapes[i] = sizes_in(arguments[5 + i]), mask[i] = wanted[i].toBool();
+  }
+};
+
+Tensors compute_gradients(const GradientArguments& given, bool traced) {
+  const GradientCall checked(given.tensors, given.name);
+  const Declaration& op = checked.op;
   const BroadcastCall call(kOp, checked.operands, checked.shape, checked.type,
                            op.condition < 0 ? -1 : op.condition + 1);
   const c10::Device device = placed_operand(checked.operands).device();
   std::optional<KernelScope> scope;
   if (!traced) scope.emplace(device);
   const bool by_formula = !traced && !map_kernels(device, checked.type);
-  const SymIntArrayRef shapes[] = {x_shape, y_shape, z_shape};
-  Tensor outputs[3];
+  Tensors outputs(3);
   for (size_t i = 0; i < op.inputs.size(); ++i) {
-    if (!mask[i]) continue;
-    TORCH_CHECK_VALUE(at::is_expandable_to(shapes[i], checked.shape), kOp, ": cannot sum ",
-                      SymIntArrayRef(checked.shape), " to ", shapes[i]);
-    outputs[i] = by_formula ? checked.by_formula(i, shapes[i])
-                            : call.new_output(shapes[i], checked.type_of(shapes[i]));
+    if (!given.mask[i]) continue;
+    const SymIntArrayRef shape = given.shapes[i];
+    TORCH_CHECK_VALUE(at::is_expandable_to(shape, checked.shape), kOp, ": cannot sum ",
+                      SymIntArrayRef(checked.shape), " to ", shape);
+    outputs[i] =
+        by_formula ? checked.by_formula(i, shape) : call.new_output(shape, checked.type_of(shape));
   }
-  if (!traced && !by_formula)
-    run_functor(op.name, functor_for(op, {x, y, z}, checked.type, Mask().set(1, mask[1])),
-                /*gradient=*/true, call, device, {outputs, op.inputs.size()});
-  return {outputs[0], outputs[1], outputs[2]};
+  if (traced || by_formula) return outputs;
+  const int functor = functor_for(op, at::TensorList(given.tensors).slice(1), checked.type,
+                                  Mask().set(1, given.mask[1]));
+  run_functor(op.name, functor, /*gradient=*/true, call, device,
+              {outputs.data(), op.inputs.size()});
+  return outputs;
 }
 
-Triple map_gradient(const Operator& op, const Tensor& g, const Tensor& x, const Tensor& y,
-                    const Tensor& z, const Shapes& shapes, Mask mask) {
-  static const auto fused = find_op<decltype(gradient_kernel<true>)>("paddle_ops::_map_gradient");
-  return fused.call(g, x, y, z, op.name, shapes[0], shapes[1], shapes[2],
-                    {mask[0], mask[1], mask[2]});
+Tensors map_gradient(const Declaration& op, const Tensor& g, const Tensor& x, const Tensor& y,
+                     const Tensor& z, const Shapes& shapes, Mask mask) {
+  static const Operator& fused = find_operator("_map_gradient");
+  return fused(g, x, y, z, op.name, SymIntArrayRef(shapes[0]), SymIntArrayRef(shapes[1]),
+               SymIntArrayRef(shapes[2]), std::array<bool, 3>{mask[0], mask[1], mask[2]});
 }
 
 // A quotient's change along its divisor. Autograd's derivative of the formula would overflow early,
 // and that of _map_gradient does not.
-Tensor along_divisor(const Operator& op, const Tensors& inputs, const Tensor& tangent) {
+Tensor along_divisor(const Declaration& op, const Tensors& inputs, const Tensor& tangent) {
   const Operands operands{tangent, inputs[0], inputs[1]};
   const auto shape = Alignment(kOp, {"g", "x", "y"}, operands, -1).shape();
   const Tensor g = tangent.conj().to(placed_operand(operands).device()).expand_symint(shape);
-  return std::get<1>(map_gradient(op, g, inputs[0], inputs[1], inputs[1], {{{}, shape, {}}}, 0b10))
-      .conj();
+  return map_gradient(op, g, inputs[0], inputs[1], inputs[1], {{{}, shape, {}}}, 0b10)[1].conj();
 }
 
 // The sum of each input's slope times its tangent.
-Tensor total_change(const Operator& op, const Tensors& inputs, const Tensors& tangents) {
+Tensor total_change(const Declaration& op, const Tensors& inputs, const Tensors& tangents) {
   Tensor total;
   for (size_t i = op.condition + 1; i < inputs.size(); ++i)
     if (tangents[i].defined())
@@ -168,9 +181,36 @@ const Rule kGradientRule{
       return results;
     }};
 
+struct GradientOperator final : Operator {
+  GradientOperator()
+      : Operator({.schema = "_map_gradient(Tensor g, Tensor x, Tensor y, Tensor z, str name, "
+                            "SymInt[] x_shape, SymInt[] y_shape, SymInt[] z_shape, bool[3] mask) "
+                            "-> (Tensor, Tensor, Tensor)",
+                  .name = kOp,
+                  .form = "map_gradient",
+                  .rule = kGradientRule}) {}
+
+  Tensors run(Arguments arguments) const override {
+    return compute_gradients(GradientArguments(arguments), /*traced=*/false);
+  }
+  Tensors meta(Arguments arguments) const override {
+    return compute_gradients(GradientArguments(arguments), /*traced=*/true);
+  }
+  Tensors reference(Arguments arguments) const override {
+    const GradientArguments given(arguments);
+    const GradientCall checked(given.tensors, given.name);
+    Tensors outputs(3);
+    for (int i = 0; i < 3; ++i)
+      if (given.mask[i]) outputs[i] = checked.by_formula(i, given.shapes[i]);
+    return outputs;
+  }
+};
+
+const GradientOperator kMapGradient;
+
 // ---- The operators' own rules
 
-Mask inputs_read(const Operator& op, Mask wanted) {
+Mask inputs_read(const Declaration& op, Mask wanted) {
   Mask read;
   for (size_t i = 0; i < op.inputs.size(); ++i)
     if (wanted[i]) read |= op.formulas.reads[i];
@@ -182,14 +222,7 @@ Shape<c10::SymInt> aligned_shape(Shape<c10::SymInt> shape, int64_t rank, int64_t
   return shape;
 }
 
-bool is_same_shape(SymIntArrayRef a, SymIntArrayRef b) {
-  const auto same = [](const c10::SymInt& i, const c10::SymInt& j) {
-    return TORCH_GUARD_OR_FALSE(i.sym_eq(j));
-  };
-  return std::equal(a.begin(), a.end(), b.begin(), b.end(), same);
-}
-
-Tensors gradients(const Operator& op, const Tensors& inputs, c10::ArrayRef<Spec> specs,
+Tensors gradients(const Declaration& op, const Tensors& inputs, c10::ArrayRef<Spec> specs,
                   int64_t axis, const Tensor& g, Mask wanted) {
   Tensors grads(3);
   Shapes shapes;
@@ -211,9 +244,7 @@ Tensors gradients(const Operator& op, const Tensors& inputs, c10::ArrayRef<Spec>
     const auto input = [&](int i) {
       return read[i] ? Alignment::view(inputs[i], g.dim(), axis) : unread;
     };
-    Tensor results[3];
-    std::tie(results[0], results[1], results[2]) =
-        map_gradient(op, g, input(0), input(1), input(2), shapes, to_fuse);
+    const Tensors results = map_gradient(op, g, input(0), input(1), input(2), shapes, to_fuse);
     for (size_t i = 0; i < specs.size(); ++i)
       if (to_fuse[i])
         grads[i] = shapes[i].size() == specs[i].shape.size()
@@ -225,7 +256,7 @@ Tensors gradients(const Operator& op, const Tensors& inputs, c10::ArrayRef<Spec>
   return grads;
 }
 
-Tensors tangents_of(const Operator& op, const Call& call, const Tensors& given) {
+Tensors tangents_of(const Declaration& op, const Call& call, const Tensors& given) {
   if (op.is_predicate) return {};
   const Tensor& output = call.outputs.back();
   const auto prepared = [&](Tensors tensors) {
@@ -246,7 +277,7 @@ Tensors tangents_of(const Operator& op, const Call& call, const Tensors& given) 
 std::tuple<std::optional<Tensor>, std::optional<Tensor>> elementwise_grad(
     const Tensor& x, const Tensor& y, const Tensor& dout, std::string_view name, int64_t axis,
     std::array<bool, 2> mask) {
-  const Operator& op = operator_named(name);
+  const Declaration& op = declaration_named(name);
   TORCH_CHECK_VALUE(op.inputs.size() == 2 && !op.is_predicate, kOp, ": ", op.name,
                     " has no gradient of two inputs");
   const Tensors inputs{x, y};
@@ -261,9 +292,14 @@ std::tuple<std::optional<Tensor>, std::optional<Tensor>> elementwise_grad(
   return {result(0), result(1)};
 }
 
+const Composite kElementwiseGrad{
+    "_elementwise_grad(Tensor x, Tensor y, Tensor dout, str name, int axis, bool[2] mask) "
+    "-> (Tensor? dx, Tensor? dy)",
+    calls<elementwise_grad>};
+
 }  // namespace
 
-Rule rule_of(const Operator& op) {
+Rule rule_of(const Declaration& op) {
   return {
       [&op](Mask wanted) { return Saved{inputs_read(op, wanted), {}}; },
       [&op](const Call& call, const Tensors& grads, Mask wanted) {
@@ -273,28 +309,6 @@ Rule rule_of(const Operator& op) {
         return gradients(op, call.inputs, call.specs, call.attributes[0].toInt(), g, wanted);
       },
       [&op](const Call& call, const Tensors& tangents) { return tangents_of(op, call, tangents); }};
-}
-
-Tensors lower_gradient(const Tensors& tensors, const std::string& name,
-                       const std::vector<std::vector<c10::SymInt>>& shapes,
-                       std::array<bool, 3> mask) {
-  const GradientCall checked(tensors, name);
-  Tensors outputs(3);
-  for (int i = 0; i < 3; ++i)
-    if (mask[i]) outputs[i] = checked.by_formula(i, shapes[i]);
-  return outputs;
-}
-
-TORCH_LIBRARY_FRAGMENT(paddle_ops, library) {
-  define(library,
-         "_map_gradient(Tensor g, Tensor x, Tensor y, Tensor z, str name, SymInt[] x_shape, "
-         "SymInt[] y_shape, SymInt[] z_shape, bool[3] mask) -> (Tensor, Tensor, Tensor)");
-  define(library,
-         "_elementwise_grad(Tensor x, Tensor y, Tensor dout, str name, int axis, bool[2] mask) "
-         "-> (Tensor? dx, Tensor? dy)");
-  register_primitive<gradient_kernel<false>, gradient_kernel<true>>(library, "_map_gradient",
-                                                                    kGradientRule);
-  register_composite<elementwise_grad>(library, "_elementwise_grad");
 }
 
 }  // namespace paddle_ops::elementwise

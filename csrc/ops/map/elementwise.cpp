@@ -1,20 +1,22 @@
 // The elementwise operators' checks, kernels and registration.
 #include "ops/map/elementwise.h"
 
+#include <deque>
+
 #include "math/map/functor.h"
 #include "ops/map/run.h"
-#include "ops/registry/registration.h"
+#include "ops/registry/operator.h"
 
 namespace paddle_ops::elementwise {
 namespace {
 
 using at::Tensor;
 
-at::ScalarType output_type(const Operator& op, at::ScalarType type) {
+at::ScalarType output_type(const Declaration& op, at::ScalarType type) {
   return op.is_predicate ? at::kBool : type;
 }
 
-void check_divisor(const Operator& op, const Tensor& y, at::ScalarType type) {
+void check_divisor(const Declaration& op, const Tensor& y, at::ScalarType type) {
   if (!y.is_cpu()) return;
   check_storage(op.name, y);
   const Tensor divisors = converted(converted(distinct_part(y), type), working_type(type));
@@ -24,7 +26,7 @@ void check_divisor(const Operator& op, const Tensor& y, at::ScalarType type) {
 
 // Our kernels would take bools and small integers through int32 copies. ATen's CPU loops are ten
 // times as fast, as long as the rows are long enough for their vectors.
-bool suits_aten(const Operator& op, const Operands& views, c10::SymIntArrayRef shape,
+bool suits_aten(const Declaration& op, const Operands& views, c10::SymIntArrayRef shape,
                 at::ScalarType type) {
   const bool is_small =
       type == at::kBool || type == at::kByte || type == at::kChar || type == at::kShort;
@@ -36,14 +38,14 @@ bool suits_aten(const Operator& op, const Operands& views, c10::SymIntArrayRef s
          shape[memory_order(views, shape.size()).back()] >= thresholds_for(c10::kCPU).map.aten_row;
 }
 
-Tensor run_aten(const Operator& op, const Operands& views, size_t rank, at::ScalarType type) {
+Tensor run_aten(const Declaration& op, const Operands& views, size_t rank, at::ScalarType type) {
   PlanLog::instance().note(op.name, "aten", [] { return "formula"; });
   for (const Tensor& view : views) check_storage(op.name, view);
   const Tensors inputs{converted(views[0], type), converted(views[1], type)};
   return in_order(op.formulas.value(inputs)[0], memory_order(views, rank));
 }
 
-Tensors compute(const Operator& op, at::TensorList inputs, int64_t axis, bool traced) {
+Tensors compute(const Declaration& op, at::TensorList inputs, int64_t axis, bool traced) {
   const Alignment alignment(op.name, op.inputs, inputs, axis);
   const at::ScalarType type = common_type(op, inputs);
   const Operands views = alignment.views();
@@ -73,26 +75,45 @@ Tensors compute(const Operator& op, at::TensorList inputs, int64_t axis, bool tr
   return outputs;
 }
 
-class Kernel final : public c10::OperatorKernel {
- public:
-  Kernel(const Operator& op, bool traced) : op_(op), traced_(traced) {}
+std::string schema_of(const Declaration& op) {
+  std::string schema = op.schema_name() + "(";
+  for (const char* input : op.inputs) schema += c10::str("Tensor ", input, ", ");
+  return schema + "int axis=-1) -> " + (op.outputs == 1 ? "Tensor" : "(Tensor, Tensor)");
+}
 
-  void operator()(const c10::OperatorHandle&, c10::DispatchKeySet, c10::Stack* stack) {
-    const int64_t axis = torch::jit::pop(*stack).toInt();
-    Operands inputs(op_.inputs.size());
-    for (size_t i = inputs.size(); i--;) inputs[i] = torch::jit::pop(*stack).toTensor();
-    for (Tensor& output : compute(op_, inputs, axis, traced_))
-      stack->emplace_back(std::move(output));
+class MapOperator final : public Operator {
+ public:
+  explicit MapOperator(const Declaration& op)
+      : Operator({.schema = schema_of(op), .name = op.name, .form = "map", .rule = rule_of(op)}),
+        op_(op) {}
+
+  Tensors run(Arguments arguments) const override {
+    return compute(op_, inputs_in(arguments), arguments.back().toInt(), /*traced=*/false);
+  }
+  Tensors meta(Arguments arguments) const override {
+    return compute(op_, inputs_in(arguments), arguments.back().toInt(), /*traced=*/true);
+  }
+  Tensors reference(Arguments arguments) const override {
+    const Operands inputs = inputs_in(arguments);
+    const Alignment alignment(op_.name, op_.inputs, inputs, arguments.back().toInt());
+    return evaluate(op_, alignment.views(), alignment.shape(), common_type(op_, inputs));
   }
 
  private:
-  const Operator& op_;
-  bool traced_;
+  Operands inputs_in(Arguments arguments) const {
+    Operands inputs;
+    for (size_t i = 0; i < op_.inputs.size(); ++i) inputs.push_back(arguments[i].toTensor());
+    return inputs;
+  }
+
+  const Declaration& op_;
 };
+
+const std::deque<MapOperator> kMapOperators(declarations().begin(), declarations().end());
 
 }  // namespace
 
-at::ScalarType common_type(const Operator& op, at::TensorList inputs) {
+at::ScalarType common_type(const Declaration& op, at::TensorList inputs) {
   for (size_t i = 0; i < inputs.size(); ++i) {
     const at::ScalarType type = inputs[i].scalar_type();
     TORCH_CHECK_TYPE(int(i) != op.condition || type == at::kBool, op.name, ": ", op.inputs[i],
@@ -101,7 +122,7 @@ at::ScalarType common_type(const Operator& op, at::TensorList inputs) {
                      ", which no operator of ours takes");
   }
   const at::ScalarType type = promoted_type(inputs.slice(op.condition + 1));
-  // A weight does not make integers floats.
+  // x and y must be of a kind that the operator takes, whatever a third operand's dtype is.
   const at::ScalarType pair =
       op.inputs.size() == 3 && op.condition < 0 ? promoted_type(inputs.slice(0, 2)) : type;
   for (const at::ScalarType found : {pair, type})
@@ -112,7 +133,7 @@ at::ScalarType common_type(const Operator& op, at::TensorList inputs) {
   return type;
 }
 
-Tensors for_formulas(const Operator& op, at::TensorList inputs, at::ScalarType type) {
+Tensors for_formulas(const Declaration& op, at::TensorList inputs, at::ScalarType type) {
   const at::ScalarType arithmetic = at::toOpMathType(working_type(type));
   Tensors converted(inputs.begin(), inputs.end());
   for (size_t i = op.condition + 1; i < converted.size(); ++i) {
@@ -124,7 +145,7 @@ Tensors for_formulas(const Operator& op, at::TensorList inputs, at::ScalarType t
   return converted;
 }
 
-Tensors evaluate(const Operator& op, const Operands& inputs, c10::SymIntArrayRef shape,
+Tensors evaluate(const Declaration& op, const Operands& inputs, c10::SymIntArrayRef shape,
                  at::ScalarType type) {
   Tensors outputs = op.formulas.value(for_formulas(op, inputs, type));
   for (Tensor& output : outputs)
@@ -134,34 +155,13 @@ Tensors evaluate(const Operator& op, const Operands& inputs, c10::SymIntArrayRef
 
 std::vector<std::pair<int64_t, at::ScalarType>> prepare(const std::string& name,
                                                         const Tensors& inputs, int64_t axis) {
-  const Operator& op = operator_named(name);
+  const Declaration& op = declaration_named(name);
   const Operands views = Alignment(op.name, op.inputs, inputs, axis).views();
   const at::ScalarType type = common_type(op, inputs);
   std::vector<std::pair<int64_t, at::ScalarType>> prepared;
   for (const Tensor& view : views)
     prepared.emplace_back(view.dim(), int(prepared.size()) == op.condition ? at::kBool : type);
   return prepared;
-}
-
-Tensors lower(const std::string& name, const Tensors& inputs, int64_t axis) {
-  const Operator& op = operator_named(name);
-  const Alignment alignment(op.name, op.inputs, inputs, axis);
-  return evaluate(op, alignment.views(), alignment.shape(), common_type(op, inputs));
-}
-
-TORCH_LIBRARY_FRAGMENT(paddle_ops, library) {
-  for (const Operator& op : operators()) {
-    const std::string name = op.schema_name();
-    std::string schema = name + "(";
-    for (const char* input : op.inputs) schema += c10::str("Tensor ", input, ", ");
-    define(
-        library,
-        (schema + "int axis=-1) -> " + (op.outputs == 1 ? "Tensor" : "(Tensor, Tensor)")).c_str());
-    const auto kernel = [&op](bool traced) {
-      return torch::CppFunction::makeFromBoxedFunctor(std::make_unique<Kernel>(op, traced));
-    };
-    register_kernels(library, name.c_str(), kernel, derivative::kernel(rule_of(op)));
-  }
 }
 
 }  // namespace paddle_ops::elementwise

@@ -14,7 +14,6 @@ namespace paddle_ops {
 namespace elementwise {
 
 using derivative::Mask;
-using derivative::Tensors;
 
 // An operator written with ATen's, on inputs of one dtype that broadcast as NumPy's do. These give
 // the derivatives beyond the fused first one, and the operator itself where it is compiled or we
@@ -28,16 +27,22 @@ struct Formulas {
   at::Tensor (*curvature)(int i, const Tensors& inputs, const Tensors& tangents);
 };
 
-struct Operator {
+// A row of table.cpp. Its schema, checks, kernels and derivatives all follow from this.
+struct Declaration {
   const char* name;
   std::vector<const char*> inputs;
   Formulas formulas;
-  bool divides;
-  bool is_one_aten_op;  // on bools and small integers
+  bool divides;         // so an integer y must not hold a zero
+  bool is_one_aten_op;  // its formula is one ATen call, which may be faster for 8- and 16-bit
+                        // integers
 
   // These come from the functor.
-  int place, kinds, condition, outputs, gradient_inputs;
-  bool is_predicate;
+  int place;      // in the list of math/map/elementwise.h
+  int kinds;      // of the dtypes that it takes
+  int condition;  // the input that stays a bool, or -1
+  int outputs;
+  int gradient_inputs;  // that its Gradient functor takes; 0 without one
+  bool is_predicate;    // its result is a bool
 
   // Paddle's operators are public, and the rest private.
   std::string schema_name() const {
@@ -45,35 +50,29 @@ struct Operator {
   }
 };
 
-const std::vector<Operator>& operators();
-const Operator& operator_named(std::string_view name);
+const std::vector<Declaration>& declarations();
+const Declaration& declaration_named(std::string_view name);
 
 // Checks the inputs' dtypes, and returns the one that they are promoted to.
-at::ScalarType common_type(const Operator& op, at::TensorList inputs);
+at::ScalarType common_type(const Declaration& op, at::TensorList inputs);
 
 // The inputs as the formulas take them: 16-bit floats are computed in float32.
-Tensors for_formulas(const Operator& op, at::TensorList inputs, at::ScalarType type);
+Tensors for_formulas(const Declaration& op, at::TensorList inputs, at::ScalarType type);
 
 // The results of the formulas, from aligned inputs.
-Tensors evaluate(const Operator& op, const Operands& inputs, c10::SymIntArrayRef shape,
+Tensors evaluate(const Declaration& op, const Operands& inputs, c10::SymIntArrayRef shape,
                  at::ScalarType type);
 
 // The place of the functor that serves these inputs, which may be a cheaper one than the
 // operator's.
-int functor_for(const Operator& op, at::TensorList inputs, at::ScalarType type,
+int functor_for(const Declaration& op, at::TensorList inputs, at::ScalarType type,
                 Mask differentiated);
 
-derivative::Rule rule_of(const Operator& op);
+derivative::Rule rule_of(const Declaration& op);
 
 // For Python's batching rules: each input's rank once aligned, and the dtype to give it.
 std::vector<std::pair<int64_t, at::ScalarType>> prepare(const std::string& name,
                                                         const Tensors& inputs, int64_t axis);
-
-// For torch.compile and export: a call as ATen operators.
-Tensors lower(const std::string& name, const Tensors& inputs, int64_t axis);
-Tensors lower_gradient(const Tensors& tensors, const std::string& name,
-                       const std::vector<std::vector<c10::SymInt>>& shapes,
-                       std::array<bool, 3> mask);
 
 }  // namespace elementwise
 }  // namespace paddle_ops

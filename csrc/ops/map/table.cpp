@@ -6,6 +6,7 @@
 
 #include "math/map/elementwise.h"
 #include "ops/map/elementwise.h"
+#include "ops/registry/operator.h"
 
 namespace paddle_ops::elementwise {
 namespace {
@@ -46,7 +47,8 @@ Tensor or_by_halves(const Tensor& plain, const Tensor& x, const Tensor& y, Formu
   return at::where(overflows, formula(x.mul(0.5), y.mul(0.5)).mul(2), plain);
 }
 
-// Inductor and the ONNX exporter drop a constant term that is zero, or tiny, but no minuend.
+// Inductor and the ONNX exporter drop a constant term that is zero or tiny, which would lose a -0.
+// They keep a constant that something is subtracted from.
 Tensor sum(const Tensor& x, const Tensor& y) {
   if (!x.is_floating_point() || !(is_constant(x) || is_constant(y))) return x.add(y);
   return is_constant(y) ? y.sub(x.mul(-1)) : x.sub(y.mul(-1));
@@ -55,8 +57,8 @@ Tensor sum(const Tensor& x, const Tensor& y) {
 constexpr Formulas kAdd{
     [](In a) { return Tensors{sum(a[0], a[1])}; }, [](int, In, Along v) { return v; }, {}, nullptr};
 
-// Inductor keeps a constant term that has a factor. On a GPU it has no constant -0, so there a term
-// of zero is left to be dropped, from a copy of x.
+// Inductor keeps a constant term that has a factor, as in add(y, -1). On a GPU it cannot write the
+// constant -0, so there it may drop the term, and x is negated twice so that the result is a copy.
 Tensor difference(const Tensor& x, const Tensor& y) {
   if (!x.is_floating_point() || !is_constant(y)) return x.sub(y);
   return x.is_cpu() ? x.add(y, -1) : x.mul(-1).mul(-1).sub(y);
@@ -163,10 +165,9 @@ constexpr Formulas kExtremeNumber{
 // The base is replaced where a derivative is 0 by convention, so that no further one is NaN. ATen's
 // pow would not do the same for the next derivative.
 Tensor by_base(const Tensor& x, const Tensor& factor, const Tensor& exponent) {
-  static const auto pow =
-      find_op<Tensor(const Tensor&, const Tensor&, int64_t)>("paddle_ops::elementwise_pow");
+  static const Operator& pow = find_operator("elementwise_pow");
   const Tensor irregular = x.detach().reciprocal().mul(x.detach()).isfinite().logical_not();
-  return factor.mul(pow.call(at::where(factor.eq(0).bitwise_and(irregular), 1, x), exponent, -1));
+  return factor.mul(pow(at::where(factor.eq(0).bitwise_and(irregular), 1, x), exponent, -1)[0]);
 }
 
 Tensor unless_flat(const Tensor& x, const Tensor& exponent) {
@@ -286,8 +287,8 @@ constexpr Formulas kLerp{
 enum Traits { kDivides = 1, kOneAtenOp = 2 };
 
 template <class Functor>
-Operator row(const char* name, const Formulas& formulas, int traits = 0,
-             std::vector<const char*> inputs = {"x", "y"}) {
+Declaration row(const char* name, const Formulas& formulas, int traits = 0,
+                std::vector<const char*> inputs = {"x", "y"}) {
   using S = Signature<Functor, float>;
   int gradient_inputs = 0;
   if constexpr (!std::is_void_v<typename Functor::Gradient>)
@@ -307,8 +308,8 @@ Operator row(const char* name, const Formulas& formulas, int traits = 0,
 
 }  // namespace
 
-const std::vector<Operator>& operators() {
-  static const std::vector<Operator> table{
+const std::vector<Declaration>& declarations() {
+  static const std::vector<Declaration> table{
       row<Add>("elementwise_add", kAdd, kOneAtenOp),
       row<Subtract>("elementwise_sub", kSubtract, kOneAtenOp),
       row<Multiply>("elementwise_mul", kMultiply, kOneAtenOp),
@@ -335,7 +336,7 @@ const std::vector<Operator>& operators() {
   return table;
 }
 
-int functor_for(const Operator& op, at::TensorList inputs, at::ScalarType type,
+int functor_for(const Declaration& op, at::TensorList inputs, at::ScalarType type,
                 Mask differentiated) {
   const bool small = op.place == place_of<Power>() && at::isFloatingType(type) &&
                      !differentiated[1] && is_constant(inputs[1]) &&
@@ -343,8 +344,8 @@ int functor_for(const Operator& op, at::TensorList inputs, at::ScalarType type,
   return small ? place_of<SmallPower>() : op.place;
 }
 
-const Operator& operator_named(std::string_view name) {
-  for (const Operator& op : operators())
+const Declaration& declaration_named(std::string_view name) {
+  for (const Declaration& op : declarations())
     if (name == op.name || (!name.empty() && name[0] == '_' && name.substr(1) == op.name))
       return op;
   TORCH_CHECK_VALUE(false, "paddle_ops has no elementwise operator '", name, "'");

@@ -1,8 +1,9 @@
-// Autocast rules: our operators change precision as their counterparts in torch do.
+#include "ops/registry/autocast.h"
+
 #include <ATen/autocast_mode.h>
-#include <torch/library.h>
 
 namespace paddle_ops {
+namespace autocast_detail {
 namespace {
 
 using Key = c10::DispatchKey;
@@ -12,11 +13,11 @@ constexpr std::pair<c10::DeviceType, Key> kDevices[] = {{c10::kCPU, Key::Autocas
                                                         {c10::kXPU, Key::AutocastXPU},
                                                         {c10::kMPS, Key::AutocastMPS}};
 
-template <bool lowers>
-void cast_arguments(const c10::OperatorHandle& op, c10::Stack& stack) {
+void cast_arguments(const c10::OperatorHandle& op, Autocast policy, c10::Stack& stack) {
   for (const auto& [device, key] : kDevices) {
     if (!at::autocast::is_autocast_enabled(device)) continue;
-    const at::ScalarType type = lowers ? at::autocast::get_autocast_dtype(device) : at::kFloat;
+    const at::ScalarType type =
+        policy == Autocast::float32 ? at::kFloat : at::autocast::get_autocast_dtype(device);
     for (auto value = stack.end() - op.schema().arguments().size(); value != stack.end(); ++value) {
       if (!value->isTensor() || !at::autocast::is_eligible(value->toTensor(), device)) continue;
       // A cast made without a graph must stay out of the cache, where training would find it.
@@ -27,42 +28,38 @@ void cast_arguments(const c10::OperatorHandle& op, c10::Stack& stack) {
   }
 }
 
-template <bool lowers>
-void autocast(const c10::OperatorHandle& op, c10::Stack* stack) {
-  cast_arguments<lowers>(op, *stack);
-  const c10::impl::ExcludeDispatchKeyGuard cast_already(c10::autocast_dispatch_keyset);
-  op.callBoxed(stack);
-}
+class CastingKernel final : public c10::OperatorKernel {
+ public:
+  CastingKernel(Autocast policy, Key key) : policy_(policy), key_(key) {}
 
-// Batching comes before autocast, and turns a call into operators that have no rule here.
-template <bool lowers>
-void autocast_before_vmap(const c10::OperatorHandle& op, c10::DispatchKeySet keys,
-                          c10::Stack* stack) {
-  cast_arguments<lowers>(op, *stack);
-  const c10::impl::ExcludeDispatchKeyGuard cast_already(c10::autocast_dispatch_keyset);
-  const c10::DispatchKeySet below(c10::DispatchKeySet::FULL_AFTER, Key::FuncTorchVmapMode);
-  op.redispatchBoxed((keys & below) - c10::autocast_dispatch_keyset, stack);
-}
-
-template <bool lowers>
-void register_autocast(torch::Library& library, std::initializer_list<const char*> names) {
-  using torch::CppFunction;
-  for (const char* name : names) {
-    for (const auto& [device, key] : kDevices)
-      library.impl(name,
-                   torch::dispatch(key, CppFunction::makeFromBoxedFunction<autocast<lowers>>()));
-    library.impl(
-        name, torch::dispatch(Key::FuncTorchVmapMode,
-                              CppFunction::makeFromBoxedFunction<autocast_before_vmap<lowers>>()));
+  void operator()(const c10::OperatorHandle& op, c10::DispatchKeySet keys, c10::Stack* stack) {
+    cast_arguments(op, policy_, *stack);
+    const c10::impl::ExcludeDispatchKeyGuard cast_already(c10::autocast_dispatch_keyset);
+    if (key_ != Key::FuncTorchVmapMode) return op.callBoxed(stack);
+    const c10::DispatchKeySet below(c10::DispatchKeySet::FULL_AFTER, key_);
+    op.redispatchBoxed((keys & below) - c10::autocast_dispatch_keyset, stack);
   }
-}
+
+ private:
+  Autocast policy_;
+  Key key_;
+};
 
 }  // namespace
+}  // namespace autocast_detail
 
-TORCH_LIBRARY_FRAGMENT(paddle_ops, library) {
-  register_autocast</*lowers=*/true>(library,
-                                     {"matmul", "matmul_v2", "_scaled_matmul_v2", "_vecdot"});
-  register_autocast</*lowers=*/false>(library, {"dot", "slogdet", "_slogdet_pair", "_det", "_inv"});
+void register_autocast(torch::Library& library, const c10::OperatorHandle& op, Autocast policy) {
+  using namespace autocast_detail;
+  if (policy == Autocast::none) return;
+  const auto cast_at = [&](Key key) {
+    auto kernel = std::make_unique<CastingKernel>(policy, key);
+    library.impl(op.operator_name().name.c_str(),
+                 torch::dispatch(key, torch::CppFunction::makeFromBoxedFunctor(std::move(kernel))));
+  };
+  for (const auto& [device, key] : kDevices) cast_at(key);
+  // The dispatcher reaches vmap before autocast, and vmap's rule may call an operator that has no
+  // policy. So the cast is also made ahead of vmap.
+  cast_at(Key::FuncTorchVmapMode);
 }
 
 }  // namespace paddle_ops

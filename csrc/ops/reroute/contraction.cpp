@@ -1,12 +1,13 @@
 // matmul and bmm, on our kernels.
-#include <ATen/TensorUtils.h>
 #include <ATen/core/LegacyTypeDispatch.h>
 #include <ATen/record_function.h>
-#include <torch/version.h>
 
 #include "ops/contraction/matmul.h"
+#include "ops/contraction/operator.h"
 #include "ops/kernels.h"
 #include "ops/reroute/reroute.h"
+#include "ops/reroute/stand_ins.h"
+#include "ops/reroute/torchs_matmul.h"
 
 namespace paddle_ops::reroute {
 namespace {
@@ -33,93 +34,8 @@ Reason decline_product(const Tensor& x, const Tensor& y, Shape<int64_t>& shape) 
              : kNoGain;
 }
 
-// An operand's sizes and strides, as ATen reshapes it.
-struct Layout {
-  Shape<int64_t> sizes, strides;
-
-  explicit Layout(const Tensor& t)
-      : sizes(t.sizes().begin(), t.sizes().end()),
-        strides(t.strides().begin(), t.strides().end()) {}
-
-  int64_t rank() const { return sizes.size(); }
-  void drop_first_axis() { sizes.erase(sizes.begin()), strides.erase(strides.begin()); }
-  void transpose() {
-    if (rank() > 1)
-      std::swap(sizes.end()[-2], sizes.end()[-1]), std::swap(strides.end()[-2], strides.end()[-1]);
-  }
-
-  bool lies_by_columns() const { return rank() == 2 && strides[0] == 1 && strides[1] == sizes[0]; }
-  bool has_evenly_spaced_rows() const {
-    // Older versions of torch mind the stride of an axis of 1 too.
-    if (TORCH_VERSION_MAJOR * 100 + TORCH_VERSION_MINOR >= 216)
-      return Layout(*this).merge(rank() - 1);
-    for (int64_t d = 0; d + 2 < rank(); ++d)
-      if (strides[d] != strides[d + 1] * sizes[d + 1]) return false;
-    return true;
-  }
-
-  void expand_batch(at::IntArrayRef batch) {
-    const int64_t missing = batch.size() + std::min<int64_t>(2, rank()) - rank();
-    sizes.insert(sizes.begin(), missing, 1), strides.insert(strides.begin(), missing, 0);
-    for (size_t d = 0; d < batch.size(); ++d)
-      if (sizes[d] != batch[d]) sizes[d] = batch[d], strides[d] = 0;
-  }
-
-  // Makes the first axes one. False if that takes a copy.
-  bool merge(int64_t axes) {
-    at::DimVector merged{c10::multiply_integers(sizes.begin(), sizes.begin() + axes)};
-    merged.append(sizes.begin() + axes, sizes.end());
-    const auto viewed = at::detail::computeStride(sizes, strides, merged);
-    sizes.assign(merged.begin(), merged.end());
-    if (viewed) strides.assign(viewed->begin(), viewed->end());
-    return viewed.has_value();
-  }
-};
-
-// What a program can see of the way in which torch.matmul takes two operands. It ends in one bmm,
-// or folds the larger operand's batch into the rows of one mm.
-struct TorchsWay {
-  Mask viewed, copied;  // the operands of which it saves a view or a copy, and not themselves
-  Mask transposed;      // those whose gradients lie by columns
-  bool is_batched = false;
-  bool transposes_result = false;
-  bool permutes_gradient = false;  // which then has its matrices inside one of their own axes
-
-  TorchsWay(const Tensor& x, const Tensor& y, at::IntArrayRef shape) {
-    Layout of[] = {Layout(x), Layout(y)};
-    const bool trained[] = {x.requires_grad(), y.requires_grad()};
-    if (x.dim() == 3 && y.dim() == 3 && x.size(0) != y.size(0))
-      for (const int i : {0, 1})
-        if (of[i].sizes[0] == 1 && trained[i]) of[i].drop_first_axis(), viewed.set(i);
-    const int large = of[0].rank() < of[1].rank(), small = 1 - large;
-    if (of[large].rank() <= 2) {
-      if (y.dim() == 2) transposed.set(0, of[0].lies_by_columns()).set(1, of[1].lies_by_columns());
-      viewed[0] = large;
-      return;
-    }
-    Layout rows = of[large], other = of[small];
-    if (large) rows.transpose(), other.transpose();
-    is_batched = other.rank() > 2 ||
-                 !(trained[small] || (of[0].rank() != 2 && rows.has_evenly_spaced_rows()));
-    viewed.set(large);
-    if (is_batched || (large && other.rank() == 2)) viewed.set(small);
-    if (is_batched) {
-      const auto batch = shape.slice(0, shape.size() - (x.dim() > 1) - (y.dim() > 1));
-      for (const int i : {0, 1}) of[i].expand_batch(batch), copied[i] = !of[i].merge(batch.size());
-      return;
-    }
-    copied[large] = !rows.merge(rows.rank() - 1);
-    transposed[large] = large;
-    if (other.rank() == 1) return;
-    transposed[small] = other.lies_by_columns() != large;
-    transposes_result = large;
-    permutes_gradient = trained[large] && !copied[large] && rows.lies_by_columns() &&
-                        std::min(rows.sizes[0], rows.sizes[1]) > 1;
-  }
-};
-
 // Operand i as torch would save it, but never expanded. Later changes to it do not reach a copy.
-Tensor as_saved(const TorchsWay& way, int i, const Tensor& operand, const Tensor& other) {
+Tensor as_saved(const TorchsMatmul& way, int i, const Tensor& operand, const Tensor& other) {
   if (!is_recorded(other)) return operand;
   if (!way.copied[i]) return way.viewed[i] ? operand.alias() : operand;
   if (operand.requires_grad() || has_tangent(operand)) return operand.clone();
@@ -174,10 +90,9 @@ const Rule kProductRule{Bilinear::save, product_vjp, product_jvp};
 }  // namespace
 
 std::optional<Tensor> matmul(const Tensor& x, const Tensor& y) {
-  static const auto ours =
-      find_op<Tensor(const Tensor&, const Tensor&, bool, bool)>("paddle_ops::matmul_v2");
+  using contraction::kMatmulV2;
   Shape<int64_t> shape;
-  std::optional<TorchsWay> way;
+  std::optional<TorchsMatmul> way;
   const bool is_taken = takes("matmul", {x, y}, [&]() -> Reason {
     if (saving_is_hooked()) return kSaving;
     if (const Reason reason = decline_product(x, y, shape)) return reason;
@@ -191,9 +106,9 @@ std::optional<Tensor> matmul(const Tensor& x, const Tensor& y) {
   const c10::impl::ExcludeDispatchKeyGuard cast_already(c10::autocast_dispatch_keyset);
   const auto event = is_counting_flops() ? count_flops(x, y, shape, way->is_batched) : nullptr;
   const Tensors operands{as_saved(*way, 0, x, y), as_saved(*way, 1, y, x)};
-  const auto compute = [&] { return Tensors{ours.call(x, y, false, false)}; };
-  const Tensor out =
-      differentiate(ours, kProductRule, {operands, {}, {}, {}}, compute, way->transposed)[0];
+  const auto compute = [&] { return kMatmulV2(x, y, false, false); };
+  const Tensor out = differentiate(kMatmulV2.handle(), kProductRule, {operands, {}, {}, {}},
+                                   compute, way->transposed)[0];
   if (!way->transposes_result || std::min(out.size(-1), out.size(-2)) > 1) return out;
   std::swap(shape.end()[-2], shape.end()[-1]);
   return out.view(shape).mT();  // torch's is then a view, with another stride along an axis of 1

@@ -10,15 +10,16 @@
 #include "ops/kernels.h"
 #include "ops/linalg/lu.h"
 #include "ops/reroute/reroute.h"
+#include "ops/reroute/stand_ins.h"
 #include "ops/thresholds.h"
 
 namespace paddle_ops::reroute {
+namespace lu {
 namespace {
 
 using at::Tensor;
 using namespace derivative;
-using linalg::Gradient;
-using linalg::Value;
+using namespace linalg;
 
 // To save a copy, torch factorises the transpose of such a matrix: for a determinant, and up to
 // version 2.10 for an inverse or a linear system too.
@@ -33,74 +34,53 @@ Reason decline_factorization(const Tensor& x) {
     return kArguments;
   if (saving_is_hooked()) return kSaving;
   if (is_counting_flops()) return kFlops;
-  return x.numel() && kernel_for(x) != linalg::Kernel::vendor ? nullptr : kNoGain;
+  return x.numel() && kernel_for(x) != Kernel::vendor ? nullptr : kNoGain;
 }
 
-c10::OperatorHandle find(const char* name) {
-  return c10::Dispatcher::singleton().findSchemaOrThrow(name, "");
-}
+// ---- Determinants. Torch's gradients are column-major, so ours are taken at the transpose.
 
-// ---- Determinants. Torch's gradients lie by columns, so ours are taken at the transpose.
-
-// For a backward pass that records a graph, the results get a node of their own, so that hooks on
-// those that the user holds are not called again. Torch then factorises anew; we do only if the one
-// attribute says that it would pivot the other way.
-Call for_higher_orders(const c10::OperatorHandle& op, const Rule& rule, Call call) {
+// In a backward pass that records a graph, the saved results get a new node, so that hooks on the
+// results that the user holds are not called a second time. Torch factorises again here. We do so
+// only if the call's attribute says that torch would now pivot the other way.
+Call for_higher_orders(const linalg::Operator& op, Call call) {
   if (!at::GradMode::is_enabled()) return call;
-  call.outputs = differentiate(op, rule, {call.inputs, {}, {}, {}}, [&] {
-    c10::Stack stack{call.inputs[0]};
+  call.outputs = differentiate(op.handle(), op.traits().rule, {call.inputs, {}, {}, {}}, [&] {
+    if (call.attributes[0].toBool()) return op(call.inputs[0]);
     Tensors results;
-    if (call.attributes[0].toBool()) {
-      op.callBoxed(stack);
-      for (const c10::IValue& result : stack) results.push_back(result.toTensor());
-    } else {
-      // The logarithm was not saved, and is not read.
-      for (const Tensor& saved : call.outputs)
-        results.push_back(saved.defined() ? saved.tensor_data() : at::real(results[0]).clone());
-    }
+    // The logarithm was not saved, and is not read.
+    for (const Tensor& saved : call.outputs)
+      results.push_back(saved.defined() ? saved.tensor_data() : at::real(results[0]).clone());
     return results;
   });
   return call;
 }
 
-const c10::OperatorHandle& factorize_op() {
-  static const auto op = find("paddle_ops::_factorize");
-  return op;
-}
-
-const c10::OperatorHandle& cofactors_op() {
-  static const auto op = find("paddle_ops::_cofactors");
-  return op;
-}
-
-// As torch's, it refuses an input that was changed in place, and a real sign has no gradient but a
-// tangent of zero.
+// As torch does, this saves the input, so that a change in place is an error, and gives a real sign
+// no gradient but a tangent of zero.
 const Rule kSlogdetRule{
-    [](Mask wanted) { return Saved{0b1, kFactorizeRule.save(wanted).outputs}; },
+    [](Mask wanted) { return Saved{0b1, kFactorize.traits().rule.save(wanted).outputs}; },
     [](const Call& call, const Tensors& grads, Mask wanted) {
       if (!call.inputs[0].is_complex() && !grads[1].defined() && !grads[2].defined())
         return Tensors(1);
-      return kFactorizeRule.vjp(for_higher_orders(factorize_op(), kFactorizeRule, call), grads,
-                                wanted);
+      return kFactorize.traits().rule.vjp(for_higher_orders(kFactorize, call), grads, wanted);
     },
     [](const Call& call, const Tensors& tangents) {
       const Tensor& sign = call.outputs[0];
-      Tensors results = sign.requires_grad() ? kFactorizeRule.jvp(call, tangents)
+      Tensors results = sign.requires_grad() ? kFactorize.traits().rule.jvp(call, tangents)
                                              : slogdet_tangents(call.outputs, tangents[0]);
       if (!sign.is_complex()) results[0] = at::_efficientzerotensor(sign.sizes(), sign.options());
       return results;
     }};
 
-const Rule kDetRule{[](Mask wanted) { return kCofactorsRule.save(wanted); },
-                    [](const Call& call, const Tensors& grads, Mask wanted) {
-                      return kCofactorsRule.vjp(
-                          for_higher_orders(cofactors_op(), kCofactorsRule, call), grads, wanted);
-                    },
-                    [](const Call& call, const Tensors& tangents) {
-                      return call.outputs[0].requires_grad()
-                                 ? kCofactorsRule.jvp(call, tangents)
-                                 : determinant_tangent(call.outputs, tangents[0]);
-                    }};
+const Rule kDetRule{
+    [](Mask wanted) { return kCofactors.traits().rule.save(wanted); },
+    [](const Call& call, const Tensors& grads, Mask wanted) {
+      return kCofactors.traits().rule.vjp(for_higher_orders(kCofactors, call), grads, wanted);
+    },
+    [](const Call& call, const Tensors& tangents) {
+      return call.outputs[0].requires_grad() ? kCofactors.traits().rule.jvp(call, tangents)
+                                             : determinant_tangent(call.outputs, tangents[0]);
+    }};
 
 Tensors determinants(const char* name, const c10::OperatorHandle& op, const Rule& rule,
                      const Tensor& x, Value value, Gradient gradient) {
@@ -110,8 +90,8 @@ Tensors determinants(const char* name, const c10::OperatorHandle& op, const Rule
   const c10::IValue pivots_anew = pivoting == Pivoting::columns && !is_solved_transposed(transpose);
   if (!is_recorded(x) && !has_tangent(x)) gradient = Gradient::none;
   return differentiate(op, rule, {{transpose}, {}, pivots_anew, {}}, [&] {
-    const Factors found = run_factorization<false>(name, transpose, value, gradient,
-                                                   {pivoting, /*takes_infinities=*/true});
+    const Factors found =
+        factorize(name, transpose, value, gradient, {pivoting, /*takes_infinities=*/true});
     return value == Value::determinant ? Tensors{found.value, found.gradient}
                                        : Tensors{found.value, found.logarithm, found.gradient};
   });
@@ -147,37 +127,41 @@ bool may_be_singular(const Tensor& x, const Tensor& inverse) {
 }
 
 }  // namespace
+}  // namespace lu
+
+using at::Tensor;
 
 std::optional<std::tuple<Tensor, Tensor>> slogdet(const Tensor& x) {
+  using namespace lu;
   if (!takes("slogdet", x, [&] { return decline_factorization(x); })) return std::nullopt;
-  const Tensors results = determinants("slogdet", factorize_op(), kSlogdetRule, x,
+  const Tensors results = determinants("slogdet", kFactorize.handle(), kSlogdetRule, x,
                                        Value::sign_and_logarithm, Gradient::inverse_or_zero);
   return std::tuple(results[0], results[1]);
 }
 
 std::optional<Tensor> det(const Tensor& x) {
+  using namespace lu;
   if (!takes("det", x, [&] { return decline_factorization(x); })) return std::nullopt;
-  return determinants("det", cofactors_op(), kDetRule, x, Value::determinant,
+  return determinants("det", kCofactors.handle(), kDetRule, x, Value::determinant,
                       Gradient::cofactors)[0];
 }
 
 std::optional<Tensor> inv(const Tensor& x) {
-  static const auto op = find("paddle_ops::_invert");
-  Tensor inverse, regular;
+  using namespace lu;
+  const c10::OperatorHandle& op = kInvert.handle();
+  Tensors results;
   const auto decline = [&] {
     if (const Reason reason = decline_factorization(x)) return reason;
     if (x.numel() * x.size(-1) < thresholds_for(c10::kCPU).linalg.rerouted_inverse) return kNoGain;
     RECORD_FUNCTION(op.operator_name().name, std::vector<c10::IValue>{x});
     const at::AutoDispatchBelowADInplaceOrView below;
-    // Torch's inverse lies by columns, and is no view.
-    std::tie(inverse, regular) =
-        compute_inverse(x.mT(), is_solved_transposed(x) ? Pivoting::rows : Pivoting::columns);
-    inverse = inverse.mT();
-    return may_be_singular(x, inverse) ? kSingular : nullptr;
+    // Torch's inverse is column-major, and is not a view.
+    results = compute_inverse(x.mT(), is_solved_transposed(x) ? Pivoting::rows : Pivoting::columns);
+    results[0] = results[0].mT();
+    return may_be_singular(x, results[0]) ? kSingular : nullptr;
   };
   if (!takes("inv", x, decline)) return std::nullopt;
-  return differentiate(op, kInvertRule, {{x}, {}, {}, {}},
-                       [&] { return Tensors{inverse, regular}; })[0];
+  return differentiate(op, kInvert.traits().rule, {{x}, {}, {}, {}}, [&] { return results; })[0];
 }
 
 }  // namespace paddle_ops::reroute

@@ -1,21 +1,12 @@
-// The switch, and the hooks in torch's dispatcher. Those are registered once and stay, since
-// another thread may be inside one.
-//
-// ATen's matmul, slogdet, det and inv are composites, and are replaced by other composites. So each
-// is still reached wherever it was, in inference mode too, and tracers keep their own versions.
-// bmm is caught just above the devices' keys, which also serves einsum and backward passes, and
-// leaves those keys to other libraries.
+// The switch, and the test that every stand-in makes before it takes a call.
 #include "ops/reroute/reroute.h"
 
 #include <ATen/SavedTensorHooks.h>
-#include <ATen/ops/bmm_ops.h>
-#include <ATen/ops/linalg_det_native.h>
-#include <ATen/ops/linalg_inv_native.h>
-#include <ATen/ops/linalg_slogdet_native.h>
-#include <ATen/ops/matmul_native.h>
 #include <c10/core/impl/PythonDispatcherTLS.h>
 #include <c10/core/impl/TorchDispatchModeTLS.h>
 #include <torch/csrc/profiler/orchestration/observer.h>
+
+#include "ops/reroute/hooks.h"
 
 namespace paddle_ops {
 namespace reroute {
@@ -26,67 +17,12 @@ using Key = c10::DispatchKey;
 
 std::atomic<bool> is_on{false};
 
-// Real, dense and of no subclass. What a torch.func wrapper holds shows only once it reaches bmm.
+// A dense CPU or CUDA tensor with data: no subclass, fake tensor or torch.func wrapper.
 bool is_plain(const Tensor& given) {
   static const c10::DispatchKeySet ordinary(
       {Key::CPU, Key::CUDA, Key::AutogradCPU, Key::AutogradCUDA, Key::ADInplaceOrView,
        Key::AutocastCPU, Key::AutocastCUDA, Key::Conjugate, Key::Negative});
   return given.defined() && ordinary.isSupersetOf(given.key_set());
-}
-
-Tensor bmm_hook(c10::DispatchKeySet keys, const Tensor& x, const Tensor& y) {
-  if (auto result = bmm(x, y)) return *std::move(result);
-  const c10::DispatchKeySet below(c10::DispatchKeySet::FULL_AFTER, Key::BackendSelect);
-  return at::_ops::bmm::redispatch(keys & below, x, y);
-}
-
-// A declined call goes to the composite that ours replaced: ATen's, or another library's for as
-// long as that stays registered.
-template <auto ours, auto native, class Signature = std::remove_pointer_t<decltype(native)>>
-class CompositeHook;
-
-template <auto ours, auto native, class Result, class... Arguments>
-class CompositeHook<ours, native, Result(Arguments...)> final : public c10::OperatorKernel {
- public:
-  explicit CompositeHook(const c10::OperatorHandle& op) {
-    if (op.dumpState().find("CompositeImplicitAutograd[alias] (inactive)") != std::string::npos)
-      theirs_.emplace(op.getComputedKernelForDispatchKey(Key::Undefined));
-  }
-
-  Result operator()(c10::DispatchKeySet keys, Arguments... arguments) {
-    if (auto result = ours(arguments...)) return *std::move(result);
-    if (theirs_ && !is_removed_) {
-      try {
-        c10::Stack stack{arguments...};
-        theirs_->callBoxed(theirs_->opHandle(), keys, &stack);
-        return c10::impl::PopResult<Result>::call(stack);
-      } catch (const c10::Error& error) {
-        // Torch has no other way to ask.
-        if (error.msg().rfind("SafeKernelFunction has been invalidated", 0) != 0) throw;
-        is_removed_ = true;
-      }
-    }
-    return native(arguments...);
-  }
-
- private:
-  std::optional<c10::SafeKernelFunction> theirs_;
-  std::atomic<bool> is_removed_{false};
-};
-
-void hook(const char* name, Key key, c10::KernelFunction kernel) {
-  // Never destroyed, since the dispatcher may be gone by then.
-  static auto& registrations = *new std::vector<c10::RegistrationHandleRAII>;
-  registrations.push_back(c10::Dispatcher::singleton().registerImpl(
-      {name, ""}, key, std::move(kernel), std::nullopt, nullptr, "torch_paddle_ops.accelerate"));
-}
-
-template <auto ours, auto native>
-void hook_composite(const char* name) {
-  using Hook = CompositeHook<ours, native>;
-  const auto op = c10::Dispatcher::singleton().findSchemaOrThrow(name, "");
-  hook(name, Key::CompositeImplicitAutograd,
-       c10::KernelFunction::makeFromUnboxedFunctor<false, Hook>(std::make_unique<Hook>(op)));
 }
 
 // The dispatcher warns of an override, which here is what the user asked for.
@@ -97,15 +33,19 @@ struct Silence final : c10::WarningHandler {
 void register_hooks() {
   Silence silence;
   const c10::WarningUtils::WarningHandlerGuard quiet(&silence);
-  hook("aten::bmm", Key::BackendSelect,
-       c10::KernelFunction::makeFromUnboxedFunction(TORCH_FN(bmm_hook)));
-  hook_composite<matmul, at::native::matmul>("aten::matmul");
-  hook_composite<slogdet, at::native::linalg_slogdet>("aten::linalg_slogdet");
-  hook_composite<det, at::native::linalg_det>("aten::linalg_det");
-  hook_composite<inv, at::native::linalg_inv>("aten::linalg_inv");
+  for (const Operator* op : all_operators())
+    for (const StandIn& stand_in : op->traits().stands_in_for) stand_in.install(stand_in.aten_name);
 }
 
 }  // namespace
+
+void install_hook(const char* aten_name, Key key, c10::KernelFunction kernel) {
+  // Never destroyed, since the dispatcher may be gone by then.
+  static auto& registrations = *new std::vector<c10::RegistrationHandleRAII>;
+  registrations.push_back(c10::Dispatcher::singleton().registerImpl(
+      {aten_name, ""}, key, std::move(kernel), std::nullopt, nullptr,
+      "torch_paddle_ops.accelerate"));
+}
 
 bool takes(const char* op, at::TensorList operands, c10::function_ref<Reason()> decline) {
   if (!is_on || c10::impl::TorchDispatchModeTLS::any_modes_set() ||

@@ -1,5 +1,5 @@
-// Sending torch's own matmul, bmm, slogdet, det and inv to our kernels, where those are faster.
-// Only rounding may tell a rerouted call from torch's, or a result that torch gets wrong.
+// Rerouting: sending calls of torch's own operators to our kernels, where those are faster. A
+// rerouted call may differ from torch's only in rounding, or where torch's result is wrong.
 #pragma once
 
 #include <c10/util/FunctionRef.h>
@@ -19,23 +19,17 @@ constexpr Reason kArguments = "not arguments for our kernels", kNoGain = "torch 
                  kSaving = "saved tensors are hooked", kSingular = "a matrix may be singular",
                  kFlops = "the profiler is counting flops";
 
-// Takes a call if decline() finds no reason not to, and counts it. Tracers, modes and unusual
-// tensors get torch's operators uncounted.
+// Whether to take a call: rerouting is on, and decline() finds no reason not to. The call is
+// counted either way, except under a tracer or a mode, or with unusual tensors, which are always
+// torch's.
 bool takes(const char* op, at::TensorList operands, c10::function_ref<Reason()> decline);
 
-// A checkpoint's replay must save the tensors that its first run did, and rerouting may have been
-// switched in between. Our operators save other tensors than torch's.
+// Whether saved-tensor hooks are set, as in a checkpoint. Its replay must save the tensors that its
+// first run did. Ours are not torch's, and rerouting may be switched in between.
 bool saving_is_hooked();
 
 // The profiler counts flops by the names and shapes of ATen's operators.
 bool is_counting_flops();
-
-// Each stands in for the ATen operator of that name, and gives nothing for a call that it declines.
-std::optional<at::Tensor> matmul(const at::Tensor& x, const at::Tensor& y);
-std::optional<at::Tensor> bmm(const at::Tensor& x, const at::Tensor& y);
-std::optional<std::tuple<at::Tensor, at::Tensor>> slogdet(const at::Tensor& x);
-std::optional<at::Tensor> det(const at::Tensor& x);
-std::optional<at::Tensor> inv(const at::Tensor& x);
 
 }  // namespace reroute
 }  // namespace paddle_ops

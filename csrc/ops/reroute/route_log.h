@@ -25,7 +25,8 @@ class RouteLog {
       std::tuple<std::string, std::string, std::string, std::vector<std::vector<int64_t>>>,
       int64_t>;
 
-  // Every block takes two, and few are ever read.
+  // A copy of the counts. An `accelerate` block takes one as it starts and one as it ends, and its
+  // report is seldom read, so the rows are only spelled out on demand.
   struct Snapshot {
     std::map<Key, int64_t> counts;
 

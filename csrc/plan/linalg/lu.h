@@ -69,33 +69,4 @@ struct VendorJob {
   const void* inverses;   // of the scaled matrices, row by row
 };
 
-// Square matrices with any strides. A job's batch axes say where each one starts.
-struct Strided {
-  const void* data;
-  int64_t row_stride, column_stride;
-};
-
-// Two batches of matrices, and a dense one that a kernel finishes in place.
-struct PairJob {
-  DType dtype;  // a float or complex type of at least 32 bits
-  int64_t n;
-  AxesOf<3, 10> batch;  // offsets in x and y, and the place in arrays that go with x
-  Strided x, y;
-  void* out;
-};
-
-// `out` holds x * y. Where `regular` is false and either factor is all zeros, it becomes zero.
-struct ZeroProductsJob : PairJob {
-  const bool* regular;
-};
-
-// Up to this size, the derivative of the cofactors is written out as a polynomial.
-constexpr int kLargestExpanded = 4;
-
-// `out` becomes the derivative of x's conjugate cofactors along y. Beyond kLargestExpanded, it must
-// hold -g y^H g, where g is inverse(x)^H.
-struct CofactorChangeJob : PairJob {
-  const void *determinants, *g;
-};
-
 }  // namespace paddle_ops::linalg

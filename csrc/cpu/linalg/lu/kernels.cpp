@@ -47,8 +47,6 @@ void factorize_carefully(const Job& job, int64_t matrix, int64_t offset, const R
 }
 
 PADDLE_OPS_FAMILY(linalg::LuKernels, lu){
-    isa::kName,    factorize,        [](DType, const Runtime&) { return kLargestMatrix; },
-    zero_products, change_cofactors, nullptr,
-    nullptr};
+    isa::kName, factorize, [](DType, const Runtime&) { return kLargestMatrix; }, nullptr, nullptr};
 
 }  // namespace paddle_ops::cpu

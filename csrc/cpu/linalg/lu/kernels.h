@@ -21,7 +21,4 @@ void factorize_by_rows(const linalg::Job& job, const Runtime& runtime);
 void factorize_carefully(const linalg::Job& job, int64_t matrix, int64_t offset,
                          const Runtime& runtime);
 
-void zero_products(const linalg::ZeroProductsJob& job, const Runtime& runtime);
-void change_cofactors(const linalg::CofactorChangeJob& job, const Runtime& runtime);
-
 }  // namespace paddle_ops::cpu

@@ -80,9 +80,10 @@ void launch_careful(const Job& job, bool only_marked, const Runtime& runtime) {
 }  // namespace
 
 void factorize(const Job& job, const Runtime& runtime) {
-  const bool marked = job.plan.kernel == Kernel::small && factorize_in_registers(job, runtime);
+  const bool only_marked = job.plan.kernel == Kernel::small;
+  if (only_marked) factorize_in_registers(job, runtime);
   visit_inexact(job.plan.dtype, [&](auto element) {
-    launch_careful<Acc<decltype(element)>>(job, marked, runtime);
+    launch_careful<Acc<decltype(element)>>(job, only_marked, runtime);
   });
 }
 
@@ -95,8 +96,7 @@ int64_t largest_matrix(DType dtype, const Runtime& runtime) {
   return n;
 }
 
-PADDLE_OPS_FAMILY(linalg::LuKernels, lu){"cuda",         factorize,        largest_matrix,
-                                         zero_products,  change_cofactors, before_vendor_lu,
+PADDLE_OPS_FAMILY(linalg::LuKernels, lu){"cuda", factorize, largest_matrix, before_vendor_lu,
                                          after_vendor_lu};
 
 }  // namespace paddle_ops::cuda

@@ -19,14 +19,10 @@ void factorize(const linalg::Job& job, const Runtime& runtime);
 // The largest n that fits the shared memory of one block.
 int64_t largest_matrix(DType dtype, const Runtime& runtime);
 
-void zero_products(const linalg::ZeroProductsJob& job, const Runtime& runtime);
-void change_cofactors(const linalg::CofactorChangeJob& job, const Runtime& runtime);
-
 void before_vendor_lu(const linalg::VendorJob& job, const Runtime& runtime);
 void after_vendor_lu(const linalg::VendorJob& job, const Runtime& runtime);
 
-// Gives each matrix that it cannot trust a value of NaN, and nothing else. False if the matrices
-// are too large for it.
-bool factorize_in_registers(const linalg::Job& job, const Runtime& runtime);
+// Marks each matrix that it cannot trust with a value of NaN, and writes nothing else for it.
+void factorize_in_registers(const linalg::Job& job, const Runtime& runtime);
 
 }  // namespace paddle_ops::cuda

@@ -235,13 +235,13 @@ bool launch_smallest(const Job& job, const Runtime& runtime) {
 
 }  // namespace
 
-bool factorize_in_registers(const Job& job, const Runtime& runtime) {
+void factorize_in_registers(const Job& job, const Runtime& runtime) {
   bool launched = false;
   visit_inexact(job.plan.dtype, [&](auto element) {
     launched = launch_smallest<Acc<decltype(element)>, 1, 2, 3, 4, 6, 8, 10, 12, 14, 16, 24, 32, 40,
                                48, 64>(job, runtime);
   });
-  return launched;
+  if (!launched) throw std::logic_error("paddle_ops: the plan gave registers too large a matrix");
 }
 
 }  // namespace paddle_ops::cuda

@@ -1,0 +1,49 @@
+#include "ops/linalg/operator.h"
+
+#include "ops/explain.h"
+#include "ops/runtime.h"
+
+namespace paddle_ops::linalg {
+
+Operator::Operator(Declaration declared)
+    : paddle_ops::Operator({.schema = declared.schema,
+                            .name = declared.name,
+                            .form = "linalg",
+                            .rule = declared.rule,
+                            .detour = declared.detour,
+                            .autocast = declared.autocast,
+                            .reads_lazy_views = declared.reads_lazy_views,
+                            .stands_in_for = declared.stands_in_for}),
+      declared_(std::move(declared)),
+      signature_(declared_.signature, declared_.dtypes, handle().schema()) {}
+
+Problem Operator::pose(Arguments arguments) const {
+  c10::SmallVector<at::Tensor, 4> inputs;
+  for (size_t i = 0; i < signature_.inputs().size(); ++i) inputs.push_back(arguments[i].toTensor());
+  Signature::Sizes sizes = signature_.check(declared_.name, inputs);
+  return {declared_.name, signature_.expanded(inputs, sizes), arguments.slice(inputs.size()),
+          signature_, std::move(sizes)};
+}
+
+Tensors Operator::run(Arguments arguments) const {
+  const Problem problem = pose(arguments);
+  const KernelScope scope(problem.inputs[0].device());
+  for (const at::Tensor& input : problem.inputs) check_storage(problem.op, input);
+  Tensors results = declared_.kernel ? declared_.kernel(problem) : Tensors();
+  if (!results.empty()) return results;
+  PlanLog::instance().note(problem.op, "aten", [] { return "reference"; });
+  return declared_.reference(problem);
+}
+
+Tensors Operator::meta(Arguments arguments) const { return pose(arguments).new_results(); }
+
+Tensors Operator::reference(Arguments arguments) const {
+  return declared_.reference(pose(arguments));
+}
+
+Tensors Operator::for_onnx(Arguments arguments) const {
+  TORCH_CHECK_VALUE(declared_.for_onnx, declared_.name, ": ONNX has no such operator");
+  return declared_.for_onnx(pose(arguments));
+}
+
+}  // namespace paddle_ops::linalg

@@ -1,0 +1,67 @@
+// An operator on batches of small matrices. Its checks, broadcasting, meta kernel, batching and
+// sharding all follow from its Signature.
+#pragma once
+
+#include "ops/linalg/signature.h"
+#include "ops/registry/operator.h"
+
+namespace paddle_ops::linalg {
+
+// A checked call, whose inputs are expanded to one batch.
+struct Problem {
+  const char* op;
+  Tensors inputs;
+  Attributes attributes;
+  const Signature& signature;
+  Signature::Sizes sizes;
+
+  Tensors new_results() const { return signature.new_results(inputs[0], sizes); }
+};
+
+struct Declaration {
+  using Function = Tensors (*)(const Problem&);
+
+  const char* schema;
+  const char* name;       // in errors and in `explain`
+  const char* signature;  // see signature.h
+  Dtypes dtypes;
+  Autocast autocast = Autocast::none;
+
+  // Every result of these three must be a new, contiguous tensor.
+  Function reference;             // with ATen's operators, which can be traced
+  Function kernel = nullptr;      // gives no tensors to leave the call to the reference
+  Function for_onnx = nullptr;    // without one, an ONNX export is refused
+  bool reads_lazy_views = false;  // the kernel heeds is_conj() and is_neg(), so neither is resolved
+
+  // A vjp may give an input's gradient the whole batch: autograd sums it to the input's shape.
+  derivative::Rule rule = {};
+  derivative::Detour detour = nullptr;  // in place of the rule
+
+  std::vector<StandIn> stands_in_for = {};
+};
+
+class Operator final : public paddle_ops::Operator {
+ public:
+  explicit Operator(Declaration declared);
+
+  Tensors run(Arguments) const override;
+  Tensors meta(Arguments) const override;
+  Tensors reference(Arguments) const override;
+  Tensors for_onnx(Arguments) const override;
+
+  const Signature& signature() const { return signature_; }
+
+ private:
+  Problem pose(Arguments) const;
+
+  Declaration declared_;
+  Signature signature_;
+};
+
+// Derivatives and references take a 16-bit matrix in float32.
+inline at::Tensor at_least_single(const at::Tensor& x) {
+  const bool is_16_bit = x.scalar_type() == at::kHalf || x.scalar_type() == at::kBFloat16;
+  return is_16_bit ? x.to(at::kFloat) : x;
+}
+
+}  // namespace paddle_ops::linalg

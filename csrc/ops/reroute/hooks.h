@@ -1,0 +1,86 @@
+// The two places in torch's dispatcher where an ATen operator's calls can be caught. `ours` takes
+// that operator's arguments, and gives its results, or nothing to leave the call to torch.
+#pragma once
+
+#include "ops/registry/operator.h"
+
+namespace paddle_ops::reroute {
+
+// A hook is registered once and stays, since another thread may be inside it.
+void install_hook(const char* aten_name, c10::DispatchKey key, c10::KernelFunction kernel);
+
+template <auto ours, class Op, class Signature = typename Op::schema>
+struct BackendHook;
+
+template <auto ours, class Op, class Result, class... Parameters>
+struct BackendHook<ours, Op, Result(Parameters...)> final : c10::OperatorKernel {
+  Result operator()(c10::DispatchKeySet keys, Parameters... arguments) {
+    if (auto result = ours(arguments...)) return *std::move(result);
+    const c10::DispatchKeySet below(c10::DispatchKeySet::FULL_AFTER,
+                                    c10::DispatchKey::BackendSelect);
+    return Op::redispatch(keys & below, arguments...);
+  }
+};
+
+// For an operator with kernels of its own, such as at::_ops::bmm. Torch's autograd and saved
+// tensors stay as they are, and calls from einsum and from backward passes are caught too. The hook
+// is just above the devices' keys, which it leaves to other libraries.
+template <auto ours, class Op>
+StandIn below_autograd() {
+  return {Op::name, [](const char* name) {
+            using Hook = BackendHook<ours, Op>;
+            install_hook(
+                name, c10::DispatchKey::BackendSelect,
+                c10::KernelFunction::makeFromUnboxedFunctor<false, Hook>(std::make_unique<Hook>()));
+          }};
+}
+
+// A declined call goes to the composite that ours replaced: ATen's, or another library's for as
+// long as that stays registered.
+template <auto ours, auto native, class Signature = std::remove_pointer_t<decltype(native)>>
+class CompositeHook;
+
+template <auto ours, auto native, class Result, class... Parameters>
+class CompositeHook<ours, native, Result(Parameters...)> final : public c10::OperatorKernel {
+ public:
+  explicit CompositeHook(const c10::OperatorHandle& op) {
+    if (op.dumpState().find("CompositeImplicitAutograd[alias] (inactive)") != std::string::npos)
+      theirs_.emplace(op.getComputedKernelForDispatchKey(c10::DispatchKey::Undefined));
+  }
+
+  Result operator()(c10::DispatchKeySet keys, Parameters... arguments) {
+    if (auto result = ours(arguments...)) return *std::move(result);
+    if (theirs_ && !is_removed_) {
+      try {
+        c10::Stack stack{arguments...};
+        theirs_->callBoxed(theirs_->opHandle(), keys, &stack);
+        return c10::impl::PopResult<Result>::call(stack);
+      } catch (const c10::Error& error) {
+        // Only this error tells that the other library's kernel was unregistered.
+        if (error.msg().rfind("SafeKernelFunction has been invalidated", 0) != 0) throw;
+        is_removed_ = true;
+      }
+    }
+    return native(arguments...);
+  }
+
+ private:
+  std::optional<c10::SafeKernelFunction> theirs_;
+  std::atomic<bool> is_removed_{false};
+};
+
+// For one of ATen's composite operators, whose own function is `native`. There a broadcast is still
+// visible, but `ours` must provide the derivatives. It becomes the operator's composite, so it is
+// reached in inference mode too, and tracers keep their own versions.
+template <auto ours, auto native>
+StandIn above_autograd(const char* aten_name) {
+  return {aten_name, [](const char* name) {
+            using Hook = CompositeHook<ours, native>;
+            const auto op = c10::Dispatcher::singleton().findSchemaOrThrow(name, "");
+            install_hook(name, c10::DispatchKey::CompositeImplicitAutograd,
+                         c10::KernelFunction::makeFromUnboxedFunctor<false, Hook>(
+                             std::make_unique<Hook>(op)));
+          }};
+}
+
+}  // namespace paddle_ops::reroute
