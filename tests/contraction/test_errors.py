@@ -60,7 +60,7 @@ TypeError: matmul_v2_grad: dout must be float32, but is float64
 ValueError: matmul_v2_grad_grad: ddy must have shape [2, 2], but has [1, 2, 2]
 ValueError: contract: x [2, 2], y [3] and size [2] do not fit the equation mk,k->m
 ValueError: contract: equation must look like 'mk,kn->mn', not 'mk'
-ValueError: matmul: y needs at least one axis in each sample
+ValueError: matmul: cannot multiply x [2] by y []: y needs at least one axis (these are the shapes of one sample)
 TypeError: explain: fn must be a function, such as matmul, not str""",
     )
 

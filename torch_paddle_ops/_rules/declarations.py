@@ -14,13 +14,18 @@ Shape = Sequence[int]
 
 
 class Product(NamedTuple):
-    """One call of a contraction. `axes` and `named_ranks` are for x, y and the result."""
+    """One call of a contraction. The triples are for x, y and the result."""
 
     equation: str
     alpha: float
     shape: Shape
-    axes: tuple[str, str, str]  # a letter for each axis
+    ranks: tuple[int, int, int]
     named_ranks: tuple[int, int, int]  # how many of the last axes the equation names
+
+    @property
+    def axes(self) -> list[str]:
+        """A letter for each axis of x, y and the result."""
+        return module.name_axes(self.equation, self.ranks)
 
 
 class Declaration(NamedTuple):

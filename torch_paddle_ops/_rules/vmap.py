@@ -3,6 +3,7 @@ call. A sample is what the mapped function sees: a tensor without that axis."""
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
@@ -37,9 +38,7 @@ def _contraction(
         error.args = (f"{error} (these are the shapes of one sample)",)
         raise
     x_named, y_named, out_named = product.named_ranks
-    leading = max(
-        len(a) - named for a, named in zip(product.axes, product.named_ranks, strict=True)
-    )
+    leading = max(map(operator.sub, product.ranks, product.named_ranks))
     x = _mapped_first(x, dims[0], leading + x_named)
     y = _mapped_first(y, dims[1], leading + y_named)
     size = [info.batch_size, *[1] * (leading + out_named - len(product.shape)), *product.shape]

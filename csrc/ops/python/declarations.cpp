@@ -67,11 +67,13 @@ py::tuple describe_product(const std::string& name, const std::vector<c10::SymIn
   const c10::Stack attributes = to_arguments(op, 2, given);
   const auto product = op.describe(x, y, attributes);
   const Equation& equation = product.equation;
-  const auto axes =
-      equation.name_axes({int64_t(x.size()), int64_t(y.size()), int64_t(product.shape.size())});
   return py::make_tuple(equation.text(), product.alpha, c10::SymIntArrayRef(product.shape).vec(),
-                        py::make_tuple(axes[0], axes[1], axes[2]),
+                        py::make_tuple(x.size(), y.size(), product.shape.size()),
                         py::make_tuple(equation.x.size(), equation.y.size(), equation.out.size()));
+}
+
+std::array<std::string, 3> name_axes(const std::string& equation, std::array<int64_t, 3> ranks) {
+  return Equation::parse(equation).name_axes(ranks);
 }
 
 }  // namespace
@@ -81,6 +83,7 @@ void bind_declarations(py::module_& module) {
   module.def("composite_names", composite_names);
   module.def("lower", torch::wrap_pybind_function(lower));
   module.def("describe_product", torch::wrap_pybind_function(describe_product));
+  module.def("name_axes", torch::wrap_pybind_function(name_axes));
   module.def("prepare_elementwise", torch::wrap_pybind_function(elementwise::prepare));
 }
 
