@@ -4,6 +4,7 @@ these, and this is then the only file to mend."""
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
@@ -27,6 +28,12 @@ def is_under_a_mode_or_transform() -> bool:
 def intercept_while_tracing(op: Any, rule: Callable[..., Any]) -> None:
     """torch.compile and torch.export then call `rule(mode, op, types, args, kwargs)` for `op`."""
     torch.library.register_torch_dispatch(op, FunctionalTensorMode, rule)
+
+
+def composite_kernel(op: Any) -> Callable[..., Any]:
+    """The C++ function of a composite operator. While a program is lowered, the public
+    `op.decompose` would call the decomposition table again."""
+    return partial(op._op_dk, torch._C.DispatchKey.CompositeImplicitAutograd)
 
 
 def handle_dtensors(op: Any, handler: Callable[..., Any]) -> None:

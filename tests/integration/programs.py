@@ -91,8 +91,8 @@ class Model(torch.nn.Module):
         super().__init__()
         self.function = function
 
-    def forward(self, x, w):
-        return self.function(x, w)
+    def forward(self, *inputs):
+        return self.function(*inputs)
 
 
 def through_onnx(function, example, args, dynamic=None):
@@ -103,7 +103,7 @@ def through_onnx(function, example, args, dynamic=None):
     )
     assert {node.domain for node in exported.model_proto.graph.node} == {""}
     session = runtime.InferenceSession(exported.model_proto.SerializeToString())
-    given = dict(zip("xw", args, strict=True))
+    given = {f"inputs_{i}": arg for i, arg in enumerate(args)}
     results = session.run(None, {i.name: given[i.name].numpy() for i in session.get_inputs()})
     return [torch.tensor(result) for result in results]
 

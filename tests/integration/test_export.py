@@ -9,7 +9,7 @@ import torch_paddle_ops as P
 from ..helpers import PRECISE, name_of, ops, random, run_python
 from .programs import PROGRAMS, Model, every_operator, inputs, through_onnx, value_and_grads
 
-BATCH = ({0: torch.export.Dim("batch", min=2)}, None)
+BATCH = (({0: torch.export.Dim("batch", min=2)}, None),)
 
 
 def export(function, dtype=torch.float64):

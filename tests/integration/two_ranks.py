@@ -15,6 +15,7 @@ import torch_paddle_ops as P
 from ..helpers import ops, random
 from ..linalg.samples import well_conditioned
 from ..map.samples import NUMPY, Sample
+from ..operators import ROWS
 
 
 class Block(torch.nn.Module):
@@ -79,7 +80,9 @@ def check_sharded(mesh, function, operands, dims, expected=None):
         results = list(map(whole, results))
         if results[-1].requires_grad:
             leaves = [t for t in tensors if t.requires_grad]
-            results += map(whole, torch.autograd.grad(results[-1].sin().sum(), leaves))
+            results += map(
+                whole, torch.autograd.grad(results[-1].sin().sum(), leaves, materialize_grads=True)
+            )
         return results, placement, traffic.get_total_counts()
 
     placements = ([Replicate() if dim is None else Shard(dim)] for dim in dims)
@@ -145,7 +148,16 @@ def sharded_batches(mesh):
         check_sharded(mesh, lambda *a: sample.call(name, *a), operands, dims, Shard(0))  # noqa: B023
 
 
-CHECKS = [ddp, fsdp2, sharded_matmul, sharded_batches]
+def every_row(mesh):
+    for name, row in ROWS.items():
+        operands = row.inputs(batch=5)
+        try:
+            check_sharded(mesh, row.ours, operands, row.batch_dims())
+        except Exception as error:
+            raise AssertionError(f"the row of {name} failed") from error
+
+
+CHECKS = [ddp, fsdp2, sharded_matmul, sharded_batches, every_row]
 
 if __name__ == "__main__":
     importlib.import_module("torch_paddle_ops.distributed")

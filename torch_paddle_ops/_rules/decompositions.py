@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from .._torch_private import composite_kernel
 from .declarations import COMPOSITES, DECLARATIONS
 
 
@@ -20,4 +21,4 @@ def decompositions() -> dict[Any, Callable[..., Any]]:
     False
     """
     references = {declared.op: declared.reference for declared in DECLARATIONS.values()}
-    return references | {op: op.decompose for op in COMPOSITES}
+    return references | {op: composite_kernel(op) for op in COMPOSITES}

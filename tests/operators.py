@@ -1,0 +1,156 @@
+"""A row for each operator. `integration/test_operators.py` takes every row through every transform,
+and `integration/two_ranks.py` through DTensor."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import torch
+
+import torch_paddle_ops as P
+
+from .helpers import ops, random
+
+BATCH = "batch"
+
+
+@dataclass(frozen=True)
+class Row:
+    ours: Callable
+    reference: Callable  # the same in plain torch
+    shapes: list  # of the inputs; BATCH may stand first in each
+    prepare: Callable = lambda *inputs: inputs  # from random tensors to valid inputs
+    takes_complex: bool = True
+    autocast: str | None = None  # "lower" or "float32", if autocast casts its inputs
+    in_onnx: bool = True  # otherwise the export must be refused
+    rerouted: bool = False  # `accelerate` sends the reference to our kernels
+
+    def inputs(self, batch=2, dtype=torch.float64, device="cpu"):
+        shapes = [[batch if size is BATCH else size for size in shape] for shape in self.shapes]
+        prepared = self.prepare(*(random(shape, dtype, device) for shape in shapes))
+        return tuple(tensor.contiguous() for tensor in prepared)
+
+    def batch_dims(self):
+        return [0 if BATCH in shape else None for shape in self.shapes]
+
+
+def invertible(x, *others):
+    return 0.2 * x + torch.eye(x.shape[-1], device=x.device), *others
+
+
+def positive(*inputs):
+    return [x - x.real + x.real.abs() + 0.5 for x in inputs]
+
+
+def stacked_slogdet(x):
+    sign, logarithm = torch.linalg.slogdet(x)
+    return torch.stack([sign, logarithm.to(x.dtype)])
+
+
+def slogdet_grad(x, dout):
+    return ops.slogdet_grad(x, P.slogdet(x), torch.stack([0 * dout, dout]))
+
+
+SQUARE, ROWS_OF_4 = (BATCH, 3, 3), (BATCH, 4)
+X, Y, OUT = (BATCH, 2, 3), (3, 4), (BATCH, 2, 4)
+
+ROWS = {
+    "matmul": Row(P.matmul, torch.matmul, [X, Y], autocast="lower", rerouted=True),
+    "matmul with alpha": Row(
+        partial(P.matmul, transpose_y=True, alpha=0.5),
+        lambda x, y: 0.5 * torch.bmm(x, y.mT),
+        [X, X],
+        autocast="lower",
+        rerouted=True,
+    ),
+    "legacy matmul": Row(P.legacy.matmul, torch.matmul, [X, (3,)], autocast="lower"),
+    "matmul_v2_grad": Row(
+        ops.matmul_v2_grad, lambda x, y, g: (g @ y.mH, (x.mH @ g).sum(0)), [X, Y, OUT]
+    ),
+    "matmul_v2_grad_grad": Row(
+        ops.matmul_v2_grad_grad,
+        lambda x, y, g, dx, dy: (g @ dy.mH, (dx.mH @ g).sum(0), dx @ y + x @ dy),
+        [X, Y, OUT, X, Y],
+    ),
+    "dot": Row(P.dot, lambda x, y: (x * y).sum(-1), [ROWS_OF_4] * 2, autocast="float32"),
+    "dot_grad": Row(
+        ops.dot_grad,
+        lambda x, y, g: (g[:, None] * y.conj(), g[:, None] * x.conj()),
+        [ROWS_OF_4, ROWS_OF_4, (BATCH,)],
+    ),
+    "dot_grad_grad": Row(
+        ops.dot_grad_grad,
+        lambda x, y, g, dx, dy: (
+            g[:, None] * dy.conj(),
+            g[:, None] * dx.conj(),
+            (dx * y + x * dy).sum(-1),
+        ),
+        [ROWS_OF_4, ROWS_OF_4, (BATCH,), ROWS_OF_4, ROWS_OF_4],
+    ),
+    "vecdot": Row(P.vecdot, torch.linalg.vecdot, [X, (3,)], autocast="lower"),
+    "slogdet": Row(
+        P.slogdet, stacked_slogdet, [SQUARE], invertible, autocast="float32", rerouted=True
+    ),
+    "slogdet as a pair": Row(
+        P.compat.slogdet, torch.linalg.slogdet, [SQUARE], invertible, autocast="float32"
+    ),
+    "slogdet_grad": Row(
+        slogdet_grad,
+        lambda x, dout: dout.real[:, None, None] * torch.linalg.inv(x).mH,
+        [SQUARE, (BATCH,)],
+        invertible,
+        in_onnx=False,
+    ),
+    "det": Row(
+        P.linalg.det, torch.linalg.det, [SQUARE], invertible, autocast="float32", rerouted=True
+    ),
+    "inv": Row(
+        P.linalg.inv,
+        torch.linalg.inv,
+        [SQUARE],
+        invertible,
+        autocast="float32",
+        in_onnx=False,
+        rerouted=True,
+    ),
+    "add with alpha": Row(partial(P.add, alpha=3), partial(torch.add, alpha=3), [X, (3,)]),
+    "divmod": Row(P.divmod, lambda x, y: ((x / y).floor(), x % y), [X, (3,)], takes_complex=False),
+    "where": Row(
+        lambda x, y: P.where(x.real > 0, x, y), lambda x, y: x.where(x.real > 0, y), [X, (3,)]
+    ),
+    "lerp": Row(P.lerp, torch.lerp, [X, (3,), (2, 1)], takes_complex=False),
+    "elementwise_grad": Row(
+        lambda x, y, g: ops._elementwise_grad(x, y, g, "elementwise_mul", -1, [True, True]),
+        lambda x, y, g: (g * y.conj(), (g * x.conj()).sum((0, 1))),
+        [X, (3,), X],
+    ),
+}
+
+
+def _binary(ours, reference, **options):
+    """With y along the middle axis of x."""
+    return Row(partial(ours, axis=1), lambda x, y: reference(x, y[:, None]), [X, (2,)], **options)
+
+
+_real = partial(_binary, takes_complex=False)
+
+ROWS |= {
+    "add": _binary(P.add, torch.add),
+    "subtract": _binary(P.subtract, torch.sub),
+    "multiply": _binary(P.multiply, torch.mul),
+    "divide": _binary(P.divide, torch.div, prepare=positive),
+    "pow": _binary(P.pow, torch.pow, prepare=positive),
+    "maximum": _real(P.maximum, torch.maximum),
+    "minimum": _real(P.minimum, torch.minimum),
+    "fmax": _real(P.fmax, torch.fmax),
+    "fmin": _real(P.fmin, torch.fmin),
+    "remainder": _real(P.remainder, torch.remainder),
+    "floor_divide": _real(P.floor_divide, lambda x, y: (x / y).floor()),
+    "heaviside": _real(P.heaviside, lambda x, y: torch.where(x == 0, y, x.sign().relu())),
+    "equal": _binary(P.equal, torch.eq),
+    "not_equal": _binary(P.not_equal, torch.ne),
+    "less_than": _real(P.less_than, torch.lt),
+    "less_equal": _real(P.less_equal, torch.le),
+    "greater_than": _real(P.greater_than, torch.gt),
+    "greater_equal": _real(P.greater_equal, torch.ge),
+}
