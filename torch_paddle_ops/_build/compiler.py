@@ -13,7 +13,7 @@ import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from . import toolchain
+from . import toolchain, unity
 from .libraries import Library
 from .toolchain import BuildError
 from .toolchain import find_nvcc as find_nvcc
@@ -44,12 +44,19 @@ def _words(*command: str) -> str:
 
 def _write_sources(library: Library, work: Path) -> list[str]:
     """Returns the files to compile. The compiler sees no file of ours that the key leaves out."""
-    for name, text in library.files.items():
+    files = dict(library.files)
+    sizes = {name: len(files[name]) for name in library.compiled}
+    joinable = {name: sizes.pop(name) for name in library.joinable}
+    for number, members in enumerate(unity.group(joinable, toolchain.jobs())):
+        unit = f"{library.name}-unit-{number}.cpp"
+        files[unit] = "".join(f'#include "{name}"\n' for name in members).encode()
+        sizes[unit] = sum(joinable[name] for name in members)
+    for name, text in files.items():
         path = work / "csrc" / name
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(text)
     # The largest first, so that no core is left with a long job at the end.
-    return sorted(library.compiled, key=lambda name: -len(library.files[name]))
+    return sorted(sizes, key=lambda name: -sizes[name])
 
 
 def _steps(library: Library, work: Path, extra_flags: Sequence[str]) -> Iterator[str]:

@@ -44,6 +44,7 @@ class Library:
     compiled: tuple[str, ...]  # source files, by their paths under csrc
     flags: tuple[str, ...]
     environment: tuple[str, ...] = ()  # whatever else it is only valid for
+    joinable: tuple[str, ...] = ()  # those of `compiled` that may share a unit, in any grouping
     uses_torch: bool = False
     uses_nvcc: bool = False
     snapshot: sources.Snapshot = sources.AT_IMPORT
