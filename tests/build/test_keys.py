@@ -87,6 +87,8 @@ def test_an_earlier_library_serves_when_its_compiler_is_gone(probe, use_compiler
     assert cache.find(probe) == cache.build(probe) == built
     use_compiler(then="echo too old; exit 1")
     assert cache.build(probe) == built
+    use_compiler().write_text("#!/no/such/interpreter\n")
+    assert cache.build(probe) == built
 
 
 def test_a_prebuilt_library_serves_any_compiler_and_only_its_torch(

@@ -121,48 +121,52 @@ def _lock(file: IO[str], name: str) -> None:
             fcntl.lockf(file, fcntl.LOCK_EX)
 
 
-def _publish(built: Path, library: Library, folder: Path) -> None:
+def _publish(built: Path, library: Library, folder: Path) -> Path:
     """The library appears in the cache whole or not at all."""
     partial = folder / f"{library.key}-{uuid.uuid4()}.partial"
     try:
         shutil.copy(built, partial)
-        partial.replace(folder / f"{_stem(library)}-{_checksum(built)}.so")
+        return partial.replace(folder / f"{_stem(library)}-{_checksum(built)}.so")
     finally:
         partial.unlink(missing_ok=True)
 
 
-def rebuild(libraries: Sequence[Library], extra_flags: Sequence[str] = ()) -> None:
+def rebuild(libraries: Sequence[Library], extra_flags: Sequence[str] = ()) -> dict[Library, Path]:
     """Compiles them into the cache. The keys leave out `extra_flags`, which are for warnings."""
     folder = writable_folder()
     # Not a TemporaryDirectory, which a forked child would remove at its exit.
     work = Path(tempfile.mkdtemp(prefix="torch_paddle_ops-building-"))
     try:
         built = compile_libraries(libraries, work, extra_flags)
-        for path, library in zip(built, libraries, strict=True):
-            _publish(path, library, folder)
+        return {library: _publish(path, library, folder) for library, path in built.items()}
     finally:
         shutil.rmtree(work, ignore_errors=True)
 
 
-def _build_missing(libraries: Sequence[Library]) -> None:
+def _find_each(libraries: Sequence[Library]) -> tuple[dict[Library, Path], list[Library]]:
+    """Those that are there, and those that are missing."""
+    found = {library: path for library in libraries if (path := find(library))}
+    return found, [library for library in libraries if library not in found]
+
+
+def _build_under_lock(libraries: Sequence[Library]) -> dict[Library, Path]:
     with _thread_lock, ExitStack() as locks:
         folder = writable_folder()
         # In one order everywhere, so that no two processes wait for each other.
         for library in sorted(libraries, key=lambda library: library.key):
             _lock(locks.enter_context((folder / f"{library.key}.lock").open("a")), library.name)
-        if missing := [library for library in libraries if not find(library)]:
-            rebuild(missing)
+        built_meanwhile, missing = _find_each(libraries)
+        return built_meanwhile | (rebuild(missing) if missing else {})
 
 
 def build_all(libraries: Sequence[Library]) -> list[Path]:
     """The libraries. Those that are missing or damaged are compiled now, side by side."""
-    found = {library: path for library in libraries if (path := find(library))}
-    if missing := [library for library in libraries if library not in found]:
+    found, missing = _find_each(libraries)
+    if missing:
         try:
-            _build_missing(missing)
+            found |= _build_under_lock(missing)
         except OSError as error:
             raise failure(missing, str(error)) from error
-        found |= {library: path for library in missing if (path := find(library))}
     return [found[library] for library in libraries]
 
 

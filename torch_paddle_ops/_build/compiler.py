@@ -101,9 +101,9 @@ def _run_ninja(libraries: Sequence[Library], work: Path) -> None:
 
 def compile_libraries(
     libraries: Sequence[Library], work: Path, extra_flags: Sequence[str] = ()
-) -> list[Path]:
+) -> dict[Library, Path]:
     """Builds them in the empty folder `work`, with a progress line on stderr."""
     steps = [step for library in libraries for step in _steps(library, work, extra_flags)]
     (work / "build.ninja").write_text(_RULES + "".join(steps))
     _run_ninja(libraries, work)
-    return [work / f"{library.name}.so" for library in libraries]
+    return {library: work / f"{library.name}.so" for library in libraries}

@@ -74,7 +74,10 @@ def nvcc() -> tuple[str, ...]:
 
 @cache
 def version(command: tuple[str, ...]) -> str:
-    return start(*command, "--version", LC_ALL="C").communicate()[0]
+    try:
+        return start(*command, "--version", LC_ALL="C").communicate()[0]
+    except OSError as error:
+        raise BuildError(f"torch_paddle_ops cannot run its compiler: {error}") from error
 
 
 def identity(uses_nvcc: bool) -> list[str]:
