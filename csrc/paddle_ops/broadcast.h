@@ -36,13 +36,6 @@ void check_type(const char* op, at::ScalarType type) {
   TORCH_CHECK_TYPE(kind_of(type) & kKindsOf<Functor>, op, " is not defined for ", dtype_name(type));
 }
 
-// The shape of the functor, at an element type that it takes.
-template <class Functor>
-using SignatureOf =
-    Signature<Functor, std::conditional_t<(kKindsOf<Functor> & kFloats) != 0, float,
-                                          std::conditional_t<(kKindsOf<Functor> & kIntegers) != 0,
-                                                             int32_t, Complex<float>>>>;
-
 template <bool Sums, class Functor>
 void run(const char* op, const Functor& functor, const BroadcastCall& call,
          at::TensorList outputs) {
@@ -53,15 +46,15 @@ void run(const char* op, const Functor& functor, const BroadcastCall& call,
   TORCH_CHECK_VALUE(device.is_cuda(), op, " was compiled for CUDA, but its inputs are on ", device);
   static const Hardware gpu(Backend::cuda);
   static const map::Thresholds thresholds(gpu);
-  call.run(outputs, thresholds, [&](const map::Job& job, const Runtime& runtime) {
-    cuda::map<Sums>(functor, job, runtime);
-  });
+  call.run(
+      outputs, map::FunctorKernels{/*rows=*/false, /*flat=*/false}, thresholds,
+      [&](const map::Job& job, const Runtime& runtime) { cuda::map<Sums>(functor, job, runtime); });
 #else
   TORCH_CHECK_VALUE(device.is_cpu(), op, " was compiled for the CPU, but its inputs are on ",
                     device);
-  static const Hardware processor(Backend::cpu);
+  static const Hardware processor(Backend::cpu, cpu::isa::kVectorBytes);
   static const map::Thresholds thresholds(processor);
-  call.run(outputs, thresholds,
+  call.run(outputs, kernels_of_functor<Functor>(), thresholds,
            [&](const map::Job& job, const Runtime& runtime) { cpu::map(functor, job, runtime); });
 #endif
 }

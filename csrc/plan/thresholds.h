@@ -47,9 +47,9 @@ class NamedThresholds {
 
 // The device itself, as all primitives see it.
 struct Hardware : NamedThresholds {
-  explicit Hardware(Backend which) : NamedThresholds(which) {}
+  explicit Hardware(Backend which, int vector = 0) : NamedThresholds(which), vector_bytes(vector) {}
 
-  int vector_bytes = 0;        // CPU: of the instruction set in use; 0 for scalar code
+  int vector_bytes;            // CPU: of the instruction set in use; 0 for scalar code
   int compute_capability = 0;  // GPU: 90 for sm_90
   int shared_bytes = 0;        // GPU: the most shared memory that a block can ask for
 

@@ -1,4 +1,4 @@
-// The tiny class on the dot products of columns, such as a sum over the channels of two images.
+// The columns kernel: dot products of columns, such as a sum over the channels of two images.
 // Neighbouring results have neighbouring terms, so nothing needs staging.
 #include "core/visit.h"
 #include "cpu/contraction/kernels.h"
@@ -43,10 +43,9 @@ PADDLE_OPS_KERNEL void run_task(const Job& job, void* partials, const Offsets& a
 
 }  // namespace
 
-bool contract_columns(const Job& job, void* partials, const Runtime& runtime) {
+void contract_columns(const Job& job, void* partials, const Runtime& runtime) {
   const Plan& plan = job.plan;
   const Axis lane = plan.batch[plan.lane];
-  if (lane.size == 1 || lane.stride != Offsets{1, 1, 1}) return false;
   const int64_t width = round_up(ceil_div(lane.size, ceil_div(lane.size, kColumns)), kFullLanes);
   Axes blocks = plan.batch;
   blocks[plan.lane] = lane.in_steps_of(width);
@@ -61,7 +60,6 @@ bool contract_columns(const Job& job, void* partials, const Runtime& runtime) {
                     std::min(width, lane.size - block.index(plan.lane) * width));
     });
   });
-  return true;
 }
 
 }  // namespace paddle_ops::cpu

@@ -1,9 +1,10 @@
+// Running the kernel that a plan names, and adding up the parts of a split sum.
 #include "cpu/contraction/kernels.h"
+
 #include "core/backend.h"
 #include "core/visit.h"
-#include "cpu/simd/vec.h"
-
 #include "cpu/parts.h"
+#include "cpu/simd/vec.h"
 
 namespace paddle_ops::cpu {
 namespace {
@@ -14,16 +15,32 @@ void run_kernel(const Job& job, void* partials, const Runtime& runtime) {
   switch (job.plan.kernel) {
     case Kernel::direct:
       return contract_direct(job, runtime);
-    case Kernel::skinny:
-      return contract_skinny(job, partials, runtime);
-    case Kernel::reduce:
-      if (!contract_small_weights(job, partials, runtime)) contract_reduce(job, partials, runtime);
-      return;
-    case Kernel::tiny:
-      if (contract_short_rows(job, runtime) || contract_columns(job, partials, runtime)) return;
-      return contract_tiny(job, partials, runtime);
-    default:
+    case Kernel::packed:
       return contract_packed(job, partials, runtime);
+    case Kernel::tiny:
+      return contract_tiny(job, partials, runtime);
+    case Kernel::short_rows:
+      return contract_short_rows(job, runtime);
+    case Kernel::columns:
+      return contract_columns(job, partials, runtime);
+    case Kernel::scaled_rows:
+      return contract_scaled_rows(job, runtime);
+    case Kernel::combined_rows:
+      return contract_combined_rows(job, partials, runtime);
+    case Kernel::reduce:
+      return contract_reduce(job, partials, runtime);
+    case Kernel::small_weights:
+      return contract_small_weights(job, partials, runtime);
+    case Kernel::dots:
+      return contract_dots(job, partials, runtime);
+    case Kernel::short_dots:
+      return contract_short_dots(job, partials, runtime);
+    case Kernel::copied_dots:
+      return contract_with_copied_vector(contract_dots, job, partials, runtime);
+    case Kernel::copied_short_dots:
+      return contract_with_copied_vector(contract_short_dots, job, partials, runtime);
+    default:
+      throw std::logic_error("paddle_ops: a plan names a kernel that the CPU lacks");
   }
 }
 

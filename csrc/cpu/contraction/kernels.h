@@ -11,17 +11,26 @@ namespace paddle_ops::cpu {
 void contract(const contraction::Job& job, const Runtime& runtime);
 
 void contract_direct(const contraction::Job& job, const Runtime& runtime);
-void contract_tiny(const contraction::Job& job, void* partials, const Runtime& runtime);
-void contract_skinny(const contraction::Job& job, void* partials, const Runtime& runtime);
-void contract_reduce(const contraction::Job& job, void* partials, const Runtime& runtime);
 void contract_packed(const contraction::Job& job, void* partials, const Runtime& runtime);
 
-// Faster ways for some jobs of the reduce and tiny classes. False, with nothing done, for others.
-bool contract_small_weights(const contraction::Job& job, void* partials, const Runtime& runtime);
-bool contract_short_rows(const contraction::Job& job, const Runtime& runtime);
-bool contract_columns(const contraction::Job& job, void* partials, const Runtime& runtime);
+// Each lane computes whole sums.
+void contract_tiny(const contraction::Job& job, void* partials, const Runtime& runtime);
+void contract_short_rows(const contraction::Job& job, const Runtime& runtime);
+void contract_columns(const contraction::Job& job, void* partials, const Runtime& runtime);
+void contract_scaled_rows(const contraction::Job& job, const Runtime& runtime);
+void contract_combined_rows(const contraction::Job& job, void* partials, const Runtime& runtime);
 
-// Calls visit(batch offsets, part, first term, last term) for a range of the reduce class's tasks.
+// The lanes share each sum.
+void contract_reduce(const contraction::Job& job, void* partials, const Runtime& runtime);
+void contract_small_weights(const contraction::Job& job, void* partials, const Runtime& runtime);
+void contract_dots(const contraction::Job& job, void* partials, const Runtime& runtime);
+void contract_short_dots(const contraction::Job& job, void* partials, const Runtime& runtime);
+// Runs one of the last two on a contiguous copy of the one vector that all rows are multiplied by.
+void contract_with_copied_vector(decltype(contract_dots) kernel, contraction::Job job,
+                                 void* partials, const Runtime& runtime);
+
+// Where the lanes share each sum, a task is one part of the sums of one matrix. This calls
+// visit(batch offsets, part, first term, last term) for a range of such tasks.
 template <class Visit>
 void for_each_sum(const contraction::Plan& plan, int64_t begin, int64_t end, Visit visit) {
   const int64_t length = plan.k.count();

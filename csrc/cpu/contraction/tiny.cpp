@@ -1,4 +1,4 @@
-// The tiny and skinny classes: each lane computes a whole small product. A task takes a block of
+// The tiny kernel: each lane computes a whole small product. A task takes a block of
 // matrices along the plan's lane axis into L1, multiplies them there and writes them out.
 #include "core/visit.h"
 #include "cpu/contraction/kernels.h"

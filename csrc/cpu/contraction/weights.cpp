@@ -1,5 +1,6 @@
-// The reduce class for the gradient of a small weight that many points, or many small matrices,
-// share. Terms are added straight from memory.
+// The small_weights kernel: the gradient of a small weight that many points, or many small
+// matrices, share. Terms are added straight from memory.
+#include "core/visit.h"
 #include "cpu/contraction/kernels.h"
 #include "cpu/simd/vec.h"
 #include "cpu/workers.h"
@@ -9,8 +10,8 @@ namespace {
 
 using namespace contraction;
 
-constexpr int kSide = 4;
-constexpr int64_t kBlockTerms = 64, kBlocks = 32;  // added up before they join the next level
+constexpr int kSide = kLargestSmallWeight;
+constexpr int64_t kBlockTerms = 64, kBlocks = 32;  // sums are taken in levels, for accuracy
 
 template <class T>
 using Row =
@@ -19,7 +20,7 @@ using Row =
 template <class T>
 using Totals = Total<T>[kSide][kSide];
 
-// A row is read whole, and so past its end, for the first `whole` of the steps.
+// In the first `whole` steps, a row may be read as a full vector: the tensor goes on past its end.
 template <class T>
 struct Steps {
   const T *x, *y;
@@ -87,18 +88,8 @@ PADDLE_OPS_KERNEL void add_matrix_products(const Plan& plan, const Steps<T>& ste
 }
 
 template <class T>
-bool suits(const Plan& plan) {
-  const Axis m = plan.m.innermost(), n = plan.n.innermost(), k = plan.k.innermost();
-  if (m.size > kSide || !plan.k.rank() || !plan.k[0].stride[kY]) return false;
-  if (plan.k.rank() == 1) return n.size <= kLanesIn<Row<T>> && n.stride[kY] == 1;
-  return plan.k.rank() == 2 && m.size > 1 && n.size == m.size && k.size <= kLanesIn<Row<T>> &&
-         k.stride[kX] == 1 && k.stride[kY] == 1 && plan.k[0].stride[kX];
-}
-
-template <class T>
-bool run(const Job& job, void* partials, const Runtime& runtime) {
+void run(const Job& job, void* partials, const Runtime& runtime) {
   const Plan& plan = job.plan;
-  if (!suits<T>(plan)) return false;
   const Axis m = plan.m.innermost(), n = plan.n.innermost(), k = plan.k[0];
   const bool of_matrices = plan.k.rank() == 2;
   const int64_t terms_in_step = plan.k.count() / k.size;
@@ -136,15 +127,16 @@ bool run(const Job& job, void* partials, const Runtime& runtime) {
   };
   share(runtime, plan.batch.count() * plan.parts, 4.0 * plan.part_length,
         [&](int64_t begin, int64_t end) { for_each_sum(plan, begin, end, add_part); });
-  return true;
 }
 
 }  // namespace
 
-bool contract_small_weights(const Job& given, void* partials, const Runtime& runtime) {
-  if (!is_real_float(given.plan.dtype)) return false;
+void contract_small_weights(const Job& given, void* partials, const Runtime& runtime) {
   const Job job = given.plan.n.innermost().stride[kY] == 1 ? given : swap_operands(given);
-  return (job.plan.dtype == DType::float32 ? run<float> : run<double>)(job, partials, runtime);
+  visit_element(job.plan.dtype, [&](auto element) {
+    using T = decltype(element);
+    if constexpr (std::is_floating_point_v<T>) run<T>(job, partials, runtime);
+  });
 }
 
 }  // namespace paddle_ops::cpu

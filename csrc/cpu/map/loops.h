@@ -3,7 +3,7 @@
 #pragma once
 
 #include "cpu/map/tiles.h"
-#include "math/map/functor.h"
+#include "math/map/functor_kernels.h"
 
 namespace paddle_ops::cpu::map_detail {
 
@@ -120,7 +120,7 @@ PADDLE_OPS_KERNEL void run_rows(const void* erased, const Job& job, const Rows& 
   unroll<S::kInputs>([&](int i) {
     from[i] = job.inputs[i] ? static_cast<const T*>(job.inputs[i]) + rows.first[i] : nullptr;
     from_step[i] = rows.step[i];
-    moves[i] = -(Moving ? Moving >> i & 1 : job.plan.rows.innermost().stride[i]);
+    moves[i] = -(Moving ? Moving >> i & 1 : job.plan.axes.innermost().stride[i]);
     still[i] = splat(load_bytes<A>(job.constants[i]));
   });
   unroll<S::kOutputs>([&](int o) {
@@ -164,9 +164,9 @@ PADDLE_OPS_KERNEL void run_rows(const void* erased, const Job& job, const Rows& 
 
 // A cheap functor of real numbers is compiled for each way in which they can move.
 template <class Functor, class T>
-void choose_rows(const void* functor, const Job& job, const Rows& rows) {
+void run_any_rows(const void* functor, const Job& job, const Rows& rows) {
   if constexpr (kIsCheap<Functor> && !kIsComplex<T>) {
-    const Offsets moves = job.plan.rows.innermost().stride;
+    const Offsets moves = job.plan.axes.innermost().stride;
     with_constant<3>(moves[0] + 2 * moves[1],
                      [&](auto moving) { run_rows<Functor, T, moving>(functor, job, rows); });
   } else {
@@ -185,9 +185,8 @@ Loop loop_of(const Functor& functor, decltype(Loop::run) run = run_functor<Funct
             kConditionOf<Functor>,
             S::kIsPredicate,
             kOnlyCopies<Functor>};
-  if constexpr (kLanes<T> > 1 && !S::kIsPredicate && kConditionOf<Functor> < 0 &&
-                !kIsCostly<Functor>)
-    loop.run_rows = choose_rows<Functor, T>;
+  if constexpr (kLanes<T> > 1 && kernels_of_functor<Functor>().rows)
+    loop.run_rows = run_any_rows<Functor, T>;
   return loop;
 }
 

@@ -240,7 +240,8 @@ class Worker {
 // A task is a row, or a piece of a long one. The last piece takes what is left over.
 inline void share_rows(const Job& job, const Loop& loop, const Runtime& runtime) {
   constexpr int64_t kPiece = 1024;
-  Axes tasks = job.plan.rows;
+  if (!loop.run_rows) throw std::logic_error("paddle_ops: this functor has no rows kernel here");
+  Axes tasks = job.plan.axes;
   Axis row = tasks.remove(tasks.rank() - 1);
   row.stride[kPosition] = 1;
   const int64_t pieces = std::max<int64_t>(1, row.size / kPiece);
@@ -259,7 +260,7 @@ template <class T>
 void run_tasks(const Job& job, const Loop& loop, const Runtime& runtime) {
   using A = Acc<T>;
   const Plan& plan = job.plan;
-  if (plan.rows.rank() && loop.run_rows) return share_rows(job, loop, runtime);
+  if (plan.kernel == Kernel::rows) return share_rows(job, loop, runtime);
   void* const out = plan.summed < 0 ? nullptr : job.outputs[plan.summed - kOutput];
   const Scratch<A> scratch(runtime, plan.parts > 1 ? plan.parts * plan.sums : 0);
   A* const partials = job.wide_sum && plan.parts == 1 ? static_cast<A*>(out) : scratch.data();

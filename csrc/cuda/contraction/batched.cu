@@ -135,11 +135,9 @@ void launch_best(const Job& job, const Runtime& runtime) {
 
 }  // namespace
 
-bool contract_batched(const Job& given, const Runtime& runtime) {
-  if (!is_aligned(given.x) || !is_aligned(given.y)) return false;
+void contract_batched(const Job& given, const Runtime& runtime) {
   const Job job = with_n_innermost(given);
   (job.plan.dtype == DType::float32 ? launch_best<float> : launch_best<double>)(job, runtime);
-  return true;
 }
 
 }  // namespace paddle_ops::cuda

@@ -1,3 +1,4 @@
+// Running the kernel that a plan names, and adding up the parts of a split sum.
 #include "core/backend.h"
 #include "cuda/contraction/kernels.cuh"
 #include "cuda/parts.cuh"
@@ -8,17 +9,28 @@ namespace {
 using namespace contraction;
 
 void run_kernel(const Job& job, void* partials, const Runtime& runtime) {
-  const Kernel kernel = job.plan.kernel;
-  if (kernel == Kernel::skinny && contract_points(job, runtime)) return;
-  if (kernel == Kernel::tiny || kernel == Kernel::skinny)
-    return contract_tiny(job, partials, runtime);
-  if (kernel == Kernel::reduce) return contract_reduce(job, partials, runtime);
-  if (kernel == Kernel::staged) return contract_staged(job, runtime);
-  if (kernel == Kernel::held) return contract_held(job, runtime);
-  if (kernel == Kernel::widened) return contract_widened(job, partials, runtime);
-  if (kernel == Kernel::batched && contract_batched(job, runtime)) return;
-  if (kernel == Kernel::tall && contract_tall(job, runtime)) return;
-  contract_packed(job, partials, runtime);
+  switch (job.plan.kernel) {
+    case Kernel::tiny:
+      return contract_tiny(job, partials, runtime);
+    case Kernel::points:
+      return contract_points(job, runtime);
+    case Kernel::reduce:
+      return contract_reduce(job, partials, runtime);
+    case Kernel::staged:
+      return contract_staged(job, runtime);
+    case Kernel::held:
+      return contract_held(job, runtime);
+    case Kernel::batched:
+      return contract_batched(job, runtime);
+    case Kernel::tall:
+      return contract_tall(job, runtime);
+    case Kernel::widened:
+      return contract_widened(job, partials, runtime);
+    case Kernel::packed:
+      return contract_packed(job, partials, runtime);
+    default:
+      throw std::logic_error("paddle_ops: a plan names a kernel that the GPU lacks");
+  }
 }
 
 }  // namespace

@@ -18,11 +18,9 @@ void contract_held(const contraction::Job& job, const Runtime& runtime);
 void contract_reduce(const contraction::Job& job, void* partials, const Runtime& runtime);
 void contract_widened(const contraction::Job& job, void* partials, const Runtime& runtime);
 void contract_packed(const contraction::Job& job, void* partials, const Runtime& runtime);
-
-// False, with nothing done, for a job that they cannot take: say, one that is not aligned.
-bool contract_points(const contraction::Job& job, const Runtime& runtime);
-bool contract_batched(const contraction::Job& job, const Runtime& runtime);
-bool contract_tall(const contraction::Job& job, const Runtime& runtime);
+void contract_points(const contraction::Job& job, const Runtime& runtime);
+void contract_batched(const contraction::Job& job, const Runtime& runtime);
+void contract_tall(const contraction::Job& job, const Runtime& runtime);
 
 // How the tiny, reduce, packed and widened kernels read their operands and write their results.
 template <class T, class Index>

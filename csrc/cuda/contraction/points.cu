@@ -1,4 +1,4 @@
-// The skinny class on dense runs of float32 points in three dimensions, each run with its own 3 x 3
+// The points kernel: dense runs of float32 points in three dimensions, each run with its own 3 x 3
 // matrix. No access to one point can be wide, so a thread takes four, which are three packs.
 #include "core/unroll.h"
 #include "cuda/contraction/kernels.cuh"
@@ -8,7 +8,7 @@ namespace {
 
 using namespace contraction;
 
-constexpr int kThreads = 128, kPoints = 4, kSide = 3;
+constexpr int kThreads = 128, kPoints = kPointsInThread, kSide = kPointSide;
 
 struct PointsJob {
   const float *points, *matrices;
@@ -50,23 +50,16 @@ __global__ void __launch_bounds__(kThreads) points_kernel(const __grid_constant_
 
 }  // namespace
 
-bool contract_points(const Job& given, const Runtime& runtime) {
-  if (given.plan.dtype != DType::float32 || !given.plan.has_short_indices) return false;
+void contract_points(const Job& given, const Runtime& runtime) {
   const Job job = with_n_innermost(given);
   const Plan& plan = job.plan;
   const Axis run = plan.batch.innermost(), n = plan.n.innermost(), k = plan.k.innermost();
   Axes threads = plan.batch;
   threads[threads.rank() - 1] = run.in_steps_of(kPoints);
-  const auto starts_on_packs = [](const Axis& axis) { return axis.stride[kX] % kPoints == 0; };
-  if (plan.m.rank() || n.size != kSide || plan.k.rank() != 1 || k.size != kSide ||
-      k.stride[kX] != 1 || run.stride != Offsets{kSide, 0, kSide} || run.size % kPoints ||
-      !is_aligned(job.x) || !std::all_of(threads.begin(), threads.end(), starts_on_packs))
-    return false;
   launch(points_kernel, {ceil_div(threads.count(), kThreads), kThreads}, runtime,
          PointsJob{static_cast<const float*>(job.x), static_cast<const float*>(job.y),
                    static_cast<float*>(job.out), float(plan.alpha), Indexer<int32_t, 2>(threads),
                    int(threads.count()), int(k.stride[kY]), int(n.stride[kY])});
-  return true;
 }
 
 }  // namespace paddle_ops::cuda

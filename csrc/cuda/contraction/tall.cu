@@ -13,6 +13,7 @@ using namespace contraction;
 constexpr int kWarps = 4, kBlocksAtOnce = 3;
 // A thread has this many rows, 16 apart, and every other quad of columns.
 constexpr int kOwnRows = 4, kRows = kOwnRows * kWarp / 2;
+static_assert(kWarps * kRows == kTallBlockRows);
 
 struct TallJob {
   const float *x, *y;
@@ -73,12 +74,11 @@ __global__ void __launch_bounds__(kWarps* kWarp, kBlocksAtOnce)
 
 }  // namespace
 
-bool contract_tall(const Job& given, const Runtime& runtime) {
+void contract_tall(const Job& given, const Runtime& runtime) {
   const Job job = with_n_innermost(given);
   const Axis m = job.plan.m[0], n = job.plan.n[0], k = job.plan.k[0];
   const int quads = ceil_div(n.size, 8);
-  const size_t bytes = 4 * (k.size * 8 * quads + kWarps * kRows * std::max(k.size, n.size));
-  if (!is_aligned(job.x) || bytes > size_t(largest_shared_bytes(runtime))) return false;
+  const size_t bytes = tall_shared_bytes(k.size, n.size);
   constexpr void (*kernels[])(TallJob) = {tall_kernel<3>, tall_kernel<4>, tall_kernel<5>,
                                           tall_kernel<6>, tall_kernel<7>};
   const int64_t blocks =
@@ -87,7 +87,6 @@ bool contract_tall(const Job& given, const Runtime& runtime) {
          TallJob{static_cast<const float*>(job.x), static_cast<const float*>(job.y),
                  static_cast<float*>(job.out), float(job.plan.alpha), int(m.size), int(n.size),
                  int(k.size), int(k.stride[kY]), int(n.stride[kY])});
-  return true;
 }
 
 }  // namespace paddle_ops::cuda

@@ -1,4 +1,4 @@
-// The tiny and skinny classes. Neighbouring threads compute neighbouring elements of the result,
+// The tiny kernel. Neighbouring threads compute neighbouring elements of the result,
 // so stores coalesce, and the loads of a warp fall into a few lines that L1 shares out. Each thread
 // repeats its elements in several matrices, which pays for its index arithmetic and keeps enough
 // loads in flight. Any strides will do.
@@ -170,8 +170,9 @@ const Axes& row_role(const Plan& plan) {
 // along a short row of the result would cut each store of a warp into small pieces.
 const Axis* repeated_axis(const Plan& plan, int repeats) {
   const Axis& lane = plan.batch[plan.lane];
+  const bool both_move = lane.stride[kX] && lane.stride[kY];
   const bool is_short = lane.size * lane.stride[kOut] < kWarp * repeats;
-  for (int i = plan.lane - 1; i >= 0 && (plan.kernel == Kernel::tiny || is_short); --i) {
+  for (int i = plan.lane - 1; i >= 0 && (both_move || is_short); --i) {
     const Axis& axis = plan.batch[i];
     if (axis.size >= kFullLanes / 2 && !(axis.stride[kX] && axis.stride[kY])) return &axis;
   }

@@ -9,10 +9,10 @@
 
 namespace paddle_ops::cuda {
 
-#if __CUDA_ARCH_LIST__ != 900  // only tests plan this class for other GPUs
+#if __CUDA_ARCH_LIST__ != 900  // the planner names this kernel for no other GPU
 
-void contract_widened(const contraction::Job& job, void* partials, const Runtime& runtime) {
-  contract_packed(job, partials, runtime);
+void contract_widened(const contraction::Job&, void*, const Runtime&) {
+  throw std::logic_error("paddle_ops: the widened kernel is compiled for sm_90 only");
 }
 
 #else

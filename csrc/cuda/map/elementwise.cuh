@@ -5,6 +5,7 @@
 #include "cuda/map/flat.cuh"
 #include "cuda/map/map.cuh"
 #include "math/map/elementwise.h"
+#include "math/map/functor_kernels.h"
 
 namespace paddle_ops::cuda {
 
@@ -13,11 +14,15 @@ void map_elements(int place, bool gradient, const map::Job& job, const Runtime& 
   const auto run = [&](auto functor, auto sums) {
     using Functor = decltype(functor);
     if constexpr ((kKindsOf<Functor> & kKindOf<T>) != 0) {
-      // SmallPower's exponent is always a constant, and the flat kernel takes none.
-      if constexpr (kHasFlatKernel<Functor, T> && !std::is_same_v<Functor, elementwise::SmallPower>)
-        if (job.plan.flat.rank() && job.inputs[0] && job.inputs[1])
-          return launch_flat<Functor, T>(functor, job, runtime);
-      map_detail::launch_map<Functor, T, decltype(sums)::value>(functor, job, runtime);
+      if (job.plan.kernel == map::Kernel::tiles)
+        return map_detail::launch_map<Functor, T, decltype(sums)::value>(functor, job, runtime);
+      // SmallPower's exponent is always a constant, so it is never planned for the flat kernel.
+      if constexpr (sizeof(T) == 2 && kernels_of_functor<Functor>().flat &&
+                    !std::is_same_v<Functor, elementwise::SmallPower>) {
+        launch_flat<Functor, T>(functor, job, runtime);
+      } else {
+        throw std::logic_error("paddle_ops: this functor has no flat kernel");
+      }
     }
   };
   elementwise::visit_functor(place, gradient, run);

@@ -61,16 +61,10 @@ __global__ void __launch_bounds__(kThreads)
 
 }  // namespace flat_detail
 
-// Whether the flat kernel has the functor, which must also be cheap enough to wait for memory.
-template <class Functor, class T>
-constexpr bool kHasFlatKernel =
-    sizeof(T) == 2 && Signature<Functor, T>::kInputs == 2 && Signature<Functor, T>::kOutputs == 1 &&
-    !Signature<Functor, T>::kIsPredicate && !kIsCostly<Functor>;
-
 template <class Functor, class T>
 void launch_flat(const Functor& functor, const map::Job& job, const Runtime& runtime) {
   using namespace flat_detail;
-  const map::Axes& axes = job.plan.flat;
+  const map::Axes& axes = job.plan.axes;
   const auto dense = [&](int i) { return map::is_dense(axes, i) && is_aligned(job.inputs[i]); };
   launch(flat_kernel<Functor, T>, {ceil_div(axes.count(), kThreads * kWidth), kThreads}, runtime,
          FlatJob<Functor, T>{

@@ -5,7 +5,7 @@
 #include <ATen/OpMathType.h>
 #include <ATen/ops/empty_strided.h>
 
-#include "math/map/functor.h"
+#include "math/map/functor_kernels.h"
 #include "ops/map/alignment.h"
 #include "ops/runtime.h"
 #include "plan/map/planner.h"
@@ -52,7 +52,8 @@ class BroadcastCall {
   // Fills the outputs that are defined, which must be of the working type, bools, or 0-D sums in
   // the type of the arithmetic. Sums of different shapes take a pass each: launch(job, runtime).
   template <class Launch>
-  void run(at::TensorList outputs, const map::Thresholds& thresholds, Launch launch) const {
+  void run(at::TensorList outputs, map::FunctorKernels compiled, const map::Thresholds& thresholds,
+           Launch launch) const {
     using namespace map;
     const c10::Device device = placed_operand(inputs_).device();
     const at::ScalarType working = working_type(type_);
@@ -65,10 +66,12 @@ class BroadcastCall {
     }
     Job job{};
     at::Tensor tensors[kPosition];
+    bool has_constants = false;
     for (size_t i = 0; i < inputs_.size(); ++i) {
       check_storage(op_, inputs_[i]);
       const at::ScalarType type = int(i) == condition_ ? at::kBool : type_;
       if (is_constant(inputs_[i])) {
+        has_constants = true;
         write_constant(job.constants[i], inputs_[i], type, int(i) == condition_);
       } else {
         tensors[i] = converted(converted(inputs_[i], type), int(i) == condition_ ? type : working)
@@ -93,10 +96,12 @@ class BroadcastCall {
         return;
       const std::optional<Axes> axes = merged_axes(tensors, shape);
       if (!axes) {
-        run_expanded(outputs, thresholds, launch);
+        run_expanded(outputs, compiled, thresholds, launch);
         return;
       }
-      job.plan = plan(*kernel_dtype(working), *axes, inputs_.size(), summed, thresholds);
+      job.plan = plan(
+          {*kernel_dtype(working), *axes, int(inputs_.size()), summed, compiled, has_constants},
+          thresholds);
       job.wide_sum = summed >= 0 && is_wide(tensors[summed]);
       launch(job, TorchRuntime(device));
     }
@@ -140,10 +145,11 @@ class BroadcastCall {
     return axes;
   }
 
-  // With every tensor at full size, the axes merge into one.
+  // For more axes than a plan holds. With every tensor at full size, they merge into one. ATen then
+  // takes the sums, whose terms stay in the type of the arithmetic.
   template <class Launch>
-  void run_expanded(at::TensorList outputs, const map::Thresholds& thresholds,
-                    Launch launch) const {
+  void run_expanded(at::TensorList outputs, map::FunctorKernels compiled,
+                    const map::Thresholds& thresholds, Launch launch) const {
     Operands inputs, results;
     at::ScalarType type = type_;
     for (const at::Tensor& input : inputs_)
@@ -158,7 +164,7 @@ class BroadcastCall {
                             : expanded.new_output(shape_, output.scalar_type() == at::kBool
                                                               ? at::kBool
                                                               : working_type(type)));
-    expanded.run(results, thresholds, launch);
+    expanded.run(results, compiled, thresholds, launch);
     for (size_t o = 0; o < outputs.size(); ++o)
       if (outputs[o].defined()) outputs[o].copy_(results[o].sum_to_size(outputs[o].sizes()));
   }

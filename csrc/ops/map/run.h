@@ -1,6 +1,7 @@
 // Running our own functors on a device's kernels.
 #pragma once
 
+#include "math/map/elementwise.h"
 #include "ops/explain.h"
 #include "ops/kernels.h"
 #include "ops/map/call.h"
@@ -13,15 +14,35 @@ inline const map::Kernels* map_kernels(c10::Device device, at::ScalarType type) 
   return map_family.on(device, *kernel_dtype(working_type(type)));
 }
 
-// The functor is the one at `place` in math/map/elementwise.h, or its gradient.
-inline void run_functor(const char* op, int place, bool gradient, const BroadcastCall& call,
+// For each of our functors, in the order of their places: its kernels, and its gradient's.
+template <class... Functors>
+constexpr auto list_functor_kernels(std::tuple<Functors...>) {
+  const auto both = [](auto functor) {
+    using Gradient = typename decltype(functor)::Gradient;
+    std::array<map::FunctorKernels, 2> kernels{kernels_of_functor<decltype(functor)>()};
+    if constexpr (!std::is_void_v<Gradient>) kernels[1] = kernels_of_functor<Gradient>();
+    return kernels;
+  };
+  return std::array{both(Functors{})...};
+}
+inline constexpr auto kFunctorKernels = list_functor_kernels(elementwise::Functors{});
+
+// The functor is the one at `place` in math/map/elementwise.h, or its gradient. The caller must
+// have found map_kernels. Even so, a 16-bit sum over more axes than a plan holds needs float32's
+// kernels too: if those are missing, this returns false, and the outputs hold nothing.
+inline bool run_functor(const char* op, int place, bool gradient, const BroadcastCall& call,
                         c10::Device device, at::TensorList outputs) {
-  call.run(outputs, thresholds_for(device).map, [&](const map::Job& job, const Runtime& runtime) {
+  bool ran = true;
+  const auto launch = [&](const map::Job& job, const Runtime& runtime) {
     const map::Kernels* kernels = map_family.on(device, job.plan.dtype);
+    ran = kernels;
+    if (!ran) return;
     PlanLog::instance().note(op, kernels->backend,
                              [&] { return describe(job.plan) + (gradient ? " gradient" : ""); });
     kernels->run(place, gradient, job, runtime);
-  });
+  };
+  call.run(outputs, kFunctorKernels[place][gradient], thresholds_for(device).map, launch);
+  return ran;
 }
 
 // A formula's result, in the memory order that our kernel's would have. Nothing is written in

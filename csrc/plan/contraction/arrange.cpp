@@ -3,9 +3,9 @@
 namespace paddle_ops::contraction {
 namespace {
 
-// The outputs of one tiny or skinny task, for counting tasks.
+// The outputs of one task of the tiny kernel, for counting tasks.
 constexpr int64_t kStreamTaskOutputs = 1024;
-// Those kernels keep one running sum per output, whose error grows with its length.
+// That kernel keeps one running sum for each output, whose error grows with its length.
 constexpr int64_t kLongestRunningSum = 4096;
 constexpr int64_t kMostParts = 1 << 15;  // they make the second axis of a CUDA grid
 constexpr int64_t kMostPartialBytes = 12 << 20;
@@ -19,7 +19,8 @@ void shrink_matrices(Plan& plan, int64_t longest) {
   plan.batch.order_by(kOut);
 }
 
-void split_sum(Plan& plan, int64_t wanted, int64_t shortest) {
+// Into about `wanted` parts, of at least `shortest` terms.
+void split_k(Plan& plan, int64_t wanted, int64_t shortest) {
   const int64_t length = plan.k.count();
   if (wanted < 2 || length < 2 * shortest) return;
   const int64_t bytes = plan.outputs() * std::max(4, info(plan.dtype).bytes);
@@ -32,71 +33,78 @@ void split_sum(Plan& plan, int64_t wanted, int64_t shortest) {
   plan.parts = ceil_div(length, plan.part_length);
 }
 
+bool arrange_for_tiny(Plan& plan, const Product& p, int64_t longest_side) {
+  plan.kernel = Kernel::tiny;
+  shrink_matrices(plan, longest_side);
+  if (plan.batch.rank() == 0) plan.batch.push({1, {1, 1, 1}});
+  // The lanes take the innermost axis that fills them, or else the longest.
+  plan.lane = 0;
+  for (int i = 1; i < plan.batch.rank(); ++i)
+    if (plan.batch[i].size >= std::min(kFullLanes, plan.batch[plan.lane].size)) plan.lane = i;
+  if (p.k <= p.t.ordered_sum) return true;
+  const int64_t outputs = std::max(p.outputs, kStreamTaskOutputs / 16);
+  const int64_t for_tasks = ceil_div(p.t.stream_tasks * kStreamTaskOutputs, outputs);
+  split_k(plan, std::max(for_tasks, p.k / kLongestRunningSum), p.t.stream_part);
+  return true;
+}
+
+bool arrange_for_reduce(Plan& plan, const Thresholds& t, int64_t longest_side) {
+  plan.kernel = Kernel::reduce;
+  shrink_matrices(plan, longest_side);
+  split_k(plan, ceil_div(t.reduce_tasks, plan.batch.count()), t.reduce_part);
+  return true;
+}
+
 }  // namespace
 
-int larger_operand(const Problem& p) {
-  const auto size = [&](const Axes& side, int operand) {
-    return static_cast<double>(side.count()) * steps(p.k, operand);
-  };
-  return size(p.m, kX) >= size(p.n, kY) ? kX : kY;
-}
-
-int64_t result_row(const Problem& p) {
-  for (const Axis& axis : {p.m.innermost(), p.n.innermost()})
-    if (axis.stride[kOut] == 1) return axis.size;
-  return 1;
-}
-
-void arrange_matrices(Plan& plan, Kernel kernel, const ResultMatrix& matrix) {
+void keep_result_matrix(Plan& plan, const ResultMatrix& matrix) {
   for (int operand : {kX, kY}) {
-    Axes& side = operand == kX ? plan.m : plan.n;
+    Axes& side = plan.side(operand);
     const int kept = operand == matrix.across || matrix.rows.size > 1;
     while (side.rank() > kept) plan.batch.push(side.remove(0));
   }
   plan.batch.order_by(kOut);
-  plan.kernel = kernel;
 }
 
-void arrange_stream(Plan& plan, const Thresholds& limits, int64_t longest_side) {
-  shrink_matrices(plan, longest_side);
-  if (plan.batch.rank() == 0) plan.batch.push({1, {1, 1, 1}});
-  plan.lane = 0;
-  for (int i = 1; i < plan.batch.rank(); ++i)
-    if (plan.batch[i].size >= std::min(kFullLanes, plan.batch[plan.lane].size)) plan.lane = i;
-  const Axis& lane = plan.batch[plan.lane];
-  plan.kernel = lane.stride[kX] && lane.stride[kY] ? Kernel::tiny : Kernel::skinny;
-  if (plan.k.count() <= limits.ordered_sum) return;
-  const int64_t outputs = std::max(plan.outputs(), kStreamTaskOutputs / 16);
-  split_sum(plan,
-            std::max(ceil_div(limits.stream_tasks * kStreamTaskOutputs, outputs),
-                     plan.k.count() / kLongestRunningSum),
-            limits.stream_part);
+bool as_tiny_matrices(Plan& plan, const Product& p) {
+  return arrange_for_tiny(plan, p, p.t.tiny_side);
 }
 
-void arrange_reduce(Plan& plan, const Thresholds& limits, int64_t longest_side) {
-  shrink_matrices(plan, longest_side);
-  plan.kernel = Kernel::reduce;
-  split_sum(plan, ceil_div(limits.reduce_tasks, plan.batch.count()), limits.reduce_part);
+bool as_stream(Plan& plan, const Product& p) {
+  return arrange_for_tiny(plan, p, p.t.register_side);
 }
 
-int64_t packed_tasks(const Plan& plan, const Thresholds& limits) {
-  return plan.batch.count() * ceil_div(plan.m.count(), limits.packed_tile) *
-         ceil_div(plan.n.count(), limits.packed_tile);
+bool as_shared_sums(Plan& plan, const Product& p) {
+  return arrange_for_reduce(plan, p.t, p.t.register_side);
 }
 
-void arrange_packed(Plan& plan, const Thresholds& limits) {
+bool as_dot_products(Plan& plan, const Product& p) { return arrange_for_reduce(plan, p.t, 1); }
+
+bool as_dots_or_shared_sums(Plan& plan, const Product& p) {
+  const Axis k = plan.k.innermost();
+  const bool dots = p.narrow == 1 && k.stride[larger_operand(plan)] == 1 && k.size >= kFullLanes;
+  return dots ? as_dot_products(plan, p) : as_shared_sums(plan, p);
+}
+
+int64_t packed_task_count(const Plan& plan, const Thresholds& t) {
+  return plan.batch.count() * ceil_div(plan.m.count(), t.packed_tile) *
+         ceil_div(plan.n.count(), t.packed_tile);
+}
+
+bool as_packed(Plan& plan, const Product& p) {
   plan.kernel = Kernel::packed;
-  split_sum(plan, limits.packed_tasks / packed_tasks(plan, limits), limits.packed_part);
+  split_k(plan, p.t.packed_tasks / packed_task_count(plan, p.t), p.t.packed_part);
+  return true;
 }
 
-bool arrange_widened(Plan& original, const Thresholds& limits) {
+bool as_widened(Plan& original, const Product& p) {
   Plan plan = original;
-  const int64_t tasks = packed_tasks(plan, limits), at_once = limits.widened_blocks;
-  split_sum(plan, 2 * at_once / tasks, limits.packed_part);
-  // A second round of blocks that is mostly empty takes as long as a full one.
+  const int64_t tasks = packed_task_count(plan, p.t), at_once = p.t.widened_blocks;
+  split_k(plan, 2 * at_once / tasks, p.t.packed_part);
+  // A second wave of blocks that is mostly empty takes as long as a full one.
   if (plan.parts * tasks > at_once && plan.parts * tasks < at_once * 3 / 2) {
     plan = original;
-    split_sum(plan, at_once / tasks, limits.packed_part);
+    split_k(plan, at_once / tasks, p.t.packed_part);
   }
   if (4 * plan.parts * tasks < at_once) return false;
   plan.kernel = Kernel::widened;

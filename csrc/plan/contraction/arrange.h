@@ -1,42 +1,41 @@
-// Rewriting a plan's axes into the form that its class expects, and cutting its sum.
+// The ways in which a table's row can arrange a plan: its kernel, its axes and its split-K.
 #pragma once
 
-#include "plan/contraction/plan.h"
-#include "plan/contraction/thresholds.h"
+#include "plan/contraction/product.h"
 
 namespace paddle_ops::contraction {
 
-// kX or kY.
-int larger_operand(const Problem& problem);
+template <Kernel kernel>
+bool as_posed(Plan& plan, const Product&) {
+  plan.kernel = kernel;
+  return true;
+}
 
-// The length of the result's contiguous rows, or 1 if a batch axis is the contiguous one.
-int64_t result_row(const Problem& problem);
+// Only the rows and columns of the result's innermost matrix stay in m and n.
+void keep_result_matrix(Plan& plan, const ResultMatrix& matrix);
 
-// The result's two innermost axes, if they are an M and an N axis in either order. `rows` has one
-// step if only the innermost is, and `columns` too if neither is.
-struct ResultMatrix {
-  Axis rows{1, {}}, columns{1, {}};
-  int across = kY;  // the operand that moves along the columns
+template <Kernel kernel>
+bool as_matrices(Plan& plan, const Product& product) {
+  keep_result_matrix(plan, product.matrix);
+  return as_posed<kernel>(plan, product);
+}
 
-  explicit ResultMatrix(const Problem& p) {
-    if (result_row(p) == 1) return;
-    across = p.n.innermost().stride[kOut] == 1 ? kY : kX;
-    columns = (across == kY ? p.n : p.m).innermost();
-    const Axis next = (across == kY ? p.m : p.n).innermost();
-    if (next.stride[kOut] == columns.size) rows = next;
-  }
-};
+// For the tiny kernel. The first keeps whole tiny matrices in a lane. In the second, M and N axes
+// that are too long for the registers join the batch.
+bool as_tiny_matrices(Plan& plan, const Product& product);
+bool as_stream(Plan& plan, const Product& product);
 
-// Every other axis joins the batch.
-void arrange_matrices(Plan& plan, Kernel kernel, const ResultMatrix& matrix);
+// For the reduce kernel. In the first, too-long M and N axes join the batch; in the second, all do.
+bool as_shared_sums(Plan& plan, const Product& product);
+bool as_dot_products(Plan& plan, const Product& product);
+// The second for a matrix whose rows run along k, times a vector; otherwise the first.
+bool as_dots_or_shared_sums(Plan& plan, const Product& product);
 
-// M and N axes of more than `longest_side` steps join the batch. A stream is tiny or skinny.
-void arrange_stream(Plan& plan, const Thresholds& limits, int64_t longest_side);
-void arrange_reduce(Plan& plan, const Thresholds& limits, int64_t longest_side);
+bool as_packed(Plan& plan, const Product& product);
+// False if the product has too few blocks to fill the GPU.
+bool as_widened(Plan& plan, const Product& product);
 
-void arrange_packed(Plan& plan, const Thresholds& limits);
-// False, with nothing done, if the product has too few blocks to fill the GPU.
-bool arrange_widened(Plan& plan, const Thresholds& limits);
-int64_t packed_tasks(const Plan& plan, const Thresholds& limits);
+// Before any split-K.
+int64_t packed_task_count(const Plan& plan, const Thresholds& thresholds);
 
 }  // namespace paddle_ops::contraction

@@ -1,5 +1,7 @@
 // The contraction: out[batch, m, n] = alpha * (sum over k of x[batch, m, k] * y[batch, k, n]),
 // where each of batch, m, n and k stands for any number of strided axes.
+//
+// This is all that the kernels know of planning. planner.h makes the plans.
 #pragma once
 
 #include <string>
@@ -10,27 +12,31 @@
 
 namespace paddle_ops::contraction {
 
-struct Thresholds;
-
 enum Operand { kX, kY, kOut };
 using Axis = AxisOf<3>;
 using Axes = AxesOf<3, 10>;
 using Offsets = Axes::Offsets;
 
-// Lanes run along an axis at least this long, if there is one.
+// An axis this long fills the lanes of any CPU's vector.
 constexpr int64_t kFullLanes = 16;
 
 struct Problem {
   DType dtype;
   double alpha = 1;
   bool conjugate[2] = {false, false};
-  bool is_of_matrices = true;  // then a small product has the same bits in a batch of any size
-  bool allows_tf32 = false;    // the caller lets the vendor round its float32 operands
+  bool is_aligned[2] = {true, true};  // x and y start at multiples of 16 bytes
+  bool is_of_matrices = true;         // a small product must then have the same bits in any batch
+  bool allows_tf32 = false;           // the caller lets cuBLAS round its float32 operands
+  int threads = 1;  // of the CPU. They may change the kernel, but never the result.
   Axes batch, m, n, k;
 
   // Gives the result's next axis, or a summed one, the role that its strides imply. A broadcast
   // batch axis thus becomes an M or N axis. False if the problem has more axes than a plan holds.
   bool add(const Axis& axis);
+
+  // The axes along which only this operand and the result move.
+  Axes& side(int operand) { return operand == kX ? m : n; }
+  const Axes& side(int operand) const { return operand == kX ? m : n; }
 
   int64_t outputs() const { return batch.count() * m.count() * n.count(); }
   int64_t reach(int operand) const {
@@ -44,61 +50,77 @@ inline bool scales_by_zero(DType dtype, double alpha) {
   return is_double ? alpha == 0 : static_cast<float>(alpha) == 0;
 }
 
+// Every kernel, under what it may assume of a plan's axes. Its row in cpu_table.cpp or
+// cuda_table.cpp says what else holds.
 enum class Kernel {
-  direct,
-  tiny,
-  skinny,
-  reduce,
-  staged,
-  held,
-  batched,
-  tall,
-  widened,
+  // Any axes.
   packed,
-  vendor,
-  map
+  widened,  // GPU
+  held,     // GPU
+  map,      // CPU: the broadcast map multiplies and sums
+
+  // m, n and k have at most one axis each. The result is a dense batch of m by n matrices, or of
+  // their transposes.
+  direct,   // CPU
+  staged,   // GPU
+  batched,  // GPU
+  tall,     // GPU
+
+  // m and n have at most one short axis each. Neighbouring lanes or threads take neighbouring steps
+  // of batch[lane], and each computes whole sums.
+  tiny,
+  short_rows,     // CPU
+  columns,        // CPU
+  scaled_rows,    // CPU
+  combined_rows,  // CPU
+  points,         // GPU
+
+  // m and n have at most one short axis each. The lanes or threads share each sum.
+  reduce,
+  small_weights,      // CPU
+  dots,               // CPU
+  short_dots,         // CPU
+  copied_dots,        // CPU
+  copied_short_dots,  // CPU
+
+  // m, n and k have at most one axis each. One call covers batch[lane], if lane >= 0.
+  blas
 };
 
-// What those kernels can hold, whatever the limits say.
+const char* name_of(Kernel kernel);
+
+// The sizes that some kernels are compiled for, whatever the thresholds say.
 constexpr int kDeepestDirect = 16, kWidestDirect = 128, kLargestStaged = 96, kLargestBatched = 31;
 constexpr int kNarrowestTall = 17, kWidestTall = 56, kDeepestHeld = 128;
+constexpr int kLongestShortRow = 4, kLargestSmallWeight = 4;
+constexpr int kPointSide = 3, kPointsInThread = 4;
 
-// A problem arranged for one kernel.
-//   direct (CPU); staged, batched and tall (GPU): m, n and k have at most one axis each, and the
-//     result is a dense batch of m by n matrices, or of their transposes. Batched has one batch
-//     axis and dense operands; tall has none, and a dense long operand. Packed can stand in for
-//     them all.
-//   held (GPU): no batch axis, and one axis each in k and the result's rows. K and the innermost
-//     axis of its columns are multiples of 8. Packed can stand in.
-//   tiny, skinny: m and n have at most one short axis each. Neighbouring lanes or threads take
-//     neighbouring steps of batch[lane]; skinny means that one operand stays put along it.
-//   reduce: m and n as above, but the lanes share out k.
-//   widened (GPU): any axes, floats of 32 bits or more, short indices. Packed can stand in.
-//   packed: any axes.
-//   vendor: m, n and k have at most one axis each. One call covers batch[lane], if lane >= 0.
-//   map: no operand is reused enough to hold, so the broadcast map multiplies and sums.
+// The shared memory of a block of the tall kernel: y, with rows padded to multiples of 8, and a run
+// of rows of x or of the result.
+constexpr int kTallBlockRows = 256;
+constexpr int64_t tall_shared_bytes(int64_t k, int64_t n) {
+  return sizeof(float) * (k * round_up(n, 8) + kTallBlockRows * std::max(k, n));
+}
+
+// A problem, with its axes arranged for the kernel that will run.
 struct Plan : Problem {
   Kernel kernel;
+  const char* row;  // the name of the row that arranged it, in its back end's table
   int lane = -1;
-  // The sum is cut into `parts` of `part_length` terms, which are added in order afterwards. The
-  // cut depends on the shapes alone, so results do not depend on the number of threads.
+  // Split-K: the sum is cut into `parts` of `part_length` terms, which are added in order
+  // afterwards. The cut depends on the shapes alone, and not on the number of threads.
   int64_t parts = 1, part_length;
   bool fits_cache;         // the operands and the result together
   bool bypasses_cache;     // the result is too large to stay in it
   bool has_short_indices;  // 32 bits hold every offset, and twice the number of outputs
-  int64_t busy_threads;    // as in Limits
-  // Vendor only: x or y is first copied, in the order of these axes, from stride[0] to a dense
+  int64_t busy_threads;    // that fill the GPU
+  // BLAS only: x or y is first copied, in the order of these axes, from stride[0] to a dense
   // stride[1].
   Axes repack[2];
 };
 
-// The problem must have no empty axis, and its result must be dense.
-Plan plan(const Problem& problem, const Thresholds& limits);
-
+// The kernel's name and the sizes, as `explain` prints them.
 std::string describe(const Plan& plan);
-
-// Whether our plan is faster than ATen's product, which may have to expand an operand first.
-bool beats_aten(const Problem& problem, bool aten_expands, const Thresholds& limits);
 
 struct Job {
   Plan plan;
@@ -107,11 +129,12 @@ struct Job {
   void* out;
 };
 
-// The same job, with the parts of x and y exchanged.
+// The same job, with the roles of x and y exchanged.
 inline Job swap_operands(Job job) {
   Plan& plan = job.plan;
   std::swap(job.x, job.y);
   std::swap(plan.conjugate[kX], plan.conjugate[kY]);
+  std::swap(plan.is_aligned[kX], plan.is_aligned[kY]);
   std::swap(plan.m, plan.n);
   for (Axes* axes : {&plan.batch, &plan.m, &plan.n, &plan.k})
     for (Axis& axis : *axes) std::swap(axis.stride[kX], axis.stride[kY]);

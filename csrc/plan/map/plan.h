@@ -1,10 +1,11 @@
 // The broadcast map: a functor of a few strided inputs, at every point of some axes. One of its
 // outputs may be summed along the axes that it lacks.
 //
-// A kernel works on one tile at a time: the innermost axes, up to some thousand elements. A task
-// moves its tile in steps along one outer axis. So the index arithmetic within a tile is done once
-// for all steps, an input that does not move is read once, and a sum is kept apart for each place
-// in the tile until the task ends. Short rows fill vectors as well as long ones.
+// The general kernel works on one tile at a time: the innermost axes, up to a few thousand
+// elements. A task moves its tile in steps along one outer axis. So the index arithmetic within a
+// tile is done once for all steps, an input that does not move is read once, and a sum is kept
+// apart for each place in the tile until the task ends. Short rows fill vectors as well as long
+// ones.
 //
 // Users' own operators include this, so it has no source file.
 #pragma once
@@ -29,27 +30,41 @@ using Axis = AxisOf<kSlots>;
 using Axes = AxesOf<kSlots, 10>;
 using Offsets = Axes::Offsets;
 
+enum class Kernel {
+  tiles,
+  // CPU, without a sum. Row by row, where the tensors lie. Along the innermost axis, which fills
+  // the widest vector, each tensor is contiguous or stands still, and some input moves.
+  rows,
+  // GPU, for two 16-bit inputs and one output. A thread takes kFlatWidth elements of the output,
+  // with 32-bit indices.
+  flat
+};
+
+// The kernels that are compiled for a functor, besides `tiles`.
+struct FunctorKernels {
+  bool rows, flat;
+};
+
 struct Plan {
   DType dtype;
-  int summed;  // an output's slot, or -1
-
-  Axes tile;
-  int64_t positions;  // a place in a tile exists if it and the tile's position add up to fewer
-  Axes tasks;
-  Axis loop;  // its size is the most steps that a task takes
-  int64_t loop_length;
-  Axes rounds;  // more summed axes, for each step of which a task runs its loop again
-  // If several tasks share a sum, the summed output's strides lead into `parts` copies of it, which
-  // are added in order afterwards. The cut depends on the shapes alone.
-  int64_t parts, sums;
-  bool fits_cache;      // so that nothing is gained by asking for memory early
+  Kernel kernel;
+  int summed;           // an output's slot, or -1
+  bool fits_cache;      // so that prefetching gains nothing
   bool bypasses_cache;  // the outputs are too large to stay in it
-  // All the axes, if a kernel may instead cut the output into runs of kFlatWidth, with 32-bit
-  // indices.
-  Axes flat;
-  // All the axes, if a kernel may instead go row by row. Along the innermost, which fills the
-  // widest vector, each tensor is contiguous or stands still, and some input moves.
-  Axes rows;
+
+  Axes axes;  // rows and flat only: all of them
+
+  // The rest is for the tiles kernel only.
+  Axes tile;
+  int64_t positions =
+      0;  // an element of a tile exists if its place plus kPosition is less than this
+  Axes tasks;
+  Axis loop{};  // its size is the most steps that a task takes
+  int64_t loop_length = 0;
+  Axes rounds;  // more summed axes, for each step of which a task runs its loop again
+  // If several tasks share a sum, the summed output's strides lead into `parts` copies of it, each
+  // of `sums` elements, which are added in order afterwards. The split depends on the shapes alone.
+  int64_t parts = 1, sums = 0;
 
   int steps_from(int64_t first) const {
     return std::min(loop.size, ceil_div(loop_length - first, loop.stride[kStep]));
@@ -64,13 +79,20 @@ inline bool is_dense(const Axes& tile, int slot) {
   return true;
 }
 
+// The kernel's name and the sizes, as `explain` prints them.
 inline std::string describe(const Plan& plan) {
-  std::string tile = plan.tile.rank() ? "" : "1";
-  for (const Axis& axis : plan.tile) tile += (tile.empty() ? "" : "x") + std::to_string(axis.size);
-  return (plan.summed < 0 ? "map " : "map+sum ") + std::string(info(plan.dtype).name) +
-         " tile=" + tile + " steps=" + std::to_string(plan.loop.size * plan.rounds.count()) +
+  const auto sizes = [](const Axes& axes) {
+    std::string text;
+    for (const Axis& axis : axes) text += (text.empty() ? "" : "x") + std::to_string(axis.size);
+    return text.empty() ? "1" : text;
+  };
+  const std::string dtype = info(plan.dtype).name;
+  if (plan.kernel != Kernel::tiles)
+    return (plan.kernel == Kernel::rows ? "rows " : "flat ") + dtype + " shape=" + sizes(plan.axes);
+  return (plan.summed < 0 ? "tiles " : "tiles+sum ") + dtype + " tile=" + sizes(plan.tile) +
+         " steps=" + std::to_string(plan.loop.size * plan.rounds.count()) +
          " tasks=" + std::to_string(plan.tasks.count()) +
-         (plan.parts > 1 ? " parts=" + std::to_string(plan.parts) : "");
+         (plan.parts > 1 ? " split=" + std::to_string(plan.parts) : "");
 }
 
 struct Job {

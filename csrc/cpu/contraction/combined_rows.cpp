@@ -1,5 +1,6 @@
-// The skinny class where each row of the result is a weighted sum of contiguous rows: a vector
-// times a matrix, or an outer product. Nothing needs rearranging, so rows stream through whole.
+// The combined_rows and scaled_rows kernels. Each row of the result is a weighted sum of contiguous
+// rows: a vector times a matrix, or an outer product. Nothing needs rearranging, so rows stream
+// through whole.
 #include "core/visit.h"
 #include "cpu/contraction/kernels.h"
 #include "cpu/simd/cache.h"
@@ -78,7 +79,7 @@ void combine_rows(const Job& job, void* partials, const Runtime& runtime) {
         });
 }
 
-// With one term, each row is only scaled, and a row's own bookkeeping would cost as much as that.
+// With one term, each row is only scaled, and setting up a task for it would take as long again.
 template <class T>
 PADDLE_OPS_KERNEL void scale_rows(const Plan& plan, const T* weights, const T* rows, T* out,
                                   Offsets step, int64_t count) {
@@ -121,21 +122,21 @@ void scale_all_rows(const Job& job, const Runtime& runtime) {
   });
 }
 
+Job with_rows_in_y(const Job& job) {
+  return job.plan.batch[job.plan.lane].stride[kX] ? swap_operands(job) : job;
+}
+
 }  // namespace
 
-void contract_skinny(const Job& job, void* partials, const Runtime& runtime) {
-  const Plan& plan = job.plan;
-  const Offsets along = plan.batch[plan.lane].stride;
-  const bool rows =
-      plan.m.rank() + plan.n.rank() == 0 && along[kOut] == 1 && along[kX] + along[kY] == 1;
-  visit_element(plan.dtype, [&](auto element) {
-    using T = decltype(element);
-    // Exchanging complex operands would change how a small product rounds.
-    if (!rows || (kIsComplex<T> && along[kX])) return contract_tiny(job, partials, runtime);
-    const Job arranged = along[kX] ? swap_operands(job) : job;
-    const bool many_rows = plan.batch.count() >= 4 * runtime.threads() * plan.batch[plan.lane].size;
-    plan.k.rank() == 0 && many_rows ? scale_all_rows<T>(arranged, runtime)
-                                    : combine_rows<T>(arranged, partials, runtime);
+void contract_scaled_rows(const Job& job, const Runtime& runtime) {
+  visit_element(job.plan.dtype, [&](auto element) {
+    scale_all_rows<decltype(element)>(with_rows_in_y(job), runtime);
+  });
+}
+
+void contract_combined_rows(const Job& job, void* partials, const Runtime& runtime) {
+  visit_element(job.plan.dtype, [&](auto element) {
+    combine_rows<decltype(element)>(with_rows_in_y(job), partials, runtime);
   });
 }
 

@@ -1,6 +1,6 @@
-// The tiny class on one dense array of rows of two to four numbers: their dot products, or each row
-// times a number. There is too little arithmetic to pay for staging, so rows are taken apart in
-// registers as they stream by.
+// The short_rows kernel, for one dense array of rows of two to four numbers: their dot products, or
+// each row times a number. There is too little arithmetic to pay for staging, so rows are taken
+// apart in registers as they stream by.
 #include "core/visit.h"
 #include "cpu/contraction/kernels.h"
 #include "cpu/simd/cache.h"
@@ -11,8 +11,7 @@ namespace {
 
 using namespace contraction;
 
-constexpr int kLongestRow = 4;
-constexpr int64_t kTaskRows = 64;  // whole lines of any result
+constexpr int64_t kTaskRows = 64;  // whole cache lines of any result
 
 // Collects a column from consecutive vectors: this takes what vector Next holds of it.
 template <int Length, int Column, int Next>
@@ -88,31 +87,23 @@ PADDLE_OPS_KERNEL void run_rows(const Job& job, int64_t first, int64_t last) {
 
 }  // namespace
 
-bool contract_short_rows(const Job& given, const Runtime& runtime) {
-  const Plan& plan = given.plan;
-  if (plan.batch.rank() != 1 || plan.batch[0].size < kTaskRows ||
-      plan.k.rank() + plan.m.rank() + plan.n.rank() != 1)
-    return false;
-  const Job job = plan.m.rank() ? swap_operands(given) : given;
-  const bool dot = plan.k.rank();
-  const Axis row = dot ? job.plan.k[0] : job.plan.n[0], batch = job.plan.batch[0];
-  const Offsets along{dot, 1, !dot}, across{dot ? row.size : 1, row.size, dot ? 1 : row.size};
-  if (row.size > kLongestRow || row.stride != along || batch.stride != across) return false;
-  bool done = false;
-  visit_element(plan.dtype, [&](auto element) {
+void contract_short_rows(const Job& given, const Runtime& runtime) {
+  const Job job = given.plan.m.rank() ? swap_operands(given) : given;
+  const bool dot = job.plan.k.rank();
+  const int64_t length = (dot ? job.plan.k : job.plan.n)[0].size, rows = job.plan.batch[0].size;
+  visit_element(job.plan.dtype, [&](auto element) {
     using T = decltype(element);
     if constexpr (std::is_floating_point_v<Acc<T>> && kLanes<T> > 1) {
-      with_constant<kLongestRow - 1>(row.size - 1, [&](auto shorter) {
+      with_constant<kLongestShortRow - 1>(length - 1, [&](auto shorter) {
         const auto run = dot ? run_rows<true, shorter + 1, T> : run_rows<false, shorter + 1, T>;
-        share(runtime, ceil_div(batch.size, kTaskRows), kTaskRows * 2,
-              [&](int64_t begin, int64_t end) {
-                run(job, begin * kTaskRows, std::min(batch.size, end * kTaskRows));
-              });
+        share(runtime, ceil_div(rows, kTaskRows), kTaskRows * 2, [&](int64_t begin, int64_t end) {
+          run(job, begin * kTaskRows, std::min(rows, end * kTaskRows));
+        });
       });
-      done = true;
+    } else {
+      throw std::logic_error("paddle_ops: the short_rows kernel needs vectors of floats");
     }
   });
-  return done;
 }
 
 }  // namespace paddle_ops::cpu

@@ -1,0 +1,37 @@
+#include "plan/contraction/planner.h"
+
+#include "plan/contraction/table.h"
+
+namespace paddle_ops::contraction {
+
+Plan plan(const Problem& problem, const Thresholds& t) {
+  Plan plan;
+  static_cast<Problem&>(plan) = problem;
+  if (plan.k.rank() > 1) plan.k.order_by(larger_operand(problem));
+  const Product product(plan, t);
+  const int64_t bytes = info(plan.dtype).bytes, x_reach = plan.reach(kX), y_reach = plan.reach(kY);
+  plan.part_length = product.k;
+  plan.fits_cache = product.outputs + x_reach + y_reach <= t.cached_bytes / bytes;
+  plan.bypasses_cache = product.outputs >= t.hardware.uncached_bytes / bytes;
+  plan.has_short_indices = std::max({x_reach / 2, y_reach / 2, product.k / 2, product.outputs}) <
+                           t.hardware.largest_short_index / 2;
+  plan.busy_threads = t.busy_threads;
+
+  const Table& table = table_for(t.backend);
+  const Row* row = table.rows.begin();
+  while (!(row->accepts(product) && row->arrange(plan, product))) ++row;
+  plan.row = row->name;
+  for (const Substitute& substitute : table.substitutes) {
+    if (substitute.instead_of != plan.kernel || !substitute.accepts(plan, t.hardware)) continue;
+    plan.kernel = substitute.kernel;
+    break;
+  }
+  return plan;
+}
+
+bool is_worth_rerouting(const Problem& problem, const Thresholds& t) {
+  const double work = static_cast<double>(problem.outputs()) * problem.k.count();
+  return work >= (problem.batch.rank() ? t.rerouted_batch : t.rerouted_matrix);
+}
+
+}  // namespace paddle_ops::contraction
