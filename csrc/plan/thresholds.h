@@ -45,6 +45,11 @@ class NamedThresholds {
 #define PADDLE_OPS_THRESHOLD(name, on_cpu, on_cuda) \
   int64_t name = define(#name, &name, on_cpu, on_cuda)
 
+// Of an instruction set, by the name that its kernels give; 0 for scalar code.
+inline int vector_bytes_of(const std::string& name) {
+  return name == "avx512" ? 64 : name == "avx2" ? 32 : name == "neon" ? 16 : 0;
+}
+
 // The device itself, as all primitives see it.
 struct Hardware : NamedThresholds {
   explicit Hardware(Backend which, int vector = 0) : NamedThresholds(which), vector_bytes(vector) {}

@@ -58,7 +58,7 @@ import torch, torch_paddle_ops as P
 plugged = torch.cuda.memory.CUDAPluggableAllocator({str(tmp_path / "plain.so")!r}, "take", "give")
 torch.cuda.memory.change_current_allocator(plugged)
 x = torch.ones(1 << 20, device="cuda")
-print(P.dot(x, x).item(), "parts=" in P.explain(P.dot, x, x))
+print(P.dot(x, x).item(), "split_k=" in P.explain(P.dot, x, x))
 """
     run = run_python("-c", script)
     assert run.stdout == "1048576.0 True\n", run.stderr

@@ -34,7 +34,7 @@ def test_either_side_with_every_flag(dtype, device):
 
 def test_two_rows_read_the_panels_and_one_streams_the_matrix():
     packed = P.prepack(torch.ones(256, 512))
-    assert kernels(P.matmul, torch.ones(1, 256), packed) == ["skinny"]
+    assert kernels(P.matmul, torch.ones(1, 256), packed) == ["combined_rows"]
     assert kernels(P.matmul, torch.ones(2, 256), packed) == ["packed"]
     assert P.matmul(packed, packed, transpose_y=True).eq(512).all()
 

@@ -4,11 +4,11 @@ import torch
 
 from torch_paddle_ops import _thresholds
 
-from . import contractions, factorizations, maps
+from . import contraction, linalg, map
 from .draw import Draw
 
-FAMILIES = [contractions, maps, contractions, factorizations, maps]
-# The vendor class follows torch's settings, which let cuBLAS add up its parts in 16 bits.
+FAMILIES = [contraction, map, contraction, linalg, map]
+# Our BLAS calls follow torch's settings, which let cuBLAS add up a split sum in 16 bits.
 torch.backends.cuda.matmul.allow_fp16_reduced_precision_reduction = False
 torch.backends.cuda.matmul.allow_bf16_reduced_precision_reduction = False
 

@@ -181,7 +181,7 @@ def check(draw):
             allowed += torch.finfo(dtype).eps * magnitude
         overflows = expected.abs() + allowed > torch.finfo(dtype).max
         expect(name, precise(result).masked_fill(overflows, 0), expected * ~overflows, allowed)
-    if draw.random() < 0.1 and "vendor" not in P.explain(
+    if draw.random() < 0.1 and "blas" not in P.explain(
         derivatives, ours, operands, cotangent, directions
     ):
         assert_repeats(derivatives, ours, operands, cotangent, directions)

@@ -1,6 +1,6 @@
 #include "core/visit.h"
 #include "harness.h"
-#include "plan/contraction/plan.h"
+#include "plan/contraction/planner.h"
 
 namespace paddle_ops::tests {
 namespace {
@@ -11,7 +11,7 @@ struct Sizes {
   int64_t batch, m, k, n;
 };
 
-// Every class, with sizes on both sides of each vector width.
+// Sizes on both sides of each vector width.
 constexpr Sizes kSizes[] = {
     {1, 1, 1, 1},    {37, 3, 3, 3},   {17, 4, 4, 1},   {9, 2, 7, 5},     {5, 12, 12, 11},
     {131, 1, 3, 1},  {67, 1, 1, 3},   {35, 1, 13, 1},  {19, 1, 1, 47},   {19, 1, 1, 40},
@@ -33,13 +33,15 @@ void check(DType dtype, Sizes s, bool x_turned, bool y_turned, bool y_shared, bo
   problem.conjugate[kY] = kIsComplex<T> && y_turned;
   AxesOf<3, 4> all;
   for (const Axis& axis : axes) problem.add(axis), all.push(axis);
-  Limits limits = cpu_limits();
-  limits.vendor_side = limits.scaled_rows_size = kNever;  // those two classes are run from csrc/ops
-  limits.vendor_side_complex = limits.vendor_side_16_bytes = kNever;
-  limits.direct_depth *= direct;
-  limits.uncached_bytes = x_turned ? kNever : 0;
-  limits.cached_bytes = x_turned == y_shared ? kNever : 0;
-  const Job job{plan(problem, limits), x.data(), y.data(), out.data()};
+  problem.threads = runtime.threads();
+  Hardware cpu(Backend::cpu, vector_bytes());
+  Thresholds thresholds(cpu);
+  // BLAS and the map are run from csrc/ops.
+  thresholds.blas_smallest_side = thresholds.scaled_rows_size = kNever;
+  thresholds.direct_depth *= direct;
+  cpu.uncached_bytes = x_turned ? kNever : 0;
+  thresholds.cached_bytes = x_turned == y_shared ? kNever : 0;
+  const Job job{plan(problem, thresholds), x.data(), y.data(), out.data()};
   paddle_ops_contraction.run(job, runtime);
 
   std::vector<Exact> expected(s.batch * s.m * s.n);

@@ -16,6 +16,7 @@
 #include "core/axes.h"
 #include "core/backend.h"
 #include "core/rounding.h"
+#include "plan/thresholds.h"
 
 PADDLE_OPS_FAMILY(contraction::Kernels, contraction);
 PADDLE_OPS_FAMILY(linalg::LuKernels, lu);
@@ -28,6 +29,8 @@ using Exact = std::complex<double>;
 inline bool guard_at_end = false;
 inline int checks = 0, failures = 0;
 inline std::mt19937 generator;
+
+inline int vector_bytes() { return vector_bytes_of(paddle_ops_contraction.backend); }
 
 class GuardedRuntime final : public Runtime {
  public:

@@ -1,5 +1,6 @@
 // Tests one library of CPU kernels, which must be for the instruction set named on the command
 // line.
+#include "core/visit.h"
 #include "harness.h"
 
 int main(int count, char** arguments) {
@@ -11,6 +12,7 @@ int main(int count, char** arguments) {
   for (const bool at_end : {false, true}) {
     guard_at_end = at_end;
     for (int i = 0; i <= static_cast<int>(DType::complex128); ++i) {
+      if (!(PADDLE_OPS_DTYPES >> i & 1)) continue;
       const DType dtype{i};
       test_contractions(dtype), test_factorizations(dtype), test_maps(dtype);
     }

@@ -1,6 +1,7 @@
 #include "harness.h"
 #include "math/map/elementwise.h"
-#include "plan/map/plan.h"
+#include "math/map/functor_kernels.h"
+#include "plan/map/planner.h"
 
 namespace paddle_ops::tests {
 namespace {
@@ -29,16 +30,21 @@ void check(DType dtype, Sizes sizes, int kept) {
     product[i] = x[i] * y[j], by_x[i] = g[i] * std::conj(y[j]), by_y[j] += g[i] * std::conj(x[i]);
   }
 
-  Limits limits = cpu_limits();
-  limits.map_largest_tile = limits.map_smallest_tile = 512;
-  limits.uncached_bytes = kept % 2 ? kNever : 0;
-  limits.map_cached_bytes = kept == 3 ? 0 : kNever;
-  constexpr int multiply = elementwise::place_of<elementwise::Multiply>();
-  const Job job{plan(dtype, forward, 2, -1, limits), {x.data(), y.data()}, {}, {out.data()}, false};
+  Hardware cpu(Backend::cpu, vector_bytes());
+  Thresholds thresholds(cpu);
+  thresholds.largest_tile = thresholds.smallest_tile = 512;
+  cpu.uncached_bytes = kept % 2 ? kNever : 0;
+  thresholds.cached_bytes = kept == 3 ? 0 : kNever;
+  using elementwise::Multiply;
+  constexpr int multiply = elementwise::place_of<Multiply>();
+  const Problem problem{dtype, forward, 2, -1, kernels_of_functor<Multiply>()};
+  const Job job{plan(problem, thresholds), {x.data(), y.data()}, {}, {out.data()}, false};
   paddle_ops_map.run(multiply, false, job, runtime);
   expect(describe(job.plan), out, product);
   if (is_integer(dtype)) return;
-  const Job gradient{plan(dtype, backward, 3, part < whole ? kOutput + 1 : -1, limits),
+  const Problem of_gradient{dtype, backward, 3, part < whole ? kOutput + 1 : -1,
+                            kernels_of_functor<Multiply::Gradient>()};
+  const Job gradient{plan(of_gradient, thresholds),
                      {g.data(), x.data(), y.data()},
                      {},
                      {dx.data(), dy.data()},
@@ -60,8 +66,9 @@ void check_costly(DType dtype, int64_t count, Reference reference) {
   }
   Axes axes;
   axes.push({count, {1, 1, 0, 0, 1}});
-  const Job job{
-      plan(dtype, axes, 2, -1, cpu_limits()), {x.data(), y.data()}, {}, {out.data()}, false};
+  const Hardware cpu(Backend::cpu, vector_bytes());
+  const Problem problem{dtype, axes, 2, -1, kernels_of_functor<Functor>()};
+  const Job job{plan(problem, Thresholds(cpu)), {x.data(), y.data()}, {}, {out.data()}, false};
   paddle_ops_map.run(elementwise::place_of<Functor>(), false, job, runtime);
   expect(describe(job.plan) + " costly", out, expected);
 }

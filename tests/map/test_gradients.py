@@ -56,7 +56,7 @@ def test_higher_derivatives_of_a_whole_power_at_zero():
 
 def test_both_gradients_take_one_pass_and_only_what_they_read_is_saved():
     x, y = random((4, 3), requires_grad=True), random((3,), requires_grad=True)
-    assert kernels(grad, P.multiply(x, y), (x, y), x) == ["map+sum"]
+    assert kernels(grad, P.multiply(x, y), (x, y), x) == ["tiles+sum"]
     saved = []
     with torch.autograd.graph.saved_tensors_hooks(lambda t: saved.append(t.shape), lambda _: None):
         P.add(x, y), P.subtract(x, y), P.multiply(x, y.detach())

@@ -1,6 +1,6 @@
-// The direct class: short sums of floats, straight from memory and in the result's order. The
+// The direct kernel: short sums of floats, straight from memory and in the result's order. The
 // K rows of y stay in vectors just wide enough for them, and x scales them for each row of the
-// result. Such products wait for memory, so narrow vectors cost nothing, and staging would.
+// result. Such products wait for memory, so narrow vectors cost nothing, but packing would.
 #include "core/visit.h"
 #include "cpu/contraction/kernels.h"
 #include "cpu/contraction/outlet.h"
@@ -14,13 +14,13 @@ namespace {
 
 using namespace contraction;
 
-// A block is this many bytes of the result, or this many rows if that is more. The longer one was
-// 4% faster on Zen 3, and twice that was slower again.
+// A block is this many bytes of the result, or this many rows if that is more. On Zen 3, 2048 bytes
+// were 4% faster than 1024, and 4096 were slower again.
 constexpr int64_t kBlockBytes = isa::kVectorBytes == 32 ? 2048 : 1024, kFewestRows = 16;
-// Setting up the widening of 16-bit operands must pay.
+// 16-bit operands take several blocks at once, to spread the cost of starting their conversion.
 template <class T>
 constexpr int kBlocksAtOnce = sizeof(T) == 2 ? 4 : 1;
-// Short blocks keep reads and writes in step, which a product that fits the cache has no need of.
+// Short blocks interleave reads with writes. A product that fits the cache can take longer ones.
 constexpr int64_t kCachedBlockBytes = 8192;
 static_assert(kCachedBlockBytes <= kFewestRows * kWidestDirect * sizeof(float),
               "the outlet's size");
@@ -74,7 +74,8 @@ PADDLE_OPS_KERNEL int64_t multiply_lone_rows(const Block<T>& block, int64_t dept
   const int64_t count = block.count, row = block.columns, vectors = ceil_div(row, lanes);
   const int64_t spare = block.y_end - block.y - (depth - 1) * term[kY] - vectors * lanes;
   // Taking turns hides from the hardware's prefetcher that adjacent matrices are one stream.
-  // Large ones are each long enough for it, and asking for them all at once would stall.
+  // So small ones are prefetched here. A large one is a stream of its own, and prefetching all of
+  // it at once would stall.
   const bool streams =
       block.y_streams && matrix[kY] == depth * row && matrix[kY] * sizeof(T) <= 8 * kLine;
   int64_t done = 0;
@@ -102,7 +103,7 @@ PADDLE_OPS_KERNEL int64_t multiply_lone_rows(const Block<T>& block, int64_t dept
   return done;
 }
 
-// Each store runs on into the next row, which is written after it.
+// A store may overrun into the next row of the result, which is written afterwards.
 template <class V, int K, class T>
 PADDLE_OPS_KERNEL void multiply_block(const Block<T>& given) {
   const Block<T> block = given;
@@ -262,7 +263,7 @@ void run_direct(const Job& job, const Runtime& runtime) {
         block.count -= done, block.x += done * block.matrix[kX];
         first_column += done * block.matrix[kY], out += done * each;
       }
-      // The last columns come first, since only their stores run on.
+      // The last columns come first, since their stores overrun the first columns of the next row.
       for (int64_t j = last; j >= 0 && block.count; j -= kernel.lanes) {
         block.y = first_column + j * columns.stride[kY], block.out = out + j;
         block.columns = std::min(kernel.lanes, column.size - j);

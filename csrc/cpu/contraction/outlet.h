@@ -1,5 +1,5 @@
-// Writing a long run of results from start to end, through a buffer in L1. The writer may then run
-// past each piece that it writes, and memory only ever sees whole lines.
+// Writing a long run of results from start to end, through a buffer in L1. The kernel may then
+// overrun each piece that it writes, and memory is written only in whole cache lines.
 #pragma once
 
 #include "cpu/simd/cache.h"
@@ -23,7 +23,7 @@ class Outlet {
 
   A* place() { return buffer_ + held_; }
 
-  // Passes on that many numbers from place().
+  // Scales and writes out that many numbers, which the kernel has put at place().
   PADDLE_OPS_KERNEL void advance(int64_t count) {
     count += held_;
     int64_t done = std::min<int64_t>(count, -reinterpret_cast<uintptr_t>(to_) % kLine / sizeof(T));

@@ -44,7 +44,7 @@ void reduce_matrices(const Job& job, void* partials, int64_t begin, int64_t end,
       const auto y = stage(space.data() + groups * x_runs.elements(),
                            static_cast<const T*>(job.y) + at[kY] + k_at[kY], y_runs,
                            lane.stride[kY], count, plan.conjugate[kY]);
-      // The groups of a block are the sum, so that a result stays in a register across them.
+      // The block's vectors of terms play the part of K, so each result stays in a register.
       const int64_t staged = ceil_div(count, kLanes<T>);
       for (int64_t k = 0; k < inner.size; ++k)
         multiply<W>({sums, n.size, 1, 0},

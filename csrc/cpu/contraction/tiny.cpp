@@ -23,7 +23,8 @@ class TinyKernel {
         k_(job.plan.k.innermost()),
         lane_(job.plan.batch[job.plan.lane]),
         blocks_(job.plan.batch) {
-    // Where a sum strides across the lanes' rows, few long rows stream better than many short ones.
+    // If each term of the sum lies in another row of memory, a block takes few terms: a few long
+    // rows stream better than many short ones.
     const auto is_across = [&](int t) { return lane_.stride[t] < k_.stride[t]; };
     const bool across =
         (is_across(kX) && is_across(kY)) || lane_.stride[kX] == 1 || lane_.stride[kY] == 1;

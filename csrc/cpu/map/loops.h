@@ -9,7 +9,8 @@ namespace paddle_ops::cpu::map_detail {
 
 using namespace map;
 
-// What may become of an output at once, a line at a time, instead of being stored.
+// What to do with an output: store it, drop it, store it past the cache, or add it to a sum. A loop
+// can do the last three a cache line at a time, which saves a second pass.
 enum class Fate : uint8_t { stored, dropped, uncached, added };
 
 // `count` rows of `length` elements, the first of which lies at `first` in the job's tensors.
@@ -18,8 +19,8 @@ struct Rows {
   int64_t count, length;
 };
 
-// A functor, with its type forgotten. `run` returns for how many elements it met the fates, if it
-// was given any. It only stores the rest, and nothing is added until the caller does it.
+// A functor, with its type erased. If `run` is given fates, it returns the number of elements to
+// which it applied them. It only stores the results of the rest, which the caller must then add.
 struct Loop {
   int64_t (*run)(const void* functor, const void* const* inputs, void* const* outputs,
                  int64_t count, const Fate* fates, void* sums);
@@ -100,9 +101,9 @@ PADDLE_OPS_KERNEL int64_t run_functor(const void* erased, const void* const* fro
   return done;
 }
 
-// Straight from the tensors to the results. In the cache, laying inputs out would take as long as
-// a cheap functor does. The last vector of a row overlaps its neighbour. `Moving` has a bit for
-// each input that moves along a row, or is 0 if only the plan knows.
+// The rows kernel, which reads the tensors in place. In the cache, copying inputs into tiles would
+// take as long as a cheap functor does. The last vector of a row overlaps its neighbour. `Moving`
+// has a bit for each input that moves along a row, or is 0 if only the plan knows.
 template <class Functor, class T, int Moving>
 PADDLE_OPS_KERNEL void run_rows(const void* erased, const Job& job, const Rows& rows) {
   using A = Acc<T>;

@@ -1,5 +1,6 @@
-// The broadcast kernel. Each input that is not dense already is laid out in the cache. The functor
-// then runs over plain arrays, a short block at a time. Nothing here is compiled for each functor.
+// The broadcast map on the CPU. In the tiles kernel, each input that is not dense already is laid
+// out in the cache. The functor then runs over plain arrays, a short block at a time. Nothing here
+// is compiled for each functor.
 #pragma once
 
 #include <numeric>

@@ -17,7 +17,7 @@ struct Guess {
 
 template <class V>
 PADDLE_OPS_INLINE Guess<V, 2> shortcut(elementwise::Divmod, V x, V y) {
-  V whole{}, rest;              // within one of the quotient, and exactly what that leaves
+  V whole{}, rest;              // a quotient that may be off by one, and its exact remainder
   V zero_whole{}, zero_rest{};  // zeros with Python's signs
   MaskOf<V> sure;
   if constexpr (std::is_integral_v<LaneOf<V>>) {
@@ -88,7 +88,7 @@ constexpr bool kHasShortcut =
     kIsCostly<Functor> && kLanes<A> > 1 && !kIsComplex<A> &&
     !(std::is_integral_v<A> && std::is_same_v<Functor, elementwise::Power>);
 
-// In place of run_functor. It meets no fates.
+// In place of run_functor. It only stores its results, and leaves every other Fate to the caller.
 template <class Functor, class A>
 PADDLE_OPS_KERNEL int64_t run_shortcut(const void* functor, const void* const* from,
                                        void* const* to, int64_t count, const Fate*, void*) {

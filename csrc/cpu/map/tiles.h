@@ -12,7 +12,7 @@ PADDLE_OPS_INLINE void expand_row(Acc<T>* to, const T* from, int64_t stride, int
   if (stride == 0) {
     const Wide<T> repeated = splat(widen(*from));
     store(to, repeated);
-    // Stores that straddle lines made a whole product of rows and numbers 1.4 times as slow.
+    // Stores that straddle cache lines made scaling each row by a number 1.4 times as slow.
     const int64_t aligned = kLanes<T> - reinterpret_cast<uintptr_t>(to) / sizeof *to % kLanes<T>;
     for (int64_t i = aligned; i < count; i += kLanes<T>) store(to + i, repeated);
   } else if (stride == 1) {

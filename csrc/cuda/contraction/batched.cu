@@ -1,4 +1,4 @@
-// The batched class: dense batches of matrices too large for the tiny kernel to read through L1,
+// The batched kernel: dense batches of matrices too large for the tiny kernel to read through L1,
 // and too small to fill the packed kernel's tiles. A block copies a run of them into shared memory
 // as they are, and each thread computes a square of one product.
 #include "core/unroll.h"
@@ -123,7 +123,8 @@ void launch_batched(const Job& job, const Runtime& runtime) {
                        {int(k.stride[kX]), int(k.stride[kY])}});
 }
 
-// With the square that needs the fewest reads of shared memory, but leaves several for a matrix.
+// A thread's square of results gets the side that needs the fewest reads of shared memory, unless
+// the matrices are so small that too few threads would share one.
 template <class T>
 void launch_best(const Job& job, const Runtime& runtime) {
   const auto reads = [&](int side) {

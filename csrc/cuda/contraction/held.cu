@@ -1,8 +1,8 @@
-// The held class: one long 16-bit operand times many narrow matrices, on tensor cores. A batched
+// The held kernel: one long 16-bit operand times many narrow matrices, on tensor cores. A batched
 // product would read the long one again for each. Here a warp holds columns of several matrices in
 // its registers, and the rows stream past them through shared memory.
 //
-// Neither the terms nor the columns need reach the tensor cores in order. So a lane takes eight
+// The tensor cores may get the terms and the columns in any order. So a lane takes eight
 // neighbouring terms, and ends with eight neighbouring results: every access is 16 bytes wide.
 #include "core/unroll.h"
 #include "cuda/contraction/kernels.cuh"
@@ -112,7 +112,8 @@ __global__ void __launch_bounds__(kWarps* kWarp, kBlocksAtOnce)
   }
 }
 
-// The rows of a block that finish soonest, if loading its columns takes as long as 128 do.
+// The number of rows for each block that ends the launch soonest. Loading the columns of a block is
+// taken to cost as much as 128 rows.
 int64_t rows_per_block(int64_t m, int64_t column_blocks, int64_t blocks_at_once) {
   std::pair<int64_t, int64_t> best{kNever, m};
   for (int waves = 1; waves <= 8; ++waves) {

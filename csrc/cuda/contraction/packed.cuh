@@ -1,4 +1,4 @@
-// The packed class: a tiled matrix product over any axes and strides. A block finds its rows,
+// The packed kernel: a tiled matrix product over any axes and strides. A block finds its rows,
 // columns and terms through tables of offsets, packs them into shared memory one slice of k ahead
 // of the arithmetic, and keeps its tile of the result in registers.
 #pragma once

@@ -1,4 +1,4 @@
-// The reduce class. A team of up to 32 lanes shares out one part of a long sum; each lane keeps a
+// The reduce kernel. A team of up to 32 lanes shares out one part of a long sum; each lane keeps a
 // small tile of results in registers, and the team adds its tiles by shuffles at the end.
 #include "core/unroll.h"
 #include "cuda/contraction/kernels.cuh"

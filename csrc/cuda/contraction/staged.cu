@@ -1,4 +1,4 @@
-// The staged class: batches of small 16-bit matrices, on tensor cores. A block copies whole
+// The staged kernel: batches of small 16-bit matrices, on tensor cores. A block copies whole
 // matrices into shared memory, padded so that any size and alignment is as good as a round one. Its
 // warps take 16 rows each, and the results leave through shared memory again, in wide stores.
 #include "core/unroll.h"

@@ -1,4 +1,4 @@
-// The tall class: very many dense float32 rows times one small matrix, where the rows are of no
+// The tall kernel: very many dense float32 rows times one small matrix, where the rows are of no
 // round length, and so no other kernel can read them in wide accesses. A warp copies 64 of them
 // into shared memory as they are, and its results leave through the same place.
 #include "core/unroll.h"

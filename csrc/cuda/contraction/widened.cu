@@ -1,4 +1,4 @@
-// The widened class: single and double precision on the float64 tensor cores. Where those are as
+// The widened kernel: single and double precision on the float64 tensor cores. Where those are as
 // fast as the float32 units, they need far fewer instructions, which leaves time for finding
 // elements at any strides. No bit of an operand is lost, as it would be in TF32.
 // A complex product is a real one with twice the terms and twice the columns.
@@ -139,7 +139,7 @@ struct Square {
   double sums[kRowTiles][kColumnTiles][4] = {};
 
   __device__ __forceinline__ Square(int rows_left, int columns_left) {
-    const int warp = from_lane(threadIdx.x / kWarp, 0, kWarp);  // shows that the lanes agree
+    const int warp = from_lane(threadIdx.x / kWarp, 0, kWarp);  // now known to be uniform
     row = warp % (Rows / kSide) * kTileRows, column = warp / (Rows / kSide) * kGroup<T>;
     row_tiles = (rows_left - row + kRowStep - 1) / kRowStep;
     column_tiles = (columns_left - column + kColumnStep - 1) / kColumnStep;

@@ -1,6 +1,6 @@
-// The broadcast map of 16-bit floats, without a sum. Tiles of an odd length would halve the width
-// of their accesses, so each thread instead takes 16 bytes of the output, whatever rows they are
-// in.
+// The flat kernel: the broadcast map of 16-bit floats, without a sum. Tiles of an odd length would
+// halve the width of their accesses, so each thread instead takes 16 bytes of the output, whatever
+// rows they are in.
 #pragma once
 
 #include "core/unroll.h"

@@ -1,6 +1,6 @@
-// The broadcast kernel. A block is a task, and each thread keeps a few neighbouring places of the
-// tile throughout. It moves them as one access in every tensor where it finds them contiguous and
-// aligned, and loads several steps before it uses any.
+// The broadcast map's tiles kernel. A block is a task, and each thread keeps a few neighbouring
+// elements of the tile, its places, throughout. It moves them as one access in every tensor where
+// it finds them contiguous and aligned, and loads several steps before it uses any.
 #pragma once
 
 #include "core/unroll.h"
@@ -93,8 +93,8 @@ struct Access {
         if (d < count) to[d] = *reinterpret_cast<const Words<Stored>*>(first);
       return;
     }
-    // The last step is read again, since a branch would make each load wait for the one before. So
-    // would a copy in place of that load, if the compiler could see the repetition.
+    // A step that does not exist reads the last one again. A branch would make each load wait for
+    // the one before, as would the copy that the compiler makes if it can see the repetition.
 #pragma unroll
     for (int d = 0; d < Depth; ++d) {
       to[d] = gather();

@@ -67,9 +67,7 @@ inline void bind_thresholds(pybind11::module_& module) {
              });
   // It must be the one whose kernels will run, since some of those need vectors.
   module.def("plan_for_instruction_set", [](const std::string& name) {
-    const std::map<std::string, int> vector_bytes{
-        {"scalar", 0}, {"neon", 16}, {"avx2", 32}, {"avx512", 64}};
-    stored_thresholds(c10::kCPU).hardware.vector_bytes = vector_bytes.at(name);
+    stored_thresholds(c10::kCPU).hardware.vector_bytes = vector_bytes_of(name);
   });
   // For tests, which plan for GPUs that the machine lacks.
   module.def("imagine_gpu", [](const std::string& device, int capability, int shared_bytes) {

@@ -61,8 +61,4 @@ bool reuses_operands(const Product& p) {
 
 bool has_short_or_strided_sums(const Product& p) { return is_short_sum(p) || !sum_is_nearest(p); }
 
-bool has_few_results(const Product& p) {
-  return p.longest_inner_side() <= p.t.register_side || p.narrow == 1;
-}
-
 }  // namespace paddle_ops::contraction

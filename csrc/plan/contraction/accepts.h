@@ -20,9 +20,6 @@ bool reuses_operands(const Product& product);
 // Lanes that shared a sum would have little to do, or would have to gather its terms.
 bool has_short_or_strided_sums(const Product& product);
 
-// All the results of a sum fit the registers, or there is only one row of them.
-bool has_few_results(const Product& product);
-
 inline bool is_anything(const Product&) { return true; }
 
 }  // namespace paddle_ops::contraction

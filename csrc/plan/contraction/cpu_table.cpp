@@ -101,6 +101,11 @@ bool is_bound_by_writes(const Product& p) {
          reuses_operands(p);
 }
 
+// All the results of a sum fit the registers, or there is only one row of them.
+bool has_few_results(const Product& p) {
+  return p.longest_inner_side() <= p.t.register_side || p.narrow == 1;
+}
+
 bool as_packed_matrices(Plan& plan, const Product& p) {
   keep_result_matrix(plan, p.matrix);
   return as_packed(plan, p);
