@@ -198,7 +198,8 @@ bool has_short_strided_vector(const Plan& plan, const Hardware& cpu) {
 
 }  // namespace
 
-const Table kCpuTable{{
+const Table kCpuTable{// The kind of product, the test for it, and how it is computed.
+                      {
                           {"prepacked", is_prepacked, as_posed<Kernel::packed>},
                           {"direct", suits_direct, as_matrices<Kernel::direct>},
                           {"few rows", is_few_rows_times_matrices, as_packed_matrices},
@@ -215,6 +216,7 @@ const Table kCpuTable{{
                           {"few results", has_few_results, as_dots_or_shared_sums},
                           {"anything else", is_anything, as_packed},
                       },
+                      // A kernel, the one that it replaces, and when.
                       {
                           {Kernel::short_rows, Kernel::tiny, has_short_rows},
                           {Kernel::columns, Kernel::tiny, multiplies_columns},

@@ -124,7 +124,8 @@ bool rows_cannot_be_staged(const Plan& plan, const Hardware& gpu) {
 
 }  // namespace
 
-const Table kCudaTable{{
+const Table kCudaTable{// The kind of product, the test for it, and how it is computed.
+                       {
                            {"blas before staged", is_large_for_staged, as_blas_calls},
                            {"staged", suits_staged, as_matrices<Kernel::staged>},
                            {"held", suits_held, as_posed<Kernel::held>},
@@ -138,9 +139,9 @@ const Table kCudaTable{{
                            {"blas", suits_blas, as_blas_calls},
                            {"reused operands", reuses_operands, as_packed},
                            {"short or strided sums", has_short_or_strided_sums, as_stream},
-                           {"few results", has_few_results, as_dots_or_shared_sums},
-                           {"anything else", is_anything, as_packed},
+                           {"anything else", is_anything, as_dots_or_shared_sums},
                        },
+                       // A kernel, the one that it replaces, and when.
                        {
                            {Kernel::points, Kernel::tiny, transforms_points},
                            {Kernel::packed, Kernel::batched, is_misaligned},
