@@ -13,7 +13,7 @@ from torch.autograd import grad
 
 import torch_paddle_ops as P
 
-from ..helpers import rerouting_at_any_size
+from ..helpers import rerouted, rerouting_at_any_size
 
 BATCH, COPIES = 6, 12
 
@@ -204,10 +204,11 @@ def faults(family, n, dtype, device):
         operands = layout(x.to(device)), g.to(device), v.to(device)
         ours = by_autograd(P.linalg, P.compat.slogdet, *operands)
         compare(f"P, by {name}", ours, by_row_pivoting(x, g, v))
-        with rerouting_at_any_size():
-            rerouted = by_autograd(torch.linalg, torch.linalg.slogdet, *operands)
+        with rerouting_at_any_size() as report:
+            accelerated = by_autograd(torch.linalg, torch.linalg.slogdet, *operands)
+        assert {"det", "slogdet"} <= rerouted(report)  # inv is declined if x may be singular
         torchs = by_autograd(torch.linalg, torch.linalg.slogdet, *operands)
-        compare(f"rerouted, by {name}", rerouted, torchs)
+        compare(f"rerouted, by {name}", accelerated, torchs)
     return found
 
 

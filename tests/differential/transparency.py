@@ -7,7 +7,7 @@ import torch
 from torch.autograd import forward_ad, grad
 from torch.testing import assert_close
 
-from ..helpers import rerouting_at_any_size
+from ..helpers import rerouted, rerouting_at_any_size
 from ..linalg.samples import well_conditioned
 from .draw import Draw
 
@@ -158,14 +158,17 @@ class Program:
 
 
 def check_seed(seed, device):
+    """Returns whether the program's call was rerouted. Some are rightly declined."""
     theirs = Program(seed, device)
-    with rerouting_at_any_size():
+    with rerouting_at_any_size() as report:
         ours = Program(seed, device)
     where = f"seed {seed} on {device}: {theirs.draw.notes}"
     assert theirs.is_view or not ours.is_view, f"{where}: the result is a view"
     for a, b in zip(ours.seen, theirs.seen, strict=False):
         if theirs.is_beyond_torch and isinstance(b[1], str):
-            return
+            break
         assert a[:2] == b[:2], f"{where}: {a[:2]}, but in torch {b[:2]}"
         assert_close(a[2:], b[2:], equal_nan=True, msg=lambda text, a=a: f"{where}: {a[0]}: {text}")
-    assert len(ours.seen) == len(theirs.seen), where
+    else:
+        assert len(ours.seen) == len(theirs.seen), where
+    return bool(rerouted(report))

@@ -1,4 +1,4 @@
-"""How a map is cut into tiles and tasks, and that it is right on both sides of each threshold."""
+"""Which kernel a map gets, how it is cut into tiles, and both sides of each threshold."""
 
 import re
 
@@ -8,10 +8,14 @@ from expecttest import assert_expected_inline
 
 import torch_paddle_ops as P
 from torch_paddle_ops import _native, _thresholds
+from torch_paddle_ops._build import libraries
 
+from ..helpers import kernels
+from ..thresholds import declared_thresholds
 from .samples import Sample
 
 
+@pytest.mark.skipif(libraries.chosen_isa() == "scalar", reason="the rows kernel needs vectors")
 def test_plans():
     def plans(table, x, y):
         operands = [torch.empty(shape, requires_grad=True) for shape in (x, y)]
@@ -49,31 +53,80 @@ cuda (500, 1, 3) * (500, 3): map+sum float32 tile=128x3 steps=32 tasks=64 parts=
     )
 
 
-@pytest.mark.parametrize(
-    ("limit", "value", "shapes"),
-    [
-        ("map_largest_tile", 64, [(1000, 64), (1000, 65)]),
-        ("map_smallest_tile", 256, [(5, 256), (5, 257)]),
-        ("map_place_bytes", 40, [(5, 1000), (6, 1000)]),
-        ("map_fewest_terms", 5, [(5, 1000), (6, 1000)]),
-        ("map_most_terms", 40, [(40, 1000), (41, 1000)]),
-        ("map_tasks", 2, [(9, 1000), (10, 1000)]),
-        ("map_interleaves", 1, [(7, 1001), (80, 1001)]),
-        ("uncached_bytes", 40_000, [(99, 101), (100, 101)]),
-        ("map_cached_bytes", 40_000, [(99, 101), (100, 101)]),
-    ],
-)
-@pytest.mark.parametrize("as_on_a_gpu", [False, True])
-def test_both_sides_of_a_threshold(as_on_a_gpu, limit, value, shapes, device):
-    moved = _native.module.limits("cuda") if as_on_a_gpu else {}
-    moved |= {"map_tasks": 1, "map_largest_tile": 512, "map_smallest_tile": 512}
-    moved |= {"map_cached_bytes": 0, limit: value}
-    if limit == "map_fewest_terms":
-        moved["map_tasks"] = 1000
-    with _thresholds.limits(device, **moved):
-        for rows, columns in shapes:
+def test_rows_go_to_the_rows_kernel_if_the_functor_and_the_cpu_have_one(device):
+    if device == "cuda":
+        pytest.skip("the rows kernel is the CPU's")
+    sample = Sample((50, 100), (100,))
+    x, y = sample.operands("multiply", torch.float32, device)
+    has_vectors = "[scalar]" not in P.explain(P.multiply, x, y)
+    assert kernels(P.multiply, x, y) == ["rows" if has_vectors else "tiles"]
+    sample.check_values("multiply", [x, y])
+    for costly_or_predicate in (P.remainder, P.less_than):
+        assert kernels(costly_or_predicate, x, y) == ["tiles"]
+
+
+def test_two_16_bit_tensors_go_to_the_flat_kernel_of_a_gpu(cuda):
+    sample = Sample((48, 101), (101,))
+    x, y = sample.operands("multiply", torch.float16, cuda)
+    assert kernels(P.multiply, x, y) == ["flat"]
+    sample.check_values("multiply", [x, y])
+    assert kernels(P.multiply, x.float(), y.float()) == ["tiles"]
+    assert kernels(P.multiply, x[:47], y) == ["tiles"]  # a thread takes 8 elements
+    assert kernels(P.multiply, x, 2.0) == kernels(P.less_than, x, y) == ["tiles"]
+
+
+# The tiles kernel, with small tiles, cut in the same way on every device.
+TILES = {
+    "map_tasks": 1,
+    "map_place_bytes": 512,
+    "map_interleaves": 0,
+    "map_largest_tile": 512,
+    "map_smallest_tile": 512,
+    "map_cached_bytes": 0,
+    "map_shortest_row": _thresholds.NEVER,
+}
+CACHED = {"map_cached_bytes": 1 << 30}
+# For each threshold: a value, a shape whose plans change when that grows by 1, and other changes.
+CASES = {
+    "map_tasks": (2, (20, 512), {}),
+    "map_place_bytes": (39, (5, 512), {}),
+    "map_fewest_terms": (5, (6, 512), {"map_tasks": 1000}),
+    "map_most_terms": (40, (41, 512), {}),
+    "map_interleaves": (0, (80, 1001), {"map_tasks": 30}),
+    "map_largest_tile": (64, (1000, 65), {}),
+    "map_smallest_tile": (255, (1, 1024), {}),
+    "map_cached_bytes": (40_003, (100, 100), {"map_cached_tile": 128}),
+    "map_cached_tile": (64, (1000, 65), CACHED),
+    "map_shortest_row": (403, (100, 100), CACHED),
+    "uncached_bytes": (40_003, (100, 100), {**CACHED, "map_cached_tile": 128}),
+}
+
+
+def test_every_threshold_has_a_case():
+    declared = {f"map_{name}" for name in declared_thresholds("map")}
+    assert CASES.keys() == declared - {"map_aten_row"} | {"uncached_bytes"}
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_both_sides_of_a_threshold(name, device):
+    value, (rows, columns), moved = CASES[name]
+    plans = []
+    for side in (value, value + 1):
+        with _thresholds.limits(device, **TILES | moved | {name: side}):
+            plans.append("")
             for other in [(columns,), (rows, 1)]:
                 sample = Sample((rows, columns), other)
-                operands = sample.operands("multiply", torch.float32, device)
-                sample.check_values("multiply", operands)
-                sample.check_sums("multiply", operands)
+                operands = sample.operands("multiply", torch.float32, device, requires_grad=True)
+                sample.check_values("multiply", [t.detach() for t in operands])
+                plans[-1] += P.explain(sample.check_sums, "multiply", operands)
+    if name == "map_shortest_row" and re.search(r"\[(scalar|cuda)\]", plans[0]):
+        pytest.skip("only a CPU with vectors has the rows kernel")
+    assert plans[0] != plans[1]
+
+
+def test_aten_takes_long_rows_of_small_integers():
+    x = torch.ones(5, 100, dtype=torch.int8)
+    for longest, is_atens in [(100, True), (101, False)]:
+        with _thresholds.limits("cpu", map_aten_row=longest):
+            assert ("[aten]" in P.explain(P.add, x, x[0])) == is_atens
+            assert torch.equal(P.add(x, x[0]), 2 * x)

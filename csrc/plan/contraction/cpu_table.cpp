@@ -196,37 +196,42 @@ bool has_short_strided_vector(const Plan& plan, const Hardware& cpu) {
   return sums_are_short_for_lanes(plan, cpu) && has_strided_vector(plan, cpu);
 }
 
+// ---- The table
+
+// The kind of product, the test for it, and how it is computed.
+constexpr std::initializer_list<Row> kCpuRows = {
+    {"prepacked", is_prepacked, as_posed<Kernel::packed>},
+    {"direct", suits_direct, as_matrices<Kernel::direct>},
+    {"few rows", is_few_rows_times_matrices, as_packed_matrices},
+    {"middling rows", scales_middling_rows, as_posed<Kernel::map>},
+    {"elementwise", multiplies_elements, as_posed<Kernel::map>},
+    {"short dots", is_batch_of_short_dots, as_dot_products},
+    {"tiny", is_tiny, as_tiny_matrices},
+    {"shallow", is_shallow, as_stream},
+    {"sums over points", sums_over_points, as_shared_sums},
+    {"blas", suits_blas, as_blas_calls},
+    {"bound by writes", is_bound_by_writes, as_packed_matrices},
+    {"reused operands", reuses_operands, as_packed},
+    {"short or strided sums", has_short_or_strided_sums, as_stream},
+    {"few results", has_few_results, as_dots_or_shared_sums},
+    {"anything else", is_anything, as_packed},
+};
+
+// A kernel, the one that it replaces, and when.
+constexpr std::initializer_list<Substitute> kCpuSubstitutes = {
+    {Kernel::short_rows, Kernel::tiny, has_short_rows},
+    {Kernel::columns, Kernel::tiny, multiplies_columns},
+    {Kernel::scaled_rows, Kernel::tiny, scales_rows},
+    {Kernel::combined_rows, Kernel::tiny, combines_rows},
+    {Kernel::small_weights, Kernel::reduce, sums_small_weights},
+    {Kernel::copied_short_dots, Kernel::reduce, has_short_strided_vector},
+    {Kernel::copied_dots, Kernel::reduce, has_strided_vector},
+    {Kernel::short_dots, Kernel::reduce, has_short_dots},
+    {Kernel::dots, Kernel::reduce, has_contiguous_dots},
+};
+
 }  // namespace
 
-const Table kCpuTable{// The kind of product, the test for it, and how it is computed.
-                      {
-                          {"prepacked", is_prepacked, as_posed<Kernel::packed>},
-                          {"direct", suits_direct, as_matrices<Kernel::direct>},
-                          {"few rows", is_few_rows_times_matrices, as_packed_matrices},
-                          {"middling rows", scales_middling_rows, as_posed<Kernel::map>},
-                          {"elementwise", multiplies_elements, as_posed<Kernel::map>},
-                          {"short dots", is_batch_of_short_dots, as_dot_products},
-                          {"tiny", is_tiny, as_tiny_matrices},
-                          {"shallow", is_shallow, as_stream},
-                          {"sums over points", sums_over_points, as_shared_sums},
-                          {"blas", suits_blas, as_blas_calls},
-                          {"bound by writes", is_bound_by_writes, as_packed_matrices},
-                          {"reused operands", reuses_operands, as_packed},
-                          {"short or strided sums", has_short_or_strided_sums, as_stream},
-                          {"few results", has_few_results, as_dots_or_shared_sums},
-                          {"anything else", is_anything, as_packed},
-                      },
-                      // A kernel, the one that it replaces, and when.
-                      {
-                          {Kernel::short_rows, Kernel::tiny, has_short_rows},
-                          {Kernel::columns, Kernel::tiny, multiplies_columns},
-                          {Kernel::scaled_rows, Kernel::tiny, scales_rows},
-                          {Kernel::combined_rows, Kernel::tiny, combines_rows},
-                          {Kernel::small_weights, Kernel::reduce, sums_small_weights},
-                          {Kernel::copied_short_dots, Kernel::reduce, has_short_strided_vector},
-                          {Kernel::copied_dots, Kernel::reduce, has_strided_vector},
-                          {Kernel::short_dots, Kernel::reduce, has_short_dots},
-                          {Kernel::dots, Kernel::reduce, has_contiguous_dots},
-                      }};
+const Table kCpuTable{kCpuRows, kCpuSubstitutes};
 
 }  // namespace paddle_ops::contraction

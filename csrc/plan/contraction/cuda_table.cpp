@@ -122,30 +122,35 @@ bool rows_cannot_be_staged(const Plan& plan, const Hardware& gpu) {
          tall_shared_bytes(plan.k[0].size, plan.side(1 - rows)[0].size) > gpu.shared_bytes;
 }
 
+// ---- The table
+
+// The kind of product, the test for it, and how it is computed.
+constexpr std::initializer_list<Row> kCudaRows = {
+    {"blas before staged", is_large_for_staged, as_blas_calls},
+    {"staged", suits_staged, as_matrices<Kernel::staged>},
+    {"held", suits_held, as_posed<Kernel::held>},
+    {"batched", suits_batched, as_matrices<Kernel::batched>},
+    {"tall", suits_tall, as_matrices<Kernel::tall>},
+    {"tiny", is_tiny, as_tiny_matrices},
+    {"shallow", is_shallow, as_stream},
+    {"sums over points", sums_over_points, as_shared_sums},
+    {"blas before widened", blas_leads, as_blas_calls},
+    {"widened", suits_widened, as_widened},
+    {"blas", suits_blas, as_blas_calls},
+    {"reused operands", reuses_operands, as_packed},
+    {"short or strided sums", has_short_or_strided_sums, as_stream},
+    {"anything else", is_anything, as_dots_or_shared_sums},
+};
+
+// A kernel, the one that it replaces, and when.
+constexpr std::initializer_list<Substitute> kCudaSubstitutes = {
+    {Kernel::points, Kernel::tiny, transforms_points},
+    {Kernel::packed, Kernel::batched, is_misaligned},
+    {Kernel::packed, Kernel::tall, rows_cannot_be_staged},
+};
+
 }  // namespace
 
-const Table kCudaTable{// The kind of product, the test for it, and how it is computed.
-                       {
-                           {"blas before staged", is_large_for_staged, as_blas_calls},
-                           {"staged", suits_staged, as_matrices<Kernel::staged>},
-                           {"held", suits_held, as_posed<Kernel::held>},
-                           {"batched", suits_batched, as_matrices<Kernel::batched>},
-                           {"tall", suits_tall, as_matrices<Kernel::tall>},
-                           {"tiny", is_tiny, as_tiny_matrices},
-                           {"shallow", is_shallow, as_stream},
-                           {"sums over points", sums_over_points, as_shared_sums},
-                           {"blas before widened", blas_leads, as_blas_calls},
-                           {"widened", suits_widened, as_widened},
-                           {"blas", suits_blas, as_blas_calls},
-                           {"reused operands", reuses_operands, as_packed},
-                           {"short or strided sums", has_short_or_strided_sums, as_stream},
-                           {"anything else", is_anything, as_dots_or_shared_sums},
-                       },
-                       // A kernel, the one that it replaces, and when.
-                       {
-                           {Kernel::points, Kernel::tiny, transforms_points},
-                           {Kernel::packed, Kernel::batched, is_misaligned},
-                           {Kernel::packed, Kernel::tall, rows_cannot_be_staged},
-                       }};
+const Table kCudaTable{kCudaRows, kCudaSubstitutes};
 
 }  // namespace paddle_ops::contraction
