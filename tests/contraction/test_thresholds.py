@@ -21,7 +21,7 @@ SPLIT = {"stream_part": 256, "reduce_part": 256, "packed_part": 256, **NO_BLAS}
 CASES = {
     "tiny_side": (11, product(12, 12, 12, (20,)), int32, {}),
     "tiny_bytes": (575, product(12, 12, 12, (20,)), int32, {}),
-    "register_side": (8, product(9, 500, 9), int32, {}),
+    "register_side": (8, product(9, 4, 500), int32, {}),
     "streamed_depth": (3, product(40, 4, 40), int32, {}),
     "streamed_narrow_depth": (8, product(500, 9, 6), int32, {}),
     "thin_side": (4, product(5, 20, 500, (2,)), int32, {}),
