@@ -252,7 +252,7 @@ def test_nothing_is_rerouted_or_counted_after_a_block(call, device_type):
 
 def test_the_report_lists_calls_by_operator_and_shape(device_type):
     small, large = random((300, 3, 3), device=device_type), random((300, 300), device=device_type)
-    with P.accelerate() as outer:
+    with _thresholds.limits(device_type, blas_side=256), P.accelerate() as outer:
         small @ small
         with P.accelerate() as inner:
             small @ small, large @ large
@@ -274,8 +274,8 @@ def test_the_report_does_not_grow_without_end():
 
 def test_our_own_calls_to_blas_are_not_rerouted(device_type):
     x = random((2, 300, 300), device=device_type)
-    with P.accelerate() as report:
-        assert kernels(P.matmul, x, x) == ["vendor"]
+    with _thresholds.limits(device_type, blas_side=256), P.accelerate() as report:
+        assert kernels(P.matmul, x, x) == ["blas"]
         torch.bmm(x, x)
     assert [(route.op, route.calls) for route in report] == [("bmm", 1)]
 
