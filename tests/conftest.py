@@ -4,7 +4,7 @@ import pytest
 import torch
 from hypothesis import HealthCheck, settings
 
-from torch_paddle_ops import _native, _thresholds
+from torch_paddle_ops import _native
 from torch_paddle_ops._build import libraries
 
 from .integration.programs import PROGRAMS
@@ -45,12 +45,6 @@ def pytest_collection_modifyitems(config, items):
 @pytest.fixture(autouse=True)
 def _seed():
     torch.manual_seed(0)
-
-
-@pytest.fixture(autouse=True)
-def _the_same_plans_on_every_cpu():
-    with _thresholds.limits("cpu", blas_side=256, blas_side_bfloat16=1 << 62, direct_depth=16):
-        yield
 
 
 @pytest.fixture(params=[*libraries.supported_isas(), _CUDA])

@@ -11,8 +11,8 @@ from functools import partial
 from typing import Any
 
 import torch
-import torch.compiler.config
 
+from . import _torch_private
 from ._build import cache, libraries, sources
 from ._build.libraries import Library
 
@@ -32,11 +32,7 @@ def _tag_compiled_programs(operators: Library) -> None:
     """torch.compile's disk cache cannot see our rules change, and would replay the old ones."""
     paths = [*sources.PACKAGE.glob("*.py"), *sources.PACKAGE.glob("_rules/*.py")]
     rules = {str(path.relative_to(sources.PACKAGE)): path.read_bytes() for path in paths}
-    tag = f"+paddle_ops-{sources.digest(rules, [operators.key])}"
-    config: Any = torch.compiler.config
-    config.cache_key_tag += tag
-    # From torch 2.13 that reaches this thread alone, and the others read the default.
-    config._config["cache_key_tag"].default += tag
+    _torch_private.extend_compile_cache_tag(f"+paddle_ops-{sources.digest(rules, [operators.key])}")
 
 
 def _load_kernels(library: Library) -> str | None:
@@ -66,13 +62,6 @@ def _find_kernels(
     return _load_kernels(libraries.cuda_kernels(architecture))
 
 
-def _hide_from_dynamo(function: Callable[..., object]) -> None:
-    """As `torch.compiler.disable`, which would take seconds to import Dynamo."""
-    frames: Any = torch._C._dynamo.eval_frame
-    skip = frames._FrameAction.SKIP
-    frames.set_code_exec_strategy(function.__code__, frames._FrameExecStrategy(skip, skip))
-
-
 def use_isa(isa: str, substitute: Library | None = None) -> None:
     """Runs an instruction set's kernels from now on. A `substitute` must hold all of them."""
 
@@ -96,5 +85,5 @@ def without_kernels() -> Iterator[None]:
 _isa, _operators = libraries.chosen_isa(), libraries.operators()
 module = _load_operators(_operators)
 _tag_compiled_programs(_operators)
-_hide_from_dynamo(_find_kernels)
+_torch_private.hide_from_dynamo(_find_kernels)
 use_isa(_isa)

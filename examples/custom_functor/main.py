@@ -30,7 +30,6 @@ def build(with_cuda: bool) -> None:
         extra_include_paths=[P.get_include()],
         extra_cflags=[
             "-O3",
-            "-fopenmp",
             "-fno-strict-aliasing",
             *["-mavx2", "-mfma", "-mf16c"] * has_avx2,
         ],

@@ -63,8 +63,6 @@ class Library:
 def operators() -> Library:
     standard = "-std=c++20" if torch.__version__ >= "2.12" else "-std=c++17"
     abi = f"-D_GLIBCXX_USE_CXX11_ABI={int(torch.compiled_with_cxx11_abi())}"
-    # Without OpenMP, at::parallel_for silently runs on one thread.
-    threads = ("-fopenmp",) if torch.backends.openmp.is_available() else ()
     environment = (
         str(torch.__version__),
         str(torch.version.git_version),
@@ -72,9 +70,9 @@ def operators() -> Library:
         sysconfig.get_config_var("SOABI"),
     )
     # Declaring every ATen operator in each file would be a third of the work.
-    flags = (standard, "-O2", *_COMMON, abi, *threads, "-DAT_PER_OPERATOR_HEADERS")
-    compiled = sources.AT_IMPORT.under("ops", ".cpp") + sources.AT_IMPORT.under("plan", ".cpp")
-    return Library("operators", compiled, flags, environment, uses_torch=True)
+    flags = (standard, "-O2", *_COMMON, abi, "-DAT_PER_OPERATOR_HEADERS")
+    ops, plan = (sources.AT_IMPORT.under(folder, ".cpp") for folder in ("ops", "plan"))
+    return Library("operators", ops + plan, flags, environment, joinable=ops, uses_torch=True)
 
 
 def cpu_families() -> dict[str, tuple[str, ...]]:
