@@ -94,7 +94,7 @@ void Signature::check_core(const char* op, size_t i, const at::Tensor& input, Si
   for (size_t a = 0, d = shape.size() - axes.size(); a < axes.size(); ++a, ++d) {
     const c10::SymInt* known = sizes.find(axes[a]);
     TORCH_CHECK_VALUE(!known || agree(*known, shape[d]), op, ": axis ", d, " of ", names_[i], " ",
-                      shape, " must have size ", *known, ", to match the earlier operands");
+                      shape, " must have size ", *known, ", as in the inputs before it");
     if (!known) sizes.core.emplace_back(axes[a], shape[d]);
   }
 }
@@ -105,9 +105,8 @@ void Signature::check_batch(const char* op, size_t i, const at::Tensor& input, S
   if (own.size() > batch.size()) batch.insert(batch.begin(), own.size() - batch.size(), 1);
   for (size_t d = 0, place = batch.size() - own.size(); d < own.size(); ++d, ++place) {
     const auto size = broadcast(batch[place], own[d]);
-    TORCH_CHECK_VALUE(size, op, ": the batch axes do not broadcast: axis ", d, " of ", names_[i],
-                      " ", input.sym_sizes(), " has size ", own[d],
-                      ", where an earlier operand has ", batch[place]);
+    TORCH_CHECK_VALUE(size, op, ": the batches do not broadcast: axis ", d, " of ", names_[i], " ",
+                      input.sym_sizes(), " has size ", own[d], ", not ", batch[place]);
     batch[place] = *size;
   }
 }
