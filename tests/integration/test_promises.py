@@ -1,4 +1,5 @@
-"""What every later release must keep. A line here may be added, but not changed or removed.
+"""What every later release must keep. A line of `interface.txt` may be added, but not changed or
+removed. Running this module adds the new ones.
 
 `exported_program.pt2` is `programs.every_operator`, exported by torch 2.10. It must never be made
 again; `prepacked_format_1.pt`, which `test_prepack.py` opens, neither.
@@ -15,6 +16,7 @@ import torch_paddle_ops as P
 from ..helpers import ops
 
 HERE = Path(__file__).parent
+INTERFACE = HERE / "interface.txt"
 
 
 def signatures(owner=P, prefix="P"):
@@ -39,8 +41,12 @@ def schemas():
             yield str(getattr(ops, name.removeprefix("paddle_ops::")).default._schema)
 
 
+def interface():
+    return [*signatures(), *schemas()]
+
+
 def test_signatures_and_schemas_are_the_pinned_ones():
-    assert [*signatures(), *schemas()] == (HERE / "interface.txt").read_text().splitlines()
+    assert interface() == INTERFACE.read_text().splitlines()
 
 
 def test_a_program_exported_by_the_first_release_still_runs():
@@ -48,3 +54,10 @@ def test_a_program_exported_by_the_first_release_still_runs():
     program = torch.export.load(HERE / "exported_program.pt2")
     assert "paddle_ops" in str(program.graph)
     assert_close(program.module()(*stored["arguments"]), stored["results"])
+
+
+if __name__ == "__main__":
+    pinned, current = INTERFACE.read_text().splitlines(), interface()
+    if lost := set(pinned) - set(current):
+        raise SystemExit("\n".join(["these were changed or removed:", *sorted(lost)]))
+    INTERFACE.write_text("".join(f"{line}\n" for line in current))

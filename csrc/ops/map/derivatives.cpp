@@ -87,30 +87,36 @@ struct GradientArguments {
   }
 };
 
+Tensors gradients_by_formula(const GradientCall& checked, const GradientArguments& given) {
+  Tensors outputs(3);
+  for (size_t i = 0; i < checked.op.inputs.size(); ++i)
+    if (given.mask[i]) outputs[i] = checked.by_formula(i, given.shapes[i]);
+  return outputs;
+}
+
 Tensors compute_gradients(const GradientArguments& given, bool traced) {
   const GradientCall checked(given.tensors, given.name);
   const Declaration& op = checked.op;
+  for (size_t i = 0; i < op.inputs.size(); ++i)
+    TORCH_CHECK_VALUE(!given.mask[i] || at::is_expandable_to(given.shapes[i], checked.shape), kOp,
+                      ": cannot sum ", SymIntArrayRef(checked.shape), " to ",
+                      SymIntArrayRef(given.shapes[i]));
   const BroadcastCall call(kOp, checked.operands, checked.shape, checked.type,
                            op.condition < 0 ? -1 : op.condition + 1);
   const c10::Device device = placed_operand(checked.operands).device();
   std::optional<KernelScope> scope;
   if (!traced) scope.emplace(device);
-  const bool by_formula = !traced && !map_kernels(device, checked.type);
+  if (!traced && !map_kernels(device, checked.type)) return gradients_by_formula(checked, given);
   Tensors outputs(3);
-  for (size_t i = 0; i < op.inputs.size(); ++i) {
-    if (!given.mask[i]) continue;
-    const SymIntArrayRef shape = given.shapes[i];
-    TORCH_CHECK_VALUE(at::is_expandable_to(shape, checked.shape), kOp, ": cannot sum ",
-                      SymIntArrayRef(checked.shape), " to ", shape);
-    outputs[i] =
-        by_formula ? checked.by_formula(i, shape) : call.new_output(shape, checked.type_of(shape));
-  }
-  if (traced || by_formula) return outputs;
+  for (size_t i = 0; i < op.inputs.size(); ++i)
+    if (given.mask[i])
+      outputs[i] = call.new_output(given.shapes[i], checked.type_of(given.shapes[i]));
+  if (traced) return outputs;
   const int functor = functor_for(op, at::TensorList(given.tensors).slice(1), checked.type,
                                   Mask().set(1, given.mask[1]));
-  run_functor(op.name, functor, /*gradient=*/true, call, device,
-              {outputs.data(), op.inputs.size()});
-  return outputs;
+  const bool ran = run_functor(op.name, functor, /*gradient=*/true, call, device,
+                               {outputs.data(), op.inputs.size()});
+  return ran ? outputs : gradients_by_formula(checked, given);
 }
 
 Tensors map_gradient(const Declaration& op, const Tensor& g, const Tensor& x, const Tensor& y,
@@ -198,11 +204,7 @@ struct GradientOperator final : Operator {
   }
   Tensors reference(Arguments arguments) const override {
     const GradientArguments given(arguments);
-    const GradientCall checked(given.tensors, given.name);
-    Tensors outputs(3);
-    for (int i = 0; i < 3; ++i)
-      if (given.mask[i]) outputs[i] = checked.by_formula(i, given.shapes[i]);
-    return outputs;
+    return gradients_by_formula({given.tensors, given.name}, given);
   }
 };
 
