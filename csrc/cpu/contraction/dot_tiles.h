@@ -1,5 +1,6 @@
-// The packed class's other innermost loop, for operands that both run along the sum. The lanes
-// share out the terms, so nothing is transposed, but they must then be added up for each result.
+// The packed kernel's other innermost loop, for operands that are both contiguous along the sum.
+// Each result is a dot product whose terms the lanes share. So nothing has to be transposed, but
+// the lanes must be added up for each result.
 #pragma once
 
 #include "cpu/simd/planes.h"
@@ -13,13 +14,14 @@ constexpr int kDotTermsAtOnce = 4 * kLanes<T>;  // between two steps of the look
 template <class T>
 constexpr bool kHasDotTiles = std::is_floating_point_v<Acc<T>> && kLanes<T> > 1;
 
-// That pays where each transposed element would be used only a few times, for the sum's length.
+// Dot tiles pay if packing would transpose elements that are then used only a few times, and the
+// sum is long enough to make up for adding the lanes.
 template <class T>
 bool suits_dot_tiles(const contraction::Plan& plan) {
   using namespace contraction;
   const Axis run = plan.k.innermost();
   const int64_t m = plan.m.count(), n = plan.n.count(), vectors = plan.k.count() / kLanes<T>;
-  const int64_t most_uses = sizeof(T) == 2 ? 4 : 14;  // each use of 16 bits widens them again
+  const int64_t most_uses = sizeof(T) == 2 ? 4 : 14;  // 16-bit floats are widened at each use
   return kHasDotTiles<T> && plan.parts == 1 && run.stride[kX] == 1 && run.stride[kY] == 1 &&
          run.size % kLanes<T> == 0 && vectors >= 4 &&
          m * n <= std::min(most_uses, 2 * vectors) * (m + n);

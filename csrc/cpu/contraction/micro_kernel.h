@@ -1,4 +1,4 @@
-// The packed class's innermost loops: a strip of tiles, each of which is summed in registers.
+// The packed kernel's innermost loops: a strip of tiles, each of which is summed in registers.
 #pragma once
 
 #include "cpu/simd/planes.h"
@@ -10,8 +10,7 @@ constexpr int kTileRows = 6;
 template <class T>
 constexpr int kTileVectors = isa::kRegisters / 8 / kParts<T>;
 
-// Small products spend as long on memory as on arithmetic, unless the two overlap. So a tile asks
-// for a little of what comes later, each time that it has added this many terms.
+// A tile prefetches a little each time that it has added this many terms.
 template <class T>
 constexpr int kTermsAtOnce = kLine / sizeof(Acc<T>);
 
@@ -21,7 +20,7 @@ template <class R>
 struct TileRows {
   const R* rows[kTileRows];
   int64_t step, imaginary;
-  int64_t ahead;  // to the rows of a later strip
+  int64_t ahead;  // from these rows to the ones to prefetch
 };
 
 // The columns of y that a strip of tiles reads. In the tile at column j, vector v of term k starts
@@ -29,7 +28,7 @@ struct TileRows {
 template <class A>
 struct TileColumns {
   const A* first;
-  const int64_t* at;  // or null, if the tiles follow each other as their vectors do
+  const int64_t* at;  // null if the tile at column j starts j / lanes vector steps in
   int64_t vector_step, step;
 };
 
@@ -45,7 +44,7 @@ PADDLE_OPS_INLINE Wide<A> load_vector(const A* from) {
 // The micro-kernel: finish(i, v, the sum over k < depth of x(i, k) * y(k, v)), for each of Rows
 // rows and Vectors vectors. It reads whole vectors at any alignment, so the caller pads y with
 // zeros and repeats a row of x at an edge. It never reads the result, and neither scales nor
-// conjugates. On its way it asks for what lies `ahead` of x's rows, and for `lookahead`.
+// conjugates. As it goes, it prefetches what lies `ahead` of x's rows, and steps `lookahead`.
 template <class T, int Rows, int Vectors, class Finish>
 PADDLE_OPS_INLINE void multiply_tile(const TileRows<Real<Acc<T>>>& x, const T* columns,
                                      int64_t vector_step, int64_t column_step, int64_t depth,
@@ -88,8 +87,8 @@ template <class A>
 struct StripSums {
   A* rows[kTileRows];
   int64_t columns;
-  int64_t ahead;  // to the rows of a later strip
-  bool accumulate;
+  int64_t ahead;    // from these rows to the ones to prefetch
+  bool accumulate;  // adds to what the rows hold
 };
 
 template <class A, int Rows>
