@@ -15,9 +15,12 @@ PADDLE_OPS_KERNEL void list_block(ScatteredLookahead& lookahead, const T* from, 
   const int64_t first = side.offsets(operand)[0] + sum.offsets(operand)[0];
   const int64_t last =
       side.offsets(operand)[side.count() - 1] + sum.offsets(operand)[sum.count() - 1];
-  if ((last - first) * sizeof(T) < 4096) return prefetch(from, ahead + first, last - first + 1);
-  if (last - first < 2 * side.count() * sum.count())
-    return lookahead.add(from, ahead + first, last - first + 1);
+  // If the operand has its axes in another order than the result, a block may end before it starts.
+  if (last >= first) {
+    if ((last - first) * sizeof(T) < 4096) return prefetch(from, ahead + first, last - first + 1);
+    if (last - first < 2 * side.count() * sum.count())
+      return lookahead.add(from, ahead + first, last - first + 1);
+  }
   const auto list_runs = [&](const auto& along, const auto& across) {
     if (along.contiguous(operand, 0) * sizeof(T) < kLine / 2) return false;
     for (int64_t j = 0; j < along.count(); j += along.contiguous(operand, j))
