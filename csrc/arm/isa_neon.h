@@ -50,7 +50,7 @@ struct Simd {
     if (words > 2) at[2] = vgetq_lane_u32(bits, 2);
   }
 
-  // Arm's cores notice whole lines being written, and skip reading them by themselves.
+  // A plain store: Arm's cores notice when a whole line is written, and do not read it first.
   template <class Vector>
   static PADDLE_OPS_INLINE void store_past_cache(void* to, Vector vector) {
     std::memcpy(to, &vector, sizeof vector);

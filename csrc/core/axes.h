@@ -16,7 +16,7 @@ struct AxisOf {
   int64_t size;
   std::array<int64_t, Tensors> stride;
 
-  // The loop over blocks of this many steps.
+  // The same axis, walked in blocks of `block` steps.
   AxisOf in_steps_of(int64_t block) const {
     AxisOf blocks{ceil_div(size, block), stride};
     for (int64_t& step : blocks.stride) step *= block;
@@ -32,7 +32,7 @@ class AxesOf {
   using Offsets = std::array<int64_t, Tensors>;
   static constexpr int kCapacity = Capacity;
 
-  // Only the axes in use are ever written or copied: planning is on every call's path.
+  // Only the axes in use are ever written or copied, since every call of an operator makes a plan.
   AxesOf() {}
   AxesOf(const AxesOf& other) { *this = other; }
   AxesOf& operator=(const AxesOf& other) {
@@ -49,7 +49,7 @@ class AxesOf {
   Axis& operator[](int i) { return axes_[i]; }
   const Axis& operator[](int i) const { return axes_[i]; }
 
-  // With no axes, a loop of one step.
+  // If there are no axes, this is a loop of one step.
   Axis innermost() const { return rank_ ? axes_[rank_ - 1] : Axis{1, {}}; }
 
   int64_t count() const {
@@ -133,7 +133,7 @@ class Cursor {
     return last < 0 ? 1 : axes_[last].size - index_[last];
   }
 
-  // Takes at most run() steps.
+  // `steps` must not exceed run().
   void advance(int64_t steps = 1) {
     for (int i = axes_.rank() - 1; i >= 0; --i, steps = 1) {
       if (index_[i] + steps < axes_[i].size) return move(i, steps);

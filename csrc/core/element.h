@@ -43,7 +43,7 @@ struct ElementTraits<Complex<R>> {
 
 template <class T>
 using Real = typename ElementTraits<T>::Real;
-// The type that arithmetic on T is done in.
+// The accumulator type, in which arithmetic on T is done: float for 16-bit floats, and otherwise T.
 template <class T>
 using Acc = typename ElementTraits<T>::Acc;
 template <class T>

@@ -1,4 +1,4 @@
-// Marks for code that both a C++ compiler and nvcc compile.
+// Attributes for code that both a C++ compiler and nvcc compile.
 #pragma once
 
 #ifdef __CUDACC__

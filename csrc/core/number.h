@@ -49,7 +49,7 @@ PADDLE_OPS_INLINE A constant(double value) {
   }
 }
 
-// A NaN in every part.
+// NaN; for a complex type, in both parts.
 template <class A>
 PADDLE_OPS_INLINE A not_a_number() {
   return scaled(constant<A>(1), constant<Real<A>>(std::numeric_limits<double>::quiet_NaN()));
@@ -64,7 +64,7 @@ PADDLE_OPS_INLINE Real<A> real_part(A value) {
   }
 }
 
-// Between single and double precision.
+// Converts between single and double precision.
 template <class To, class From>
 PADDLE_OPS_INLINE To convert(From value) {
   if constexpr (kIsComplex<To>) {
@@ -103,7 +103,7 @@ PADDLE_OPS_INLINE A select(Mask mask, A yes, A no) {
   }
 }
 
-// The absolute value; for a complex number, the sum of those of its parts.
+// The absolute value of a real number, and |re| + |im| of a complex one.
 template <class A>
 PADDLE_OPS_INLINE Real<A> magnitude(A value) {
   if constexpr (kIsComplex<A>) {
@@ -115,7 +115,7 @@ PADDLE_OPS_INLINE Real<A> magnitude(A value) {
   }
 }
 
-// The square of a complex value must be in range.
+// 1 / value. For a complex value, re^2 + im^2 must neither overflow nor underflow.
 template <class A>
 PADDLE_OPS_INLINE A reciprocal(A value) {
   if constexpr (kIsComplex<A>) {
@@ -125,7 +125,8 @@ PADDLE_OPS_INLINE A reciprocal(A value) {
   }
 }
 
-// Likewise. Unlike a product with the reciprocal, this gives exactly 1 for equal numbers.
+// value / by, with the same limit on a complex `by`. Unlike a product with the reciprocal, this
+// gives exactly 1 for equal numbers.
 template <class A>
 PADDLE_OPS_INLINE A divided(A value, A by) {
   if constexpr (kIsComplex<A>) {
@@ -153,14 +154,14 @@ PADDLE_OPS_INLINE BitsOf<R> exponent_of(R value) {
   return (bit_cast<BitsOf<R>>(value) >> kFractionBits<R>)-kExponentBias<R>;
 }
 
-// The power must be a normal number.
+// 2^exponent, which must be a normal number.
 template <class R>
 PADDLE_OPS_INLINE R power_of_two(BitsOf<R> exponent) {
   constexpr int field = 2 * kExponentBias<R> + 1;
   return bit_cast<R>(((exponent + kExponentBias<R>)&field) << kFractionBits<R>);
 }
 
-// Exact up to 2^22. AVX2 has no instruction for 64-bit integers, and this needs none.
+// Converts an integer of up to 2^22 exactly, by its bits: AVX2 cannot convert 64-bit integers.
 template <class R>
 PADDLE_OPS_INLINE R to_float(BitsOf<R> integer) {
   const R shift = constant<R>(kIsSingle<R> ? 0x1.8p23 : 0x1.8p52);

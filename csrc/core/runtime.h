@@ -6,7 +6,7 @@
 
 namespace paddle_ops {
 
-// A borrowed callable that takes a range of tasks.
+// A non-owning reference to a function run(begin, end) of a range of tasks.
 class TaskRange {
  public:
   template <class Run>
@@ -28,7 +28,7 @@ class Runtime {
   virtual void* allocate(size_t bytes) const = 0;
   virtual void release(void* memory) const = 0;
 
-  // CPU: a thread gets at least `grain` tasks.
+  // For CPU kernels. A thread gets at least `grain` tasks.
   virtual void parallel_for(int64_t tasks, int64_t grain, TaskRange run) const = 0;
   virtual int threads() const = 0;
 

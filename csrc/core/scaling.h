@@ -5,10 +5,11 @@
 
 namespace paddle_ops {
 
+// A in double precision.
 template <class A>
 using Doubled = std::conditional_t<kIsComplex<A>, Complex<double>, double>;
 
-// The exponent of zero: below any sum of a few real ones.
+// Stands for the exponent of zero. It stays below every true exponent when a few are added to it.
 constexpr int kNoExponent = -(1 << 20);
 
 template <class D>
@@ -16,7 +17,7 @@ PADDLE_OPS_INLINE bool is_finite(D value) {
   return magnitude(scaled(value, 0.0)) == 0;
 }
 
-// That of a finite value's larger part.
+// The binary exponent of a finite value; for a complex one, that of its larger part.
 template <class D>
 PADDLE_OPS_INLINE int binary_exponent(D value) {
   double size = std::fabs(real_part(value));

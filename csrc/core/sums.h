@@ -5,7 +5,7 @@
 
 namespace paddle_ops {
 
-// A scale factor in T's arithmetic; negative integers wrap.
+// `alpha` in the type of T's arithmetic. Integers are unsigned there, so a negative one wraps.
 template <class T>
 Real<Acc<T>> factor_for(double alpha) {
   if constexpr (std::is_integral_v<T>) {
@@ -15,7 +15,7 @@ Real<Acc<T>> factor_for(double alpha) {
   }
 }
 
-// Adds up the parts of a long sum, in double precision where the parts are single.
+// Adds up the partial sums of a long sum. Float32 ones are added in double precision.
 template <class A>
 struct Total {
   std::conditional_t<std::is_same_v<A, float>, double, A> sum;

@@ -8,7 +8,8 @@ namespace paddle_ops::cpu {
 // Waking a thread takes a few microseconds, so a thread must get at least this much work.
 constexpr double kThreadCycles = 20000;
 
-// Calls run(begin, end) on ranges that cover the tasks, each of roughly `cycles`.
+// Calls run(begin, end) on ranges that cover the tasks, in parallel if that pays. One task takes
+// roughly `cycles`.
 template <class Run>
 void share(const Runtime& runtime, int64_t tasks, double cycles, const Run& run) {
   if (tasks == 1 || tasks * cycles < 2 * kThreadCycles) return run(0, tasks);

@@ -8,16 +8,19 @@
 
 namespace paddle_ops::cuda {
 
+// The elements in a 16-byte access.
 template <class T>
 constexpr int kWidest = 16 / sizeof(T);
 
-// In shared memory, matrices of a round size would all start in the same bank without this gap.
+// The padding after a matrix of `size` elements in shared memory. Without it, matrices of a round
+// size would all start in the same bank.
 template <class T>
 constexpr int gap_after(int size) {
   return size % (2 * kWidest<T>) ? 0 : kWidest<T>;
 }
 
-// The elements have arrived once every thread has called finish_fetches(), and they have met.
+// Starts an asynchronous copy of element e to place(e), in shared memory. The elements have arrived
+// once every thread has called finish_fetches(), and the threads have then synchronised.
 template <class T, class Place>
 __device__ __forceinline__ void start_fetch(const T* from, int count, int thread, int threads,
                                             Place place) {
@@ -27,7 +30,8 @@ __device__ __forceinline__ void start_fetch(const T* from, int count, int thread
   if (whole + thread < count) *place(whole + thread) = from[whole + thread];
 }
 
-// Count elements, or zeros if they do not exist, from sm_80 on. Only 16 bytes can pass L1 by.
+// Starts an asynchronous copy of Count elements, or of zeros if `exists` is false. This needs
+// sm_80. Only a copy of 16 bytes can bypass L1.
 template <int Count, bool ThroughL1, class T>
 __device__ __forceinline__ void start_fetch_or_clear(T* to, const T* from, bool exists) {
   constexpr int size = Count * sizeof(T);
@@ -50,7 +54,7 @@ __device__ __forceinline__ void finish_fetches() {
   __pipeline_wait_prior(0);
 }
 
-// Element e comes from place(e).
+// Copies element e from place(e), in shared memory, to to[e].
 template <class T, class Place>
 __device__ __forceinline__ void deliver(T* to, int count, int thread, int threads, Place place) {
   const int whole = count / kWidest<T> * kWidest<T>;

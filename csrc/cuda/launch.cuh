@@ -42,9 +42,9 @@ template <class Arguments>
 void launch(void (*kernel)(Arguments), const Grid& grid, const Runtime& runtime,
             const Arguments& arguments) {
   if (grid.blocks > INT32_MAX) throw std::length_error("paddle_ops: too large for one CUDA grid");
-  // This library has a CUDA runtime of its own, with its own idea of the current device.
+  // This library links its own copy of the CUDA runtime, whose current device is not torch's.
   check(cudaSetDevice(runtime.device()));
-  // Always the most, so that a launch on another thread never finds it lowered.
+  // The limit is always set to its maximum, so that no thread lowers it before another's launch.
   if (grid.shared_bytes > 48 << 10)
     check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
                                largest_shared_bytes(runtime)));

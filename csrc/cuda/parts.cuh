@@ -1,4 +1,4 @@
-// Adding up a sum that was cut into parts.
+// The last step of split-K: adding up the partial results of a sum that was cut into parts.
 #pragma once
 
 #include "core/axes.h"

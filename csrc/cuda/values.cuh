@@ -6,7 +6,7 @@
 
 namespace paddle_ops::cuda {
 
-// Neighbouring elements that move as one access, or as few as 16-byte ones allow.
+// Neighbouring elements that move in one access, or in several of 16 bytes if they are larger.
 template <class T, int Count>
 struct alignas(Count * sizeof(T) < 16 ? Count * sizeof(T) : 16) Pack {
   T of[Count];
@@ -26,7 +26,7 @@ __device__ __forceinline__ void store_pack(T* to, const Pack<T, Count>& pack) {
   *reinterpret_cast<Pack<T, Count>*>(to) = pack;
 }
 
-// 16-bit floats are rounded two at a time.
+// Rounds the values to T and stores them. 16-bit floats are rounded two at a time.
 template <int Count, class T>
 __device__ __forceinline__ void store_narrowed(T* to, const Pack<Acc<T>, Count>& values) {
   if constexpr (std::is_same_v<T, Acc<T>>) {
@@ -65,7 +65,7 @@ __device__ __forceinline__ A multiply_add(A a, A b, A c) {
   }
 }
 
-// The value in the lane whose number differs by `distance`, bit by bit.
+// The value that lane (own lane XOR distance) of the warp holds.
 template <class A>
 __device__ __forceinline__ A exchange(A value, int distance) {
   if constexpr (kIsComplex<A>) {
@@ -75,6 +75,7 @@ __device__ __forceinline__ A exchange(A value, int distance) {
   }
 }
 
+// Combines the values of a warp's lanes, and gives every lane the result.
 template <class A, class Combine>
 __device__ __forceinline__ A across_warp(A value, Combine combine) {
 #pragma unroll
@@ -83,7 +84,7 @@ __device__ __forceinline__ A across_warp(A value, Combine combine) {
   return value;
 }
 
-// The value in one lane of each run of `lanes`.
+// The value that lane `lane` holds, within each group of `lanes` neighbouring lanes.
 template <class A>
 __device__ __forceinline__ A from_lane(A value, int lane, int lanes) {
   if constexpr (kIsComplex<A>) {
@@ -93,7 +94,7 @@ __device__ __forceinline__ A from_lane(A value, int lane, int lanes) {
   }
 }
 
-// The block's Grid::shared_bytes.
+// The block's dynamic shared memory, of Grid::shared_bytes bytes.
 template <class T>
 __device__ __forceinline__ T* dynamic_shared() {
   extern __shared__ __align__(16) unsigned char bytes[];

@@ -1,4 +1,4 @@
-// Asking for memory before it is needed, and writing past the cache.
+// Prefetching, and streaming stores, which write to memory without going through the cache.
 #pragma once
 
 #include "cpu/simd/vec.h"
@@ -9,7 +9,7 @@ constexpr size_t kLine = 64;
 
 inline bool starts_line(const void* at) { return reinterpret_cast<uintptr_t>(at) % kLine == 0; }
 
-// An ordinary store first reads its line from memory. This writes an aligned line without that.
+// Writes one aligned cache line with streaming stores. An ordinary store would read the line first.
 template <class T>
 PADDLE_OPS_INLINE void store_line_past_cache(T* to, const Acc<T>* from) {
   if constexpr (kLanes<T> == 1) {
@@ -27,14 +27,14 @@ PADDLE_OPS_INLINE void store_line_past_cache(T* to, const Acc<T>* from) {
   }
 }
 
-// A thread must call this before another reads what it stored.
+// A thread must call this after its streaming stores, before another thread reads what it stored.
 inline void finish_stores_past_cache() {
 #ifdef __SSE2__
   __builtin_ia32_sfence();
 #endif
 }
 
-// Asks for `count` elements, `ahead` elements after `at`. They need not exist.
+// Prefetches `count` elements, starting `ahead` elements after `at`. They need not exist.
 template <class T>
 PADDLE_OPS_INLINE void prefetch(const T* at, int64_t ahead, int64_t count) {
   const uintptr_t first = reinterpret_cast<uintptr_t>(at) + ahead * sizeof(T);
@@ -42,12 +42,13 @@ PADDLE_OPS_INLINE void prefetch(const T* at, int64_t ahead, int64_t count) {
     __builtin_prefetch(reinterpret_cast<const void*>(first + byte));
 }
 
-// A stream that pauses for arithmetic loses the hardware's prefetcher; this far ahead makes up for
-// it.
+// How far ahead a sequential loop prefetches. The hardware's prefetcher falls behind on a loop that
+// pauses for arithmetic.
 template <class T>
 constexpr int64_t kStreamAhead = 4096 / sizeof(T);
 
-// Asks for `count` elements in small steps between arithmetic. All at once, they would stall it.
+// Prefetches `count` elements over `steps` calls of step(), which a kernel makes between its
+// arithmetic. Prefetching them all at once would stall that arithmetic.
 class Lookahead {
  public:
   Lookahead() = default;
@@ -66,12 +67,13 @@ class Lookahead {
   int64_t lines_ = 0;
 };
 
-// The same, for pieces that lie anywhere. Those that do not fit are left to the hardware.
+// A Lookahead for separate pieces of memory. Add the pieces, call spread_over(steps), and then
+// step(). Pieces beyond kCapacity are not prefetched.
 class ScatteredLookahead {
  public:
   void clear() { count_ = taken_ = lines_ = 0, piece_ = {}; }
 
-  // `count` elements from each of so many offsets, `ahead` elements after `at`.
+  // Adds `pieces` pieces of `count` elements. Piece i starts at at + ahead + offsets[i].
   template <class T>
   PADDLE_OPS_INLINE void add_each(const T* at, int64_t ahead, int64_t count, const int64_t* offsets,
                                   int64_t pieces) {
@@ -116,7 +118,7 @@ class ScatteredLookahead {
   };
   Piece piece_{}, pieces_[kCapacity];
   uint32_t count_ = 0, taken_ = 0;
-  uint32_t lines_ = 0;  // in all, and once spread, in each step
+  uint32_t lines_ = 0;  // the total, until spread_over makes it the number for each step
 };
 
 }  // namespace paddle_ops::cpu

@@ -1,4 +1,4 @@
-// AVX2 with FMA and F16C: the few operations that the compiler's vector types cannot spell.
+// AVX2 with FMA and F16C: the few operations that the compiler's vector types cannot express.
 #pragma once
 
 #include <immintrin.h>
@@ -29,7 +29,7 @@ struct Simd {
     return _mm_fmadd_pd(a, b, c);
   }
 
-  // c - a * b, likewise.
+  // c - a * b, rounded once.
   static PADDLE_OPS_INLINE __m256 fused_negative(__m256 a, __m256 b, __m256 c) {
     return _mm256_fnmadd_ps(a, b, c);
   }
@@ -49,14 +49,15 @@ struct Simd {
                      Piece ? _mm256_extracti128_si256(bits, 1) : _mm256_castsi256_si128(bits));
   }
 
-  // The first `words` 4-byte words; nothing beyond them is touched, and the rest loads as zero.
+  // Loads the first `words` 4-byte words, and zeros for the rest. No memory beyond them is touched.
   // A word may be a pair of 16-bit floats, so it need not be aligned.
   static PADDLE_OPS_INLINE Bits load_first(const void* from, int words) {
     const Bits index = _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7);
     return _mm256_maskload_epi32((const int*)from,
                                  _mm256_cmpgt_epi32(_mm256_set1_epi32(words), index));
   }
-  // In halves and quarters, because a masked store takes some 20 cycles on AMD's cores.
+  // Stores the first `words` words with up to three plain stores. A masked store would take some 20
+  // cycles on AMD's cores.
   static PADDLE_OPS_INLINE void store_first(void* to, Bits bits, int words) {
     char* at = (char*)to;
     __m128i rest = _mm256_castsi256_si128(bits);
@@ -71,7 +72,7 @@ struct Simd {
     if (words & 1) std::memcpy(at, &rest, 4);
   }
 
-  // To an aligned address.
+  // A streaming store, to an aligned address.
   static PADDLE_OPS_INLINE void store_past_cache(void* to, Bits bits) {
     _mm256_stream_si256((Bits*)to, bits);
   }
@@ -84,7 +85,7 @@ struct Simd {
   static PADDLE_OPS_INLINE Halves to_float16(__m256 floats) {
     return _mm256_cvtps_ph(floats, _MM_FROUND_TO_NEAREST_INT);
   }
-  // Between 16-bit lanes and 32-bit lanes that hold the same unsigned values.
+  // These two convert unsigned values between 16-bit and 32-bit lanes.
   static PADDLE_OPS_INLINE Bits extend(Halves halves) { return _mm256_cvtepu16_epi32(halves); }
   static PADDLE_OPS_INLINE Halves truncate(Bits bits) {
     return _mm_packus_epi32(_mm256_castsi256_si128(bits), _mm256_extracti128_si256(bits, 1));

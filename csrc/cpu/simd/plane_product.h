@@ -5,17 +5,17 @@
 
 namespace paddle_ops::cpu {
 
-// Planes of a block of matrices fit this many bytes where they can, so that they stay in L1.
+// A block of matrices is sized to fit this many bytes where it can, so that its planes stay in L1.
 constexpr int64_t kBlockBytes = 8 << 10;
 
-// Groups of matrices in the planes layout. The steps count planes.
+// Groups of kLanes matrices, stored as planes (see planes.h). The steps count planes.
 template <class W>
 struct Matrices {
   W* planes;
   int64_t row_step, column_step, group_step;
 };
 
-// Brings `count` strided matrices, `stride` apart, into `planes`.
+// Copies `count` matrices, which lie `stride` apart, into `planes`.
 template <class T>
 Matrices<Wide<T>> stage(Wide<T>* planes, const T* from, const Runs& runs, int64_t stride,
                         int64_t count, bool conjugate) {

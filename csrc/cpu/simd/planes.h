@@ -1,5 +1,8 @@
-// Moving small items (rows, matrices) between memory and the layout of one item per lane. There,
-// element e of kLanes items is one vector, a "plane", so scalar code runs on all of them at once.
+// Transposing small items (rows or matrices) into a layout with one item in each SIMD lane, and
+// back. A group is kLanes items. Element e of all of them is one vector, called a plane, so code
+// that is written for one item runs on the whole group at once.
+//
+// The transposes work on squares: kSquare numbers from each of kSquare items.
 #pragma once
 
 #include "core/axes.h"
@@ -23,8 +26,9 @@ PADDLE_OPS_INLINE void transpose_pieces(V (&rows)[Size]) {
   });
 }
 
-// Lane i of the result is the sum of the lanes of vectors[i]. They are used up, by halving: first
-// within pieces and then by whole pieces, since each of those shuffles is one instruction.
+// Lane i of the result is the sum of the lanes of vectors[i]. The vectors are overwritten. Pairs
+// are added within 16-byte pieces first, and then across pieces, since each such shuffle is one
+// instruction.
 template <class V>
 PADDLE_OPS_INLINE V sum_each(V* vectors) {
   unroll<4>([&](auto level) {
@@ -63,8 +67,8 @@ PADDLE_OPS_INLINE void load_square(V* planes, const R* from, Offset offset) {
   unroll<Kept>([&](auto i) { planes[i] = rows[i]; });
 }
 
-// Writes kSquare numbers for every lane, in the order of the lanes; only the first Kept mean
-// anything.
+// Writes kSquare numbers for every lane, in the order of the lanes. Those after the first Kept are
+// junk, which the caller must overwrite.
 template <int Kept, class R>
 PADDLE_OPS_INLINE void store_square(R* to, int64_t stride, const Wide<R>* planes) {
   constexpr int size = kSquare<R>;
@@ -136,8 +140,8 @@ PADDLE_OPS_INLINE void gather_group(Wide<T>* planes, const T* from, Offset offse
   }
 }
 
-// `count` items of `run` contiguous elements, `stride` apart. Group g's planes start at
-// planes + g * pitch.
+// Transposes `count` items into planes. Each item is `run` contiguous elements, and they lie
+// `stride` apart. Group g's planes start at planes + g * pitch.
 template <class T>
 PADDLE_OPS_KERNEL void gather(Wide<T>* planes, int64_t pitch, const T* from, int64_t stride,
                               int64_t count, int64_t run) {
@@ -215,13 +219,13 @@ PADDLE_OPS_KERNEL void scatter(T* to, int64_t stride, int64_t count, int64_t run
       to[item * stride + e] = narrow<T>(get_lane(planes[item / lanes * pitch + e], item % lanes));
 }
 
-// One side of a strided matrix.
+// The rows or the columns of a strided matrix.
 struct Side {
   int64_t size, stride;
 };
 
-// How a strided matrix falls into contiguous runs, and where its elements then are among the
-// planes.
+// Splits a strided matrix into contiguous runs. Element (i, j) then goes to the plane i * row_step
+// + j * column_step.
 struct Runs {
   int64_t count, length, stride;
   int64_t row_step, column_step;

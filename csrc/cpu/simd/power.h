@@ -7,12 +7,11 @@
 
 namespace paddle_ops::cpu {
 
-// Below this size, `nearest_integer` works, and a rounded quotient is within a quarter of the
-// truth.
+// Below this magnitude, `nearest_integer` works, and a quotient's rounding error is under 1/4.
 template <class V>
 constexpr LaneOf<V> kLargestWhole = int64_t{1} << (kFractionBits<V> - 2);
 
-// Adding this leaves no bits after the point, and an integer in the lowest ones.
+// Adding this rounds a number to an integer, which is then in the lowest bits of the mantissa.
 template <class V>
 constexpr LaneOf<V> kRoundingShift = 6 * kLargestWhole<V>;
 
@@ -21,7 +20,7 @@ PADDLE_OPS_INLINE V nearest_integer(V value) {
   return value + kRoundingShift<V> - kRoundingShift<V>;
 }
 
-// The number high + low, where low holds what rounding high lost.
+// A double-word number: high + low, where low is the rounding error of high.
 template <class V>
 struct Precise {
   V high, low;
@@ -32,7 +31,7 @@ PADDLE_OPS_INLINE Precise<V> precise(double high, double low) {
   return {constant<V>(high), constant<V>(high - LaneOf<V>(high) + low)};
 }
 
-// `a` must be the larger, or zero.
+// `a` must have the larger magnitude, or be zero.
 template <class V>
 PADDLE_OPS_INLINE Precise<V> operator+(Precise<V> a, Precise<V> b) {
   const V high = a.high + b.high;
@@ -69,8 +68,8 @@ PADDLE_OPS_INLINE Precise<V> log_of_two() {
 
 constexpr double log_coefficient(int i) { return 2.0 / (2 * i + 5); }
 
-// For a positive, normal x below half the largest. With x = 2^k * m and m near 1, log(m) is
-// 2 * (s + s^3 / 3 + s^5 / 5 + ...), where s = (m - 1) / (m + 1).
+// log(x), for a positive, normal x below half the largest float. With x = 2^k * m and m near 1,
+// log(m) is 2 * (s + s^3 / 3 + s^5 / 5 + ...), where s = (m - 1) / (m + 1).
 template <class V>
 PADDLE_OPS_INLINE Precise<V> precise_log(V x) {
   const BitsOf<V> k = exponent_of(x * constant<V>(M_SQRT2));
@@ -85,7 +84,7 @@ PADDLE_OPS_INLINE Precise<V> precise_log(V x) {
   return log_of_two<V>() * to_float<V>(k) + (Precise<V>{s.high + s.high, s.low + s.low} + tail);
 }
 
-// Within this, an exponential is a normal number.
+// exp(x) is a normal number if |x| is at most this.
 template <class V>
 constexpr LaneOf<V> kLargestLog = (kExponentBias<V> - 2) * M_LN2;
 

@@ -25,7 +25,8 @@
 
 namespace paddle_ops::cpu {
 
-// The instruction set, named through T so that the scalar build can leave it undefined.
+// The instruction set's operations. Naming them through T delays the lookup, so that the scalar
+// build can leave them undefined.
 template <class T>
 using Simd = std::enable_if_t<(sizeof(T) > 0), isa::Simd>;
 
@@ -47,7 +48,8 @@ constexpr int kLanesIn = sizeof(V) / sizeof(LaneOf<V>);
 template <class V>
 using MaskOf = decltype(std::declval<V>() < std::declval<V>());
 
-// kLanes<T> elements, ready for arithmetic: 16-bit floats widened, complex numbers taken apart.
+// kLanes<T> elements, ready for arithmetic: 16-bit floats are widened to float32, and complex
+// numbers are split into a vector of real parts and one of imaginary parts.
 template <class T>
 using Wide = std::conditional_t<kIsComplex<T>, Complex<Vec<Real<Acc<T>>>>, Vec<Real<Acc<T>>>>;
 
@@ -148,7 +150,8 @@ struct Exchange {
   static constexpr int source(int i, int) { return i ^ Distance; }
 };
 
-// Every second lane of a, and then of b. On AVX2 the compiler would permute each of them apart.
+// Every second lane of a, and then of b. AVX2 does it in two shuffles here; left to itself, the
+// compiler would permute a and b separately.
 template <int Parity, class V>
 PADDLE_OPS_INLINE V unzip(V a, V b) {
   if constexpr (sizeof(V) == 32) {
@@ -288,7 +291,7 @@ PADDLE_OPS_INLINE void store(T* to, Wide<T> wide, int count) {
   }
 }
 
-// Stands for the number of lanes in use where that is all of them.
+// Passed in place of a count of lanes, to say at compile time that all of them are used.
 struct AllLanes {};
 
 // Calls visit(i, used) for vectors that cover `length` elements; load and store take `used`.

@@ -1,16 +1,20 @@
-// The factorisation that takes any matrix: singular, not finite, or with entries near the ends of
-// their range. It works in double precision, on rows and columns scaled by powers of two.
+// The careful kernel: the fallback for matrices that the fast LU kernels give up on. It takes any
+// matrix: singular, not finite, or with entries near the ends of their range. It works in double
+// precision, on rows and columns scaled by powers of two.
 //
-// A Team of threads shares one matrix. It has `groups` of `lanes` threads each, which are numbered
-// by `group` and `lane`. sync() waits for all, and any(flag) also combines their flags;
-// sync_lanes() and across_lanes(value, combine) do the like for one group. divide(value, by,
-// inverse) is the quickest quotient that is exact where it can be. On the CPU it is a single
-// thread.
+// A Team of threads shares one matrix; on the CPU it is a single thread. A Team has:
+//   groups, lanes               it is `groups` groups of `lanes` threads each
+//   group, lane                 this thread's place in it
+//   sync(), sync_lanes()        waits for the whole team, or for this thread's group
+//   any(flag)                   waits for the whole team, and says if any thread's flag is set
+//   across_lanes(value, f)      combines the values of this thread's group with f
+//   divide(value, by, inverse)  value / by, given 1 / by; exact if the quotient is representable
 #pragma once
 
 #include "math/linalg/matrices.h"
 
-// These loops take a GPU thread a few steps each, and unrolling them costs more than that.
+// On a GPU each thread runs these loops only a few times, so unrolling them costs more than it
+// saves.
 #ifdef __CUDA_ARCH__
 #define PADDLE_OPS_ROLLED _Pragma("unroll 1")
 #else
@@ -39,7 +43,7 @@ class CarefulFactorization {
         column_of_step_(origins_ + n_),
         step_of_column_(column_of_step_ + n_) {}
 
-  // The matrix at `offset` in x has this place among the results.
+  // Factorises the matrix at `offset` in x, and writes result number `matrix`.
   PADDLE_OPS_INLINE void run(int64_t matrix, int64_t offset) {
     if (!load(offset)) return write_constant(matrix, not_a_number<A>(), not_a_number<A>());
     equilibrate();
@@ -88,14 +92,15 @@ class CarefulFactorization {
     return is_finite(entry) ? binary_exponent(entry) : kInfinite;
   }
 
-  // False if an entry is a NaN, or an infinity that the job does not take.
+  // Copies the matrix, and finds each row's largest exponent. False if an entry is a NaN, or an
+  // infinity that the job does not take.
   PADDLE_OPS_INLINE bool load(int64_t offset) {
-    bool spoilt = false;
+    bool is_invalid = false;
     share_rows(0, [&](int i) {
       int largest = kNoExponent;
       along_row([&](int j) {
         at(i, j) = io_.entry(offset, i, j);
-        spoilt |= io_.takes_infinities ? !(at(i, j) == at(i, j)) : !is_finite(at(i, j));
+        is_invalid |= io_.takes_infinities ? !(at(i, j) == at(i, j)) : !is_finite(at(i, j));
         largest = std::max(largest, exponent_in_x(at(i, j)));
       });
       largest = team_.across_lanes(largest, [](int a, int b) { return a > b ? a : b; });
@@ -103,10 +108,11 @@ class CarefulFactorization {
       row_exponents_[i] = largest == kNoExponent ? 0 : largest;
       origins_[i] = i, step_of_column_[i] = kNone;
     });
-    return !team_.any(spoilt);
+    return !team_.any(is_invalid);
   }
 
-  // Each entry is scaled once, by its row's and its column's power, so none is lost on the way.
+  // Scales the rows and columns so that the largest entry of each is near 1. An entry is scaled
+  // once, by both powers together, since it could underflow between two scalings.
   PADDLE_OPS_INLINE void equilibrate() {
     share_columns([&](int j) {
       int largest = kNoExponent;
@@ -152,11 +158,14 @@ class CarefulFactorization {
     return best ? kPlace - (best & kPlace) : kNone;
   }
 
-  // A last pivot of zero is kept as 1, which makes the results their limits times that pivot.
+  // A last pivot of zero is stored as 1. That gives the limit of (pivot * inverse) as the pivot
+  // goes to zero, which is what the cofactors need.
   PADDLE_OPS_INLINE bool is_zero(int k) const { return pivot_exponents_[k] == kNoExponent; }
   PADDLE_OPS_INLINE int pivot_exponent(int k) const { return is_zero(k) ? 0 : pivot_exponents_[k]; }
 
-  // With one dependent row, moved to the end, the cofactors come from the other rows' pivots.
+  // For a row k with no pivot. If it is the only such row, it is moved to the end, and the
+  // cofactors come from the other rows' pivots. Returns kNone at a second one: all cofactors are
+  // then zero.
   PADDLE_OPS_INLINE int find_pivot_for_cofactors(int k) {
     const int last = n_ - 1;
     if (k == last) {
@@ -174,7 +183,8 @@ class CarefulFactorization {
     return find_pivot(k);
   }
 
-  // One group's work. The pivot's own column is divided by it only when it is written out.
+  // Finds row k's pivot, and divides the row by it. One group of the team calls this. The pivot's
+  // own column is divided only when the result is written.
   PADDLE_OPS_INLINE void reduce_pivot_row(int k) {
     int column = find_pivot(k);
     if (column == kNone && io_.gradient_kind == Gradient::cofactors)
@@ -241,7 +251,8 @@ class CarefulFactorization {
     io_.write_value(matrix, convert<A>(product.sign()), std::numeric_limits<Real<A>>::infinity());
   }
 
-  // An infinity drowns the other entries of its row, so a zero pivot then proves nothing.
+  // Beside an infinity, the other entries of a row are scaled to zero. A zero pivot then does not
+  // prove that the matrix is singular, so the result is NaN.
   PADDLE_OPS_INLINE A singular_value() const { return holds_infinity() ? not_a_number<A>() : A{}; }
   PADDLE_OPS_INLINE void write_singular(int64_t matrix) const {
     write_constant(matrix, singular_value(), io_.singular_gradient() + singular_value());

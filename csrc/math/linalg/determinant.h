@@ -5,16 +5,17 @@
 
 namespace paddle_ops {
 
-// The fast kernels do not scale their input. They trust a matrix whose pivots all have such a
-// magnitude, where squares and reciprocals are normal, and leave any other to the careful kernel.
-// A zero pivot fails this test, and a NaN or infinity anywhere ends up in a pivot.
+// The fast kernels do not scale their input. They accept a matrix only if every pivot is safe: its
+// square and its reciprocal are normal numbers. Any other matrix goes to the fallback in
+// careful_lu.h. A zero pivot is not safe, and a NaN or an infinity anywhere ends up in a pivot.
 template <class R>
 PADDLE_OPS_INLINE auto is_safe_pivot(R size) {
   constexpr double largest = kIsSingle<R> ? 0x1p60 : 0x1p500;
   return (size >= constant<R>(1 / largest)) & (size <= constant<R>(largest));
 }
 
-// The magnitudes of one matrix's pivots. It does not notice a NaN, which their product does.
+// The smallest and largest magnitude among one matrix's pivots. A NaN is ignored here, so callers
+// look for it in the pivots' product.
 template <class R>
 struct PivotRange {
   R smallest = constant<R>(FloatLimits<R>::max()), largest{};
@@ -26,7 +27,8 @@ struct PivotRange {
     return is_safe_pivot(smallest) & is_safe_pivot(largest);
   }
 
-  // A row that repeats another leaves a pivot of rounding errors, and not always a zero.
+  // Whether the smallest pivot could be mere rounding error. A row that is a multiple of another
+  // leaves such a pivot, and not always an exact zero.
   PADDLE_OPS_INLINE auto may_be_noise() const {
     return smallest < largest * constant<R>(64 * FloatLimits<R>::epsilon());
   }
@@ -59,7 +61,7 @@ struct Determinant {
     }
   }
 
-  // Of the absolute value.
+  // log |determinant|.
   PADDLE_OPS_INLINE R logarithm() const {
     const auto halve = modulus() > constant<R>(1.4142135623730951);
     const R near_one = select(halve, modulus() / 2, modulus());

@@ -1,5 +1,5 @@
-// A factorisation's input and results, one element at a time. A is the type of its arithmetic, so
-// that 16-bit matrices share the code of float32 ones.
+// Reading a factorisation's input and writing its results, one element at a time. A is the type of
+// the arithmetic, so that 16-bit matrices share the code of float32 ones.
 #pragma once
 
 #include "core/scaling.h"
@@ -14,7 +14,7 @@ template <class Entry>
 PADDLE_OPS_INLINE bool is_repeated(int i, int n, Entry entry) {
   int largest = -1;
   for (int later = i + 1; later < n; ++later) {
-    // Most pairs differ at their ends already.
+    // A quick test on the first and last entries rules out most pairs.
     if (!(entry(i, 0) * entry(later, n - 1) == entry(later, 0) * entry(i, n - 1))) continue;
     if (largest < 0)
       for (int j = largest = 0; j < n; ++j)
@@ -71,11 +71,12 @@ struct Matrices {
         [&](auto stored) { return widen(static_cast<const decltype(stored)*>(tensor)[offset]); });
   }
 
-  // Of the matrix at `offset` in x.
+  // Entry (i, j) of the matrix at `offset` in x.
   PADDLE_OPS_INLINE Doubled<A> entry(int64_t offset, int i, int j) const {
     return convert<Doubled<A>>(read(x, offset + i * row_stride + j * column_stride));
   }
-  // Threads that share a matrix each look at their own rows.
+  // Whether a row is a multiple of another. Threads that share a matrix each check some of the
+  // rows.
   PADDLE_OPS_INLINE bool may_repeat_a_row(int64_t offset, int thread = 0, int threads = 1) const {
     for (int i = thread; i + 1 < n; i += threads)
       if (is_repeated(i, n, [&](int row, int j) { return entry(offset, row, j); })) return true;
@@ -94,7 +95,8 @@ struct Matrices {
     });
   }
 
-  // The kernels factorise what is stored; these two allow for a conjugate view.
+  // The kernels factorise the stored numbers, so these two conjugate the results if x is a
+  // conjugate view.
   PADDLE_OPS_INLINE void write_value(int64_t matrix, A value, Real<A> logarithm) const {
     write(values, matrix, conjugate_if(conjugate, value));
     if (kind == Value::sign_and_logarithm) write(logarithms, matrix * logarithm_stride, logarithm);

@@ -9,7 +9,7 @@
 
 namespace paddle_ops {
 
-// The type in which A's sums and products cannot overflow undefinedly.
+// Makes an integer unsigned, so that overflow wraps and is not undefined. Floats stay as they are.
 template <class A>
 PADDLE_OPS_INLINE auto wrapping(A value) {
   if constexpr (std::is_integral_v<A>) {
@@ -34,7 +34,8 @@ PADDLE_OPS_INLINE bool is_normal(A value) {
   return (magnitude(value) >= FloatLimits<Real<A>>::min()) & is_below_overflow(value);
 }
 
-// A complex product's terms may exceed both of its parts, by up to the square root of 2.
+// x * y. The terms of a complex product may exceed both parts of the result, by up to the square
+// root of 2, so x is halved first if they could overflow.
 template <class A>
 PADDLE_OPS_INLINE A product(A x, A y) {
   if constexpr (kIsComplex<A>) {
@@ -56,7 +57,7 @@ PADDLE_OPS_INLINE R safe_scale(Complex<R> value) {
                                                   : R(1);
 }
 
-// Smith's method, which squares nothing.
+// Complex division by Smith's method, which squares nothing and so does not overflow early.
 template <class R>
 PADDLE_OPS_INLINE Complex<R> operator/(Complex<R> a, Complex<R> b) {
   const R of_a = safe_scale(a), of_b = safe_scale(b);
@@ -68,7 +69,8 @@ PADDLE_OPS_INLINE Complex<R> operator/(Complex<R> a, Complex<R> b) {
                 of_b / of_a);
 }
 
-// Towards zero. The caller has checked integer divisors that lie in the host's memory.
+// x / y, with integers rounded towards zero. On the CPU, the caller has already refused an integer
+// divisor of zero.
 template <class A>
 PADDLE_OPS_INLINE A quotient(A x, A y) {
   if constexpr (std::is_integral_v<A>) {
@@ -81,7 +83,8 @@ PADDLE_OPS_INLINE A quotient(A x, A y) {
   }
 }
 
-// std::fmod, which is slow, only where the quotient is too large to round to the right integer.
+// As std::fmod. That is slow, so it is called only if x / y is too large to round to the right
+// integer.
 template <class A>
 PADDLE_OPS_INLINE A truncated_remainder(A x, A y) {
   const A whole = std::trunc(x / y), rest = std::fma(-whole, y, x);
@@ -132,13 +135,13 @@ PADDLE_OPS_INLINE A power_by_squaring(A x, uint64_t exponent, A one) {
   return one;
 }
 
-// For y from -5 to 5, in halves. Nothing here branches, so it vectorises.
+// given^y, for y a multiple of 0.5 from -5 to 5. Nothing here branches, so it vectorises.
 template <class A>
 PADDLE_OPS_INLINE A small_power(A given, A y) {
-  // As in C's pow, a root forgets the sign of a zero or an infinity.
+  // As in C's pow, a fractional power of -0 or -inf is that of +0 or +inf.
   const bool forgets = (std::rint(y) != y) & !((given < 0) & is_below_overflow(given));
   const A x = forgets ? std::fabs(given) : given;
-  // One factor of a negative power is divided by apart, or their product might overflow.
+  // A negative power is computed as (1 / x) / x^(|y| - 1), since x^|y| might overflow.
   const bool apart = y <= -1;
   A left = std::fabs(y) - (apart ? 1 : 0), total = 1;
   const auto take = [&](A step, A factor) {

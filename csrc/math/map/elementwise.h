@@ -16,6 +16,7 @@ constexpr int kInexact = kFloats | kComplexes;
 template <class A>
 using Pair = std::array<A, 2>;
 
+// The base of a functor that takes these Kinds of dtype. By default it has no gradient.
 template <int OfKinds>
 struct On {
   static constexpr int kKinds = OfKinds;
@@ -100,7 +101,8 @@ struct Divide : On<kNumbers> {
     template <class A>
     PADDLE_OPS_INLINE Pair<A> operator()(A g, A x, A y) const {
       const A dx = g / conjugate(y), ratio = conjugate(x / y);
-      // If one quotient has left the range, it is multiplied out instead.
+      // dy = -(g / y) * (x / y). If either quotient overflows or underflows, the second division by
+      // y comes last instead.
       const A late = select(is_normal(dx) | (g == A{}), dx * conjugate(x), g * ratio);
       return {dx, -select(is_normal(dx) & is_normal(ratio), dx * ratio, late / conjugate(y))};
     }
@@ -164,7 +166,7 @@ struct Power : On<kNumbers> {
   };
 };
 
-// Power, for a constant exponent that small_power takes and that needs no gradient.
+// Power with a constant exponent, which needs no gradient and which small_power can take.
 struct SmallPower : On<kFloats> {
   static bool takes(double y) { return std::fabs(y) <= 4 && 2 * y == std::rint(2 * y); }
   template <class A>
@@ -255,7 +257,7 @@ struct Where : On<kBools | kNumbers> {
   };
 };
 
-// From the nearer end, so that both ends are exact.
+// Interpolates from the nearer end, so that weights of 0 and 1 give exactly x and y.
 struct Lerp : On<kFloats> {
   template <class A>
   PADDLE_OPS_INLINE A operator()(A x, A y, A weight) const {
@@ -273,7 +275,8 @@ struct Lerp : On<kFloats> {
   };
 };
 
-// For ops/linalg/spoil.h.
+// NaN where a determinant's sign is zero and the value is not. It marks the derivatives of singular
+// matrices; see ops/linalg/spoil.h.
 struct Spoil : On<kInexact> {
   template <class A>
   PADDLE_OPS_INLINE A operator()(A value, A sign) const {
@@ -281,7 +284,7 @@ struct Spoil : On<kInexact> {
   }
 };
 
-// A back end finds a functor by its place here.
+// The operators tell a back end which functor to run by its index in this list.
 using Functors =
     std::tuple<Add, Subtract, AddScaled, Multiply, Divide, Extreme<true>, Extreme<false>,
                ExtremeNumber<true>, ExtremeNumber<false>, Power, SmallPower, Remainder, FloorDivide,

@@ -28,19 +28,21 @@ template <class Functor>
 constexpr int kConditionOf<Functor, std::void_t<decltype(Functor::kCondition)>> =
     Functor::kCondition;
 
-// A functor with `kCostly` is bound by arithmetic, so unrolling it would only cost build time.
+// A functor that declares `kCostly` is bound by arithmetic, so the kernels do not unroll it: that
+// would only cost build time.
 template <class Functor, class = void>
 constexpr bool kIsCostly = false;
 template <class Functor>
 constexpr bool kIsCostly<Functor, std::void_t<decltype(Functor::kCostly)>> = true;
 
-// One with `kCheap` takes two inputs, and so little time that finding them is half its work.
+// A functor that declares `kCheap` has two inputs, and so little arithmetic that indexing them is
+// half of its time. The CPU gives it a loop for each way in which they can be broadcast.
 template <class Functor, class = void>
 constexpr bool kIsCheap = false;
 template <class Functor>
 constexpr bool kIsCheap<Functor, std::void_t<decltype(Functor::kCheap)>> = true;
 
-// Every output of one with `kCopies` is its one input.
+// A functor that declares `kCopies` has one input, and every output is a copy of it.
 template <class Functor, class = void>
 constexpr bool kOnlyCopies = false;
 template <class Functor>
@@ -59,7 +61,8 @@ struct OutputsOf<std::array<Result, Count>> {
   using type = std::array<Result, Count>;
 };
 
-// A functor on elements stored as T. It returns an Acc<T>, a std::array of them, or a bool.
+// The inputs and outputs of a functor on elements stored as T. The functor returns an Acc<T>, a
+// std::array of them, or a bool.
 template <class Functor, class T>
 struct Signature {
   using A = Acc<T>;
@@ -99,7 +102,7 @@ struct Signature {
   }
 };
 
-// Calls visit(T{}) with the dtype's element type, signed if it is an integer, if it is of a kind.
+// Calls visit(T{}) with the dtype's element type, if that is one of OfKinds. Integers are signed.
 template <int OfKinds, class Visit>
 void visit_kinds(DType dtype, Visit&& visit) {
   visit_element(dtype, [&](auto element) {

@@ -1,4 +1,5 @@
-// Small matrices, one in each lane. Every lane has its own pivots, so columns swap under masks.
+// LU of small matrices, with one matrix in each SIMD lane. Every lane has its own pivots, so
+// columns are swapped under masks.
 #include "core/visit.h"
 #include "cpu/linalg/lu/kernels.h"
 #include "cpu/simd/plane_product.h"
@@ -13,6 +14,7 @@ using namespace linalg;
 // Up to this size a group of matrices lives in registers, and nothing branches on its data.
 constexpr int kUnrolledSide = 4;
 
+// What the elimination finds out from its pivots.
 template <class W>
 struct Outcome {
   Determinant<W> product;
@@ -50,10 +52,11 @@ PADDLE_OPS_INLINE void for_each_few(int first, int end, Visit visit) {
   }
 }
 
+// How many rows or columns are updated together.
 template <class W>
 constexpr int kAtOnce = isa::kRegisters / 8 / kParts<W>;
 
-// Step k on Rows rows. Each trades its entry in column k for the one in column `moved` as it is
+// Elimination step k, on Rows rows. Each row swaps its entries in columns k and `moved` as it is
 // updated, so that it is stored only once.
 template <int Side, bool Invert, int Rows, class W>
 PADDLE_OPS_INLINE void update_rows(W* rows, const W* pivot_row, MaskOf<Real<W>> moved, int k,
@@ -141,7 +144,7 @@ PADDLE_OPS_INLINE void transpose(W* a, int n) {
   });
 }
 
-// One block's planes, and its results: one vector for each group.
+// Some groups of matrices as planes, and their results, of which each group has one vector.
 template <class W>
 struct Block {
   W* planes;
@@ -223,7 +226,7 @@ void run_range(const Job& job, int64_t begin, int64_t end, const Runtime& runtim
   for_each_run(plan.batch, begin, end, groups * lanes, [&](const auto& at, int64_t count) {
     stage(block.planes, static_cast<const T*>(job.x) + at[0], runs, stride, count, false);
     block.groups = ceil_div(count, lanes);
-    // Staging asks for what lies a little further on, so this starts beyond that.
+    // `stage` has already prefetched kStreamAhead elements, so this prefetch starts after those.
     if (stride == n * n)
       block.ahead = {static_cast<const T*>(job.x) + at[0], count * stride + kStreamAhead<T>,
                      count * stride, block.groups * n};

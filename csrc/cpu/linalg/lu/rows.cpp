@@ -1,6 +1,7 @@
-// Middling matrices, one at a time, with vectors along their rows. Columns never move: a pivot's
-// column is masked out of later searches, and is divided by its pivot only when it is written out.
-// A panel of rows is reduced first, and then leaves each other row in one pass over it.
+// LU of medium matrices, one at a time, with vectors along their rows. Columns never move: a
+// pivot's column is masked out of later searches, and is divided by its pivot only when it is
+// written out. The elimination is blocked: a panel of kPanel rows is reduced first, and every other
+// row is then updated by the whole panel in one pass.
 #include "core/visit.h"
 #include "cpu/linalg/lu/kernels.h"
 #include "cpu/simd/planes.h"
@@ -37,7 +38,8 @@ class RowsKernel {
     for (int j = 0; j < vectors_ * lanes; ++j) places_[j / lanes][j % lanes] = j;
   }
 
-  // False if the matrix needs the careful kernel. `next` leads to the one that will follow.
+  // False if the matrix needs the fallback in careful_lu.h. `next` is the stride to the next
+  // matrix.
   bool run(int64_t matrix, int64_t offset, int64_t next) {
     io_.with_stored(
         [&](auto stored) { load_rows(static_cast<const decltype(stored)*>(io_.x) + offset); });
@@ -101,7 +103,7 @@ class RowsKernel {
     }
   }
 
-  // For a matrix that lies by columns: a strip of them at a time, some rows at a time.
+  // Loads a column-major matrix, by transposing tiles of `lanes` columns and kRows rows.
   template <class T>
   PADDLE_OPS_KERNEL void load_columns(const T* x) {
     constexpr int kRows = 32;
@@ -118,7 +120,8 @@ class RowsKernel {
     }
   }
 
-  // The largest magnitude among a row's unused columns, whose last bits say which column it is.
+  // The largest magnitude among a row's unused columns. Its lowest bits are replaced by the
+  // column's index, so that one search finds both.
   Vec<R> find_pivot(const W* from) const {
     Vec<R> best{};
     for (int v = 0; v < vectors_; ++v) {
@@ -129,8 +132,9 @@ class RowsKernel {
     return combine_lanes(best, [](Vec<R> a, Vec<R> b) { return a > b ? a : b; });
   }
 
-  // Leaves in each row of the panel what another row needs added to it, for each unit that it has
-  // in that row's pivot column. Returns how many pivots it took, or 0 for one that is not safe.
+  // Reduces the `size` rows from `first` on. Afterwards, any other row is eliminated by adding each
+  // panel row to it, times its own entry in that row's pivot column. Returns the number of pivots
+  // taken, or 0 if one was not safe.
   PADDLE_OPS_KERNEL int reduce_panel(int first, int size) {
     const int vectors = vectors_;
     R largest = 0;
@@ -138,8 +142,8 @@ class RowsKernel {
       W* const pivot_row = row(k);
       const R key = find_pivot(pivot_row)[0];
       if (!is_safe_pivot(key)) return 0;
-      // A far smaller pivot would put large terms in the rows before it, which then cancel in the
-      // other rows and leave their rounding errors. It starts the next panel.
+      // A far smaller pivot would put large terms in the panel's earlier rows. They would cancel in
+      // the other rows, and leave large rounding errors. So such a pivot starts the next panel.
       if (key * 16 < largest) return k - first;
       largest = std::max(largest, key);
       const int column = kPlace - (bit_cast<BitsOf<R>>(key) & kPlace), place = place_of(column);
@@ -165,13 +169,15 @@ class RowsKernel {
     return size;
   }
 
+  // Eliminates the rows from `begin` to `end` with the panel of `size` rows that starts at `first`.
   PADDLE_OPS_KERNEL void update(int begin, int end, int first, int size) {
     if (begin == end) return;
     const int64_t pitch = pitch_;
     A* const factors = factors_;
     int places[kPanel];
     unroll<kPanel>([&](int m) { places[m] = place_of(column_of_step_[first + (m < size) * m]); });
-    // A row's factors are set aside while its first strip is updated, which changes them.
+    // A row's factors are its entries in the pivot columns. The update overwrites them, so they are
+    // saved during the first strip of columns.
     const auto update_strip = [&](int v, auto width, auto is_first) {
       W panel[kPanel][width];
       unroll<kPanel>([&](int m) {

@@ -1,7 +1,7 @@
-// Small matrices in registers. A team of lanes shares a matrix, each lane holding a few whole
-// columns, and the pivot's column reaches the others by shuffles. Columns never move; a pivot's is
-// divided by it only at the end. Each step moves the rows up by one and puts the pivot's last, so
-// the loop over steps indexes no register and need not be unrolled.
+// LU of small matrices, in registers. A team of lanes shares a matrix. Each lane holds a few whole
+// columns, and gets the pivot's column by shuffles. Columns never move, and a pivot's column is
+// divided by the pivot only at the end. Each step moves the rows up by one and puts the pivot's row
+// last. The loop over steps thus never indexes a register array, and need not be unrolled.
 #include "core/visit.h"
 #include "cuda/copies.cuh"
 #include "cuda/linalg/lu/kernels.cuh"
@@ -14,7 +14,8 @@ using namespace linalg;
 constexpr int kWarps = 2;
 constexpr int kPlace = 63;  // the last bits of a pivot's key say which column it is in
 
-// Matrices of up to Side rows. Fewer lanes need fewer shuffles, but more registers.
+// How a team shares a matrix of up to Side rows: kLanes lanes, with kOwn columns each. Fewer lanes
+// need fewer shuffles, but more registers.
 template <class A, int Side>
 struct Layout {
   static constexpr int kWords = sizeof(A) / 4;
@@ -25,7 +26,8 @@ struct Layout {
   }
   static constexpr int kLanes = lanes_from(1), kOwn = ceil_div(Side, kLanes);
   static constexpr int kMatrices = kWarp / kLanes;  // in a warp
-  // With so many lanes to a matrix, it is its lines that must not all start in one bank.
+  // With many lanes to a matrix, bank conflicts arise between its rows or columns, so each of those
+  // is padded in shared memory. Otherwise only each matrix is.
   static constexpr bool kPadsLines = kLanes >= 16;
 };
 
@@ -199,8 +201,9 @@ __global__ void __launch_bounds__(kWarps* kWarp)
     __syncwarp();
     store_tile(job, job.io.gradients + first * n * n, matrices * n * n, tile);
   }
-  // Last, when no register is in use. The whole team looks, since one lane alone can take longer
-  // than the rest of the launch. A mark must land after the value that it replaces.
+  // The search for a repeated row comes last, when its registers are free. The whole team shares
+  // it, since one lane alone could take longer than the rest of the launch. A NaN marks the matrix
+  // for the careful kernel, and the barrier makes sure that it overwrites the value written above.
   __syncwarp();
   if (team < matrices && safe && range.may_be_noise() && may_repeat_a_row(job, first + team, lanes))
     job.io.write_zero_or_nan(first + team, not_a_number<A>());

@@ -1,4 +1,5 @@
-// The work before and after the vendor's LU of large matrices: see VendorJob.
+// For large matrices, ATen computes the LU. These kernels scale the matrices before it, and make
+// the results from its factors afterwards; see VendorJob.
 #include "core/scaling.h"
 #include "core/visit.h"
 #include "cuda/linalg/lu/kernels.cuh"
@@ -83,7 +84,7 @@ __global__ void __launch_bounds__(kWarps* kWarp) finish(const __grid_constant__ 
     const D pivot = convert<D>(job.factors[at.matrix * at.n * at.n + k * (at.n + 1)]);
     const int exponent = binary_exponent(pivot);
     spoilt |= at.rows[k] == kSpoilt, singular |= magnitude(pivot) == 0;
-    // An overflow in the elimination must not pass for a number.
+    // If the elimination overflowed, the result must be NaN and not a wrong number.
     product.multiply(is_finite(pivot) ? times_power_of_two(pivot, -exponent) : not_a_number<D>());
     product.exponent += exponent + at.rows[k] + at.columns[k];
     product.negate_if(job.pivots[at.matrix * at.n + k] != k + 1);
