@@ -14,8 +14,7 @@ import sys
 import sysconfig
 from pathlib import Path
 
-from torch_paddle_ops._build import cache, libraries
-
+from .builder import cache, libraries
 from .kernels import every_family, kernel_tests
 from .programs import ROOT, WARNINGS, run
 

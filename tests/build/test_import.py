@@ -9,6 +9,11 @@ from torch_paddle_ops._build import sources
 
 from ..helpers import run_python
 
+DOUBLE_THE_GRADIENTS = """
+def lower(declared, first, *others, _lower=lower):
+    return _lower(declared, 2 * first if declared.form == "map_gradient" else first, *others)
+"""
+
 
 def test_a_warm_import_loads_nothing_slow():
     slow = "{'torch._dynamo', 'torch.utils.cpp_extension', 'setuptools', 'sympy'}"
@@ -48,8 +53,6 @@ print(x.grad[0].item(), torch._dynamo.utils.counters["aot_autograd"]["autograd_c
         return run.stdout.split()
 
     assert [gradient_and_cache_hits() for _ in range(2)] == [["1.0", "0"], ["1.0", "1"]]
-    with (tmp_path / "torch_paddle_ops/_decompositions.py").open("a") as rules:
-        rules.write(
-            "PRIMITIVES[_ops._map_gradient.default] = lambda g, *a: _map_gradient(2 * g, *a)\n"
-        )
+    with (tmp_path / "torch_paddle_ops/_rules/inductor.py").open("a") as rules:
+        rules.write(DOUBLE_THE_GRADIENTS)
     assert gradient_and_cache_hits() == ["2.0", "0"]

@@ -16,7 +16,6 @@ from pathlib import Path
 from . import toolchain, unity
 from .libraries import Library
 from .toolchain import BuildError
-from .toolchain import find_nvcc as find_nvcc
 
 _PROGRESS = re.compile(r"\[(\d+/\d+)\]")
 _REMEDIES = {

@@ -12,8 +12,6 @@ from functools import cached_property
 import torch
 
 from . import sources
-from .sources import PACKAGE as PACKAGE
-from .sources import SOURCES as SOURCES
 
 _AVX2 = ("-mavx2", "-mfma", "-mf16c")
 _ISA_FLAGS = {
