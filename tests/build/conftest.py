@@ -4,7 +4,14 @@ import os
 
 import pytest
 
+from torch_paddle_ops import _native
 from torch_paddle_ops._build import libraries, sources
+
+
+@pytest.fixture
+def forget_kernels_afterwards():
+    yield
+    _native.use_isa(libraries.chosen_isa())
 
 
 @pytest.fixture

@@ -15,6 +15,8 @@ from torch_paddle_ops._build import cache, libraries, toolchain
 
 from .helpers import HELD_BACK, exit_code, start_process, wait_for
 
+pytestmark = pytest.mark.usefixtures("forget_kernels_afterwards")
+
 ISA = libraries.chosen_isa()
 # For `use_compiler`: it compiles nothing, and links by copying the real library.
 COPYING = """\
@@ -39,8 +41,6 @@ def _nothing_is_built(real_kernels, empty_cache, use_compiler, tmp_path, monkeyp
     use_compiler(then=COPYING)
     monkeypatch.setattr(_native, "_paths", {})
     monkeypatch.setattr(_native, "_failures", {})
-    _native.use_isa(ISA)
-    yield
     _native.use_isa(ISA)
 
 
