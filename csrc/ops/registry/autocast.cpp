@@ -1,6 +1,14 @@
 #include "ops/registry/autocast.h"
 
-#include <ATen/autocast_mode.h>
+#include <ATen/core/Tensor.h>
+#include <ATen/core/grad_mode.h>
+
+// From <ATen/autocast_mode.h>, which also declares every ATen operator and is slow to compile.
+namespace at::autocast {
+TORCH_API bool is_autocast_enabled(DeviceType);
+TORCH_API ScalarType get_autocast_dtype(DeviceType);
+TORCH_API Tensor cached_cast(ScalarType, const Tensor&, DeviceType);
+}  // namespace at::autocast
 
 namespace paddle_ops {
 namespace autocast_detail {
@@ -13,13 +21,18 @@ constexpr std::pair<c10::DeviceType, Key> kDevices[] = {{c10::kCPU, Key::Autocas
                                                         {c10::kXPU, Key::AutocastXPU},
                                                         {c10::kMPS, Key::AutocastMPS}};
 
+bool is_eligible(const at::Tensor& tensor, c10::DeviceType device) {
+  return tensor.defined() && tensor.device().type() == device && tensor.is_floating_point() &&
+         tensor.scalar_type() != at::kDouble;
+}
+
 void cast_arguments(const c10::OperatorHandle& op, Autocast policy, c10::Stack& stack) {
   for (const auto& [device, key] : kDevices) {
     if (!at::autocast::is_autocast_enabled(device)) continue;
     const at::ScalarType type =
         policy == Autocast::float32 ? at::kFloat : at::autocast::get_autocast_dtype(device);
     for (auto value = stack.end() - op.schema().arguments().size(); value != stack.end(); ++value) {
-      if (!value->isTensor() || !at::autocast::is_eligible(value->toTensor(), device)) continue;
+      if (!value->isTensor() || !is_eligible(value->toTensor(), device)) continue;
       // A cast made without a graph must stay out of the cache, where training would find it.
       const at::Tensor& tensor = value->toTensor();
       *value = at::GradMode::is_enabled() ? at::autocast::cached_cast(type, tensor, device)
