@@ -16,9 +16,7 @@ from ..helpers import ROOT, run_python
 def test_calibrate_cameras(device_type, capsys):
     small = ["--cameras", "5", "--points", "500", "--device", device_type]
     calibrate_cameras.main(small)
-    assert {"cpu": "direct float32", "cuda": "tiny float32"}[
-        device_type
-    ] in capsys.readouterr().out
+    assert {"cpu": "direct float32", "cuda": "tiny float32"}[device_type] in capsys.readouterr().out
     with pytest.raises(SystemExit, match="did not come within"):
         calibrate_cameras.main([*small, "--steps", "2"])
 
