@@ -9,7 +9,7 @@ import torch
 
 from ._build import libraries
 from ._native import module
-
+from ._torch_private import cpu_has_avx512_bfloat16
 
 NEVER = 1 << 62
 
@@ -44,7 +44,7 @@ def _limits_of_this_cpu(isa: str) -> dict[str, int]:
         changes["uncached_bytes"] = NEVER
     if isa == "avx2":
         changes["direct_depth"] = 14  # it has 16 registers
-    elif torch.backends.mkldnn.is_available() and torch.cpu._is_avx512_bf16_supported():
+    elif torch.backends.mkldnn.is_available() and cpu_has_avx512_bfloat16():
         # Only ATen uses the bfloat16 instructions. It was 1.5 times as fast at 27 x 50 x 11.
         changes |= {"blas_side_bfloat16": 10, "repack_side_bfloat16": 40}
     return changes

@@ -38,7 +38,7 @@ struct Kernels {
 namespace paddle_ops::linalg {
 
 struct Job;
-struct VendorJob;
+struct AtenJob;
 struct BatchJob;
 
 // Every family in linalg but lu.
@@ -52,8 +52,8 @@ struct LuKernels {
   void (*run)(const Job&, const Runtime&);
   int64_t (*largest_matrix)(DType, const Runtime&);  // that `run` can take
   // Null where ATen's own operators do as well.
-  void (*before_vendor_lu)(const VendorJob&, const Runtime&);
-  void (*after_vendor_lu)(const VendorJob&, const Runtime&);
+  void (*before_aten_lu)(const AtenJob&, const Runtime&);
+  void (*after_aten_lu)(const AtenJob&, const Runtime&);
 };
 
 }  // namespace paddle_ops::linalg

@@ -63,3 +63,12 @@ def test_aten_stands_in_for_a_missing_family(sample, family, withhold):
     with rerouting_at_any_size() as report:
         x @ y
     assert not rerouted(report) and "matmul" in declined(report, "")
+
+
+def test_a_16_bit_gradient_over_many_axes_survives_without_float32_kernels(withhold):
+    x = torch.ones((2, 1) * 6, dtype=torch.float16, requires_grad=True)
+    y = torch.full((1, 2) * 6, 3, dtype=torch.float16)
+    asked = withhold(("map", "float32"))
+    P.multiply(x, y).sum().backward()
+    assert ("map", "float32") in asked
+    assert torch.equal(x.grad, torch.full_like(x, 3 * 2**6))

@@ -11,7 +11,7 @@ from ..helpers import COMPLEXES, FLOATS, precise
 from ..linalg.samples import KERNELS, well_conditioned
 from .draw import assert_repeats, derivatives, expect
 
-LIMITS = [KERNELS["medium"], KERNELS["vendor"]]
+LIMITS = [KERNELS["medium"], KERNELS["aten"]]
 
 
 def draw_matrices(draw):
@@ -100,5 +100,5 @@ def check(draw):
         cancels = n * (1 + expected[0].abs().max()) if order == 3 and out.numel() else 1
         if not pair[1].numel() or pair[1].abs().max() < torch.finfo(x.dtype).max / 2:
             compare(f"{name}, result {order}", *pair, cancels)
-    if draw.random() < 0.1 and "vendor" not in P.explain(derivatives, FUNCTIONS[name], [x], g, [v]):
+    if draw.random() < 0.1 and "] aten" not in P.explain(derivatives, FUNCTIONS[name], [x], g, [v]):
         assert_repeats(derivatives, FUNCTIONS[name], [x], g, [v])

@@ -14,7 +14,7 @@ from ..helpers import LAYOUTS, precise, random
 KERNELS = {
     "usual": {},
     "medium": {"small_matrix": 0, "small_matrix_8_bytes": 0, "small_matrix_16_bytes": 0},
-    "vendor": {"medium_matrix": 0},
+    "aten": {"medium_matrix": 0},
 }
 
 

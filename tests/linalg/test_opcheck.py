@@ -23,7 +23,7 @@ def test_opcheck_of_private_operators(op, device_type):
     for n, dtype in [(3, torch.float64), (4, torch.complex128)]:
         x = Sample((2,), n).operand(dtype, device_type, requires_grad=True)
         torch.library.opcheck(getattr(ops, op).default, (x,))
-    with _thresholds.limits(device_type, **KERNELS["vendor"]):
+    with _thresholds.limits(device_type, **KERNELS["aten"]):
         torch.library.opcheck(getattr(ops, op).default, (x.detach(),), test_utils="test_faketensor")
 
 

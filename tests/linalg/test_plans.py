@@ -29,11 +29,11 @@ def test_plans():
 slogdet small float32 batch=1600 n=3
 slogdet medium float32 batch=10 n=40 with inverse
 det small float32 batch=1 n=4 with cofactors
-inv vendor float32 batch=1 n=600 with inverse""",
+inv aten float32 batch=1 n=600 with inverse""",
     )
 
 
-@pytest.mark.parametrize("kernel", ["medium", "vendor"])
+@pytest.mark.parametrize("kernel", ["medium", "aten"])
 def test_kernels_are_right_outside_their_usual_range(kernel, device):
     with _thresholds.limits(device, **KERNELS[kernel]):
         assert kernels(P.slogdet, torch.eye(2, device=device)) == [kernel]
@@ -53,9 +53,9 @@ def test_kernels_are_right_outside_their_usual_range(kernel, device):
 )
 def test_both_sides_of_a_threshold(limit, dtype, device):
     value = _native.module.limits(device)[limit]
-    if kernels(P.slogdet, torch.eye(value, dtype=dtype, device=device)) == ["vendor"]:
+    if kernels(P.slogdet, torch.eye(value, dtype=dtype, device=device)) == ["aten"]:
         pytest.skip("this GPU's shared memory sets a lower limit")
     below, above = (Sample((2,), n).operand(dtype, device) for n in (value, value + 1))
     check(below), check(above)
-    assert kernels(P.slogdet, above) == ["vendor" if limit == "medium_matrix" else "medium"]
+    assert kernels(P.slogdet, above) == ["aten" if limit == "medium_matrix" else "medium"]
     assert kernels(P.slogdet, below) != kernels(P.slogdet, above)

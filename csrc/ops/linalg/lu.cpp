@@ -25,7 +25,7 @@ Factors factorize(const char* op, const Tensor& x, Value value, Gradient gradien
 Kernel kernel_for(const Tensor& x) {
   const DType dtype = *kernel_dtype(x.scalar_type());
   const LuKernels* kernels = lu_family.on(x.device(), dtype);
-  if (!kernels) return Kernel::vendor;
+  if (!kernels) return Kernel::aten;
   return choose_lu_kernel(dtype, x.size(-1),
                           kernels->largest_matrix(dtype, TorchRuntime(x.device())),
                           thresholds_for(x.device()).linalg);
@@ -68,8 +68,8 @@ void factorize_into(const char* op, const Tensor& x, Gradient gradient, Method m
                 data(logarithm),
                 logarithm.defined() && logarithm.is_complex() ? 2 : 1,
                 data(matrices)};
-  if (plan.kernel != Kernel::vendor) return kernels->run(job, runtime);
-  if (kernels && kernels->before_vendor_lu) return factorize_around_aten(*kernels, job, x, results);
+  if (plan.kernel != Kernel::aten) return kernels->run(job, runtime);
+  if (kernels && kernels->before_aten_lu) return factorize_around_aten(*kernels, job, x, results);
   factorize_with_aten(x, gradient, method.pivoting, results);
 }
 

@@ -143,16 +143,16 @@ void factorize_around_aten(const LuKernels& kernels, const Job& job, const Tenso
   const Tensor scaled = new_result({count, n, n}, at::toOpMathType(x.scalar_type()), x);
   const Tensor exponents = new_result({count, 2, n}, at::kInt, x);
   Tensor pivots = new_result({count, n}, at::kInt, x), status = new_result({count}, at::kInt, x);
-  VendorJob work{job, scaled.mutable_data_ptr(), exponents.mutable_data_ptr<int32_t>(),
-                 pivots.const_data_ptr<int32_t>(), nullptr};
+  AtenJob work{job, scaled.mutable_data_ptr(), exponents.mutable_data_ptr<int32_t>(),
+               pivots.const_data_ptr<int32_t>(), nullptr};
   const TorchRuntime runtime(x.device());
-  kernels.before_vendor_lu(work, runtime);
+  kernels.before_aten_lu(work, runtime);
   Tensor factors = scaled.mT();
   at::linalg_lu_factor_ex_out(factors, pivots, status, factors);
   // cuBLAS solves without the adjoint a third faster, and MKL with it.
   const Tensor inverses = job.gradient ? invert(factors, pivots, /*adjoint=*/false) : Tensor();
   if (job.gradient) work.inverses = inverses.const_data_ptr();
-  kernels.after_vendor_lu(work, runtime);
+  kernels.after_aten_lu(work, runtime);
   if (job.plan.gradient != Gradient::cofactors) return;
   const Tensor singular =
       factors.diagonal(0, -2, -1).eq(0).any(-1).logical_and_(results.value.flatten().eq(0));

@@ -34,7 +34,7 @@ Reason decline_factorization(const Tensor& x) {
     return kArguments;
   if (saving_is_hooked()) return kSaving;
   if (is_counting_flops()) return kFlops;
-  return x.numel() && kernel_for(x) != Kernel::vendor ? nullptr : kNoGain;
+  return x.numel() && kernel_for(x) != Kernel::aten ? nullptr : kNoGain;
 }
 
 // ---- Determinants. Torch's gradients are column-major, so ours are taken at the transpose.

@@ -23,7 +23,7 @@ enum class Gradient { none, inverse_or_zero, inverse_or_nan, cofactors };
 
 // small: one matrix to a CPU lane, or in the registers of a few GPU threads.
 // medium: one matrix at a time to a CPU thread, or in the shared memory of a GPU block.
-enum class Kernel { small, medium, vendor };
+enum class Kernel { small, medium, aten };
 
 struct Plan {
   DType dtype;  // a float or complex type; not a 16-bit one if there is a gradient
@@ -38,7 +38,7 @@ struct Plan {
 };
 
 inline std::string describe(const Plan& plan) {
-  static constexpr const char* kKernels[] = {"small ", "medium ", "vendor "};
+  static constexpr const char* kKernels[] = {"small ", "medium ", "aten "};
   static constexpr const char* kGradients[] = {"", " with inverse", " with inverse",
                                                " with cofactors"};
   return kKernels[static_cast<int>(plan.kernel)] + std::string(info(plan.dtype).name) +
@@ -57,11 +57,11 @@ struct Job {
   void* gradient;
 };
 
-// A job whose LU is the vendor's. The first kernel makes `factors` a dense copy of x, in the type
-// of the arithmetic, with rows and columns scaled by powers of two. The vendor factorises each
+// A job whose LU is ATen's. The first kernel makes `factors` a dense copy of x, in the type
+// of the arithmetic, with rows and columns scaled by powers of two. ATen factorises each
 // transpose in place, and inverts it if there is a gradient. The second kernel finishes all
 // results but the cofactors of singular matrices.
-struct VendorJob {
+struct AtenJob {
   Job job;
   void* factors;
   int32_t* exponents;     // of each matrix's rows, and then of its columns

@@ -26,7 +26,7 @@ Kernel choose_lu_kernel(DType dtype, int64_t n, int64_t largest_matrix, const Th
                          {Kernel::medium, medium}};
   for (const LuRow& row : table)
     if (n <= row.largest) return row.kernel;
-  return Kernel::vendor;
+  return Kernel::aten;
 }
 
 }  // namespace paddle_ops::linalg

@@ -96,7 +96,7 @@ int64_t largest_matrix(DType dtype, const Runtime& runtime) {
   return n;
 }
 
-PADDLE_OPS_FAMILY(linalg::LuKernels, lu){"cuda", factorize, largest_matrix, before_vendor_lu,
-                                         after_vendor_lu};
+PADDLE_OPS_FAMILY(linalg::LuKernels, lu){"cuda", factorize, largest_matrix, before_aten_lu,
+                                         after_aten_lu};
 
 }  // namespace paddle_ops::cuda

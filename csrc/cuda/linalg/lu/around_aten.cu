@@ -1,5 +1,5 @@
 // For large matrices, ATen computes the LU. These kernels scale the matrices before it, and make
-// the results from its factors afterwards; see VendorJob.
+// the results from its factors afterwards; see AtenJob.
 #include "core/scaling.h"
 #include "core/visit.h"
 #include "cuda/linalg/lu/kernels.cuh"
@@ -116,7 +116,7 @@ __global__ void __launch_bounds__(kWarps* kWarp) finish(const __grid_constant__ 
 }
 
 template <class A>
-void launch_over(void (*kernel)(AroundJob<A>), int64_t blocks, const VendorJob& work,
+void launch_over(void (*kernel)(AroundJob<A>), int64_t blocks, const AtenJob& work,
                  const Runtime& runtime) {
   const Plan& plan = work.job.plan;
   launch(kernel, {plan.batch.count() * blocks, kWarps * kWarp}, runtime,
@@ -127,7 +127,7 @@ void launch_over(void (*kernel)(AroundJob<A>), int64_t blocks, const VendorJob& 
 
 }  // namespace
 
-void before_vendor_lu(const VendorJob& work, const Runtime& runtime) {
+void before_aten_lu(const AtenJob& work, const Runtime& runtime) {
   visit_inexact(work.job.plan.dtype, [&](auto element) {
     using A = Acc<decltype(element)>;
     launch_over(measure_rows<A>, ceil_div(work.job.plan.n, kWarps), work, runtime);
@@ -135,7 +135,7 @@ void before_vendor_lu(const VendorJob& work, const Runtime& runtime) {
   });
 }
 
-void after_vendor_lu(const VendorJob& work, const Runtime& runtime) {
+void after_aten_lu(const AtenJob& work, const Runtime& runtime) {
   visit_inexact(work.job.plan.dtype, [&](auto element) {
     launch_over(finish<Acc<decltype(element)>>,
                 work.job.gradient ? ceil_div(work.job.plan.n, kWarps) : 1, work, runtime);
