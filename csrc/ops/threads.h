@@ -11,8 +11,8 @@
 
 namespace paddle_ops {
 
-// As at::parallel_for. That one is inline OpenMP code, so under Clang it would start a second set of
-// threads, which ignores torch.set_num_threads. This one was compiled with torch.
+// As at::parallel_for. That one is inline OpenMP code, so under Clang it would start a second set
+// of threads, which ignores torch.set_num_threads. This one was compiled with torch.
 inline void on_torch_threads(int64_t begin, int64_t end, int64_t grain, TaskRange run) {
   struct Call {
     TaskRange run;
