@@ -64,11 +64,11 @@ Operator::Product Operator::describe(c10::SymIntArrayRef x, c10::SymIntArrayRef 
   return {product, declared_.shape(x, y, product.equation, attributes)};
 }
 
-std::pair<Operator::Product, at::ScalarType> Operator::check(Arguments arguments) const {
+Operator::Checked Operator::check(Arguments arguments) const {
   const Tensor &x = arguments[0].toTensor(), &y = arguments[1].toTensor();
   const at::ScalarType type = product_type(declared_.name, x, y);
-  std::pair checked{describe(x.sym_sizes(), y.sym_sizes(), arguments.slice(2)), type};
-  check_alpha(declared_.name, checked.first.alpha, type);
+  Checked checked{describe(x.sym_sizes(), y.sym_sizes(), arguments.slice(2)), type};
+  check_alpha(declared_.name, checked.product.alpha, type);
   return checked;
 }
 
@@ -85,7 +85,7 @@ Tensors Operator::meta(Arguments arguments) const {
 }
 
 Tensors Operator::reference(Arguments arguments) const {
-  const at::ScalarType type = check(arguments).second;
+  const at::ScalarType type = check(arguments).type;
   return {declared_.reference(arguments[0].toTensor().to(type), arguments[1].toTensor().to(type),
                               arguments.slice(2))};
 }

@@ -36,7 +36,11 @@ class Operator final : public paddle_ops::Operator {
   Product describe(c10::SymIntArrayRef x, c10::SymIntArrayRef y, Attributes) const;
 
  private:
-  std::pair<Product, at::ScalarType> check(Arguments) const;
+  struct Checked {
+    Product product;
+    at::ScalarType type;  // of the result
+  };
+  Checked check(Arguments) const;
 
   Declaration declared_;
 };

@@ -39,8 +39,6 @@ void factorize_into(const char* op, const Tensor& x, Gradient gradient, Method m
     if (logarithm.defined()) logarithm.zero_();
     return;
   }
-  const KernelScope scope(x.device());
-  check_storage(op, x);
   const bool transposes = method.pivoting == Pivoting::rows;
   Plan plan{*kernel_dtype(x.scalar_type()),
             logarithm.defined() ? Value::sign_and_logarithm : Value::determinant,

@@ -22,8 +22,9 @@ struct Method {
   bool takes_infinities = false;  // see Plan
 };
 
-// These run below autograd, on square matrices. The second fills dense results that the caller
-// made; if its `logarithm` is complex, only the real parts are written.
+// These run below autograd and inside a KernelScope, on checked square matrices. The second fills
+// dense results that the caller made; if its `logarithm` is complex, only the real parts are
+// written.
 Factors factorize(const char* op, const at::Tensor& x, Value value, Gradient gradient,
                   Method method = {});
 void factorize_into(const char* op, const at::Tensor& x, Gradient gradient, Method method,

@@ -18,11 +18,13 @@ Operator::Operator(Declaration declared)
       signature_(declared_.signature, declared_.dtypes, handle().schema()) {}
 
 Problem Operator::pose(Arguments arguments) const {
-  c10::SmallVector<at::Tensor, 4> inputs;
-  for (size_t i = 0; i < signature_.inputs().size(); ++i) inputs.push_back(arguments[i].toTensor());
-  Signature::Sizes sizes = signature_.check(declared_.name, inputs);
-  return {declared_.name, signature_.expanded(inputs, sizes), arguments.slice(inputs.size()),
-          signature_, std::move(sizes)};
+  const size_t count = signature_.inputs().size();
+  Inputs inputs;
+  for (size_t i = 0; i < count; ++i) inputs.push_back(arguments[i].toTensor());
+  Problem problem{declared_.name, signature_, signature_.check(declared_.name, inputs),
+                  std::move(inputs), arguments.slice(count)};
+  signature_.expand(problem.inputs, problem.sizes);
+  return problem;
 }
 
 Tensors Operator::run(Arguments arguments) const {

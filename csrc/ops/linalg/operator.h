@@ -10,10 +10,10 @@ namespace paddle_ops::linalg {
 // A checked call, whose inputs are expanded to one batch.
 struct Problem {
   const char* op;
-  Tensors inputs;
-  Attributes attributes;
   const Signature& signature;
   Signature::Sizes sizes;
+  Inputs inputs;
+  Attributes attributes;
 
   Tensors new_results() const { return signature.new_results(inputs[0], sizes); }
 };

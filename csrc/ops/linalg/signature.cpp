@@ -61,7 +61,7 @@ Signature::Sizes Signature::check(const char* op, at::TensorList inputs) const {
   Sizes sizes;
   for (size_t i = 0; i < inputs.size(); ++i) {
     check_dense(op, names_[i].c_str(), inputs[i]);
-    check_same_device(op, names_[0].c_str(), inputs[0], names_[i].c_str(), inputs[i]);
+    if (i) check_same_device(op, names_[0].c_str(), inputs[0], names_[i].c_str(), inputs[i]);
     check_dtype(op, i, inputs);
     check_core(op, i, inputs[i], sizes);
     check_batch(op, i, inputs[i], sizes);
@@ -102,6 +102,7 @@ void Signature::check_core(const char* op, size_t i, const at::Tensor& input, Si
 void Signature::check_batch(const char* op, size_t i, const at::Tensor& input, Sizes& sizes) const {
   const auto own = input.sym_sizes().slice(0, input.dim() - inputs_[i].axes.size());
   Shape<c10::SymInt>& batch = sizes.batch;
+  if (batch.empty()) return batch.append(own.begin(), own.end());
   if (own.size() > batch.size()) batch.insert(batch.begin(), own.size() - batch.size(), 1);
   for (size_t d = 0, place = batch.size() - own.size(); d < own.size(); ++d, ++place) {
     const auto size = broadcast(batch[place], own[d]);
@@ -111,13 +112,11 @@ void Signature::check_batch(const char* op, size_t i, const at::Tensor& input, S
   }
 }
 
-Tensors Signature::expanded(at::TensorList inputs, const Sizes& sizes) const {
-  Tensors views = inputs.vec();
-  for (size_t i = 0; i < views.size() && views.size() > 1; ++i) {
+void Signature::expand(Inputs& inputs, const Sizes& sizes) const {
+  for (size_t i = 0; i < inputs.size() && inputs.size() > 1; ++i) {
     const Shape<c10::SymInt> shape = sizes.shape_of(inputs_[i]);
-    if (!is_same_shape(views[i].sym_sizes(), shape)) views[i] = views[i].expand_symint(shape);
+    if (!is_same_shape(inputs[i].sym_sizes(), shape)) inputs[i] = inputs[i].expand_symint(shape);
   }
-  return views;
 }
 
 Tensors Signature::new_results(const at::Tensor& first, const Sizes& sizes) const {

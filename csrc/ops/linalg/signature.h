@@ -14,6 +14,8 @@ namespace paddle_ops::linalg {
 // What the first input may be: any float or complex dtype, or one of 32 bits or more.
 enum class Dtypes { with_16_bits, from_32_bits };
 
+using Inputs = c10::SmallVector<at::Tensor, 4>;
+
 class Signature {
  public:
   struct Term {
@@ -35,8 +37,8 @@ class Signature {
 
   Sizes check(const char* op, at::TensorList inputs) const;
 
-  // Views of the inputs that all have the whole batch.
-  Tensors expanded(at::TensorList inputs, const Sizes& sizes) const;
+  // Replaces each input with a view that has the whole batch.
+  void expand(Inputs& inputs, const Sizes& sizes) const;
 
   // Dense and uninitialised, on the device of the first input, which may be a traced tensor.
   Tensors new_results(const at::Tensor& first, const Sizes& sizes) const;

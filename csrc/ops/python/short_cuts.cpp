@@ -17,12 +17,12 @@ using at::Tensor;
 
 template <class... Values>
 PyObject* call_without_gil(const Operator& op, const Values&... values) {
-  Tensors results;
+  c10::Stack results;
   {
     const py::gil_scoped_release released;
-    results = op(values...);
+    results = op.call_boxed(values...);
   }
-  return THPVariable_Wrap(std::move(results[0]));
+  return THPVariable_Wrap(std::move(results[0]).toTensor());
 }
 
 // (x, y, trans_x, trans_y)

@@ -69,8 +69,7 @@ Operator::Operator(Traits traits)
   instance().operators.push_back(this);
 }
 
-Tensors Operator::dispatch(c10::Stack& stack) const {
-  handle_.callBoxed(stack);
+Tensors Operator::tensors_in(c10::Stack stack) {
   Tensors results;
   results.reserve(stack.size());
   for (c10::IValue& result : stack) results.push_back(std::move(result).toTensor());

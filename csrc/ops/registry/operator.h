@@ -45,10 +45,17 @@ class Operator {
   // Calls the operator through the dispatcher. Every argument must be given.
   template <class... Values>
   Tensors operator()(const Values&... values) const {
+    return tensors_in(call_boxed(values...));
+  }
+
+  // The same, with the results left on the dispatcher's stack, which saves an allocation.
+  template <class... Values>
+  c10::Stack call_boxed(const Values&... values) const {
     c10::Stack stack;
     stack.reserve(sizeof...(values));
     (stack.emplace_back(values), ...);
-    return dispatch(stack);
+    handle_.callBoxed(stack);
+    return stack;
   }
 
   const Traits& traits() const { return traits_; }
@@ -59,7 +66,7 @@ class Operator {
   ~Operator() = default;
 
  private:
-  Tensors dispatch(c10::Stack& stack) const;
+  static Tensors tensors_in(c10::Stack stack);
 
   Traits traits_;
   c10::OperatorHandle handle_;

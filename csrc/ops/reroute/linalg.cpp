@@ -90,6 +90,8 @@ Tensors determinants(const char* name, const c10::OperatorHandle& op, const Rule
   const c10::IValue pivots_anew = pivoting == Pivoting::columns && !is_solved_transposed(transpose);
   if (!is_recorded(x) && !has_tangent(x)) gradient = Gradient::none;
   return differentiate(op, rule, {{transpose}, {}, pivots_anew, {}}, [&] {
+    const KernelScope scope(x.device());
+    check_storage(name, x);
     const Factors found =
         factorize(name, transpose, value, gradient, {pivoting, /*takes_infinities=*/true});
     return value == Value::determinant ? Tensors{found.value, found.gradient}
@@ -155,6 +157,8 @@ std::optional<Tensor> inv(const Tensor& x) {
     if (x.numel() * x.size(-1) < thresholds_for(c10::kCPU).linalg.rerouted_inverse) return kNoGain;
     RECORD_FUNCTION(op.operator_name().name, std::vector<c10::IValue>{x});
     const at::AutoDispatchBelowADInplaceOrView below;
+    const KernelScope scope(x.device());
+    check_storage("inv", x);
     // Torch's inverse is column-major, and is not a view.
     results = compute_inverse(x.mT(), is_solved_transposed(x) ? Pivoting::rows : Pivoting::columns);
     results[0] = results[0].mT();
