@@ -13,7 +13,8 @@ import torch
 
 from . import sources
 
-_AVX2 = ("-mavx2", "-mfma", "-mf16c")
+# A short loop that straddles two cache lines took a quarter longer on Zen 3.
+_AVX2 = ("-mavx2", "-mfma", "-mf16c", "-falign-loops=64")
 _ISA_FLAGS = {
     "scalar": ("-DPADDLE_OPS_SCALAR",),
     # GCC's early scheduling spills the GEMM tile. Clang ignores this flag.

@@ -4,8 +4,8 @@
 #include "core/visit.h"
 #include "cpu/contraction/kernels.h"
 #include "cpu/contraction/outlet.h"
-#include "cpu/map/tiles.h"
 #include "cpu/simd/cache.h"
+#include "cpu/simd/expand.h"
 #include "cpu/simd/planes.h"
 #include "cpu/workers.h"
 

@@ -2,8 +2,10 @@
 // functor costs to compile.
 #pragma once
 
-#include "cpu/map/tiles.h"
+#include "cpu/map/fold.h"
+#include "cpu/simd/expand.h"
 #include "math/map/functor_kernels.h"
+#include "plan/map/plan.h"
 
 namespace paddle_ops::cpu::map_detail {
 
