@@ -1,9 +1,8 @@
 """Ships the C++ and CUDA sources inside the package, which compiles them at first use.
 
 With TORCH_PADDLE_OPS_PREBUILD=1 and `--no-build-isolation`, they are also compiled now, against the
-installed torch, for machines that have no compiler. TORCH_PADDLE_OPS_CUDA="sm_80 sm_90" names the
-GPUs to compile for, in place of those present, and TORCH_PADDLE_OPS_CPU="avx2" names the
-instruction sets, in place of all.
+installed torch, for machines that have no compiler. TORCH_PADDLE_OPS_CPU="avx2" names the
+instruction sets, in place of all. The CUDA kernels are always compiled where they run, by NVRTC.
 """
 
 import os
@@ -32,11 +31,8 @@ class BuildWithSources(build_py):
             return
         if not find_spec("torch"):
             sys.exit("TORCH_PADDLE_OPS_PREBUILD needs your torch: pass --no-build-isolation to pip")
-        gpus = os.environ.get("TORCH_PADDLE_OPS_CUDA", "").split()
         isas = os.environ.get("TORCH_PADDLE_OPS_CPU", "").split() or ["all"]
         options = ["--into", package / "_prebuilt", "--isa", *isas]
-        if gpus:
-            options += ["--cuda", *gpus]
         subprocess.run([sys.executable, "-m", "torch_paddle_ops", "build", *options], check=True)
 
 

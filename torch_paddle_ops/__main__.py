@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import argparse
 import importlib
-import re
 import runpy
 import shutil
 import sys
@@ -14,13 +13,13 @@ from pathlib import Path
 import torch
 
 from . import __version__
-from ._build import cache, libraries, toolchain
+from ._build import cache, instance_cache, libraries, nvrtc, toolchain
 from ._build.libraries import Library
 
 
 def _gpu_architectures() -> list[str]:
     count = 0 if torch.version.hip else torch.cuda.device_count()
-    return sorted({libraries.gpu_architecture(device) for device in range(count)})
+    return sorted({"sm_{}{}".format(*torch.cuda.get_device_capability(i)) for i in range(count)})
 
 
 def _answer_or_remedy(ask: Callable[[], object]) -> object:
@@ -52,29 +51,30 @@ def _info() -> None:
         "C++ compiler": _answer_or_remedy(_compiler),
         "Python's headers": _answer_or_remedy(toolchain.python_headers),
         "ninja": _answer_or_remedy(toolchain.ninja),
-        "nvcc": _answer_or_remedy(lambda: toolchain.nvcc()[0]) if gpus else "not needed",
+        "NVRTC": _answer_or_remedy(nvrtc.find) if torch.version.cuda else "not needed",
         "cache": _answer_or_remedy(cache.writable_folder),
         "operators": cache.find(libraries.operators()) or "not built",
         **{family: _built_dtypes(isa, family) for family in libraries.cpu_families()},
-        **{gpu: cache.find(libraries.cuda_kernels(gpu)) or "not built" for gpu in gpus},
     }
+    if torch.version.cuda:
+        sizes = instance_cache.sizes()
+        rows["CUDA launchers"] = cache.find(libraries.cuda_launchers()) or "not built"
+        rows["CUDA kernels"] = f"{len(sizes)} compiled, {sum(sizes) / 1e6:.1f} MB"
     for name, value in rows.items():
         print(f"{name:<17} {value}")
 
 
-def _batches(isas: list[str], architectures: list[str]) -> list[list[Library]]:
+def _batches(isas: list[str], with_cuda: bool) -> list[list[Library]]:
     """Every library, in batches that are compiled side by side."""
-    gpus = [[libraries.cuda_kernels(architecture)] for architecture in architectures]
-    return [[libraries.operators()], *map(libraries.all_cpu_kernels, isas), *gpus]
+    cuda = [[libraries.cuda_launchers()]] if with_cuda else []
+    return [[libraries.operators()], *map(libraries.all_cpu_kernels, isas), *cuda]
 
 
-def _build(isas: list[str] | None, architectures: list[str] | None, into: Path | None) -> None:
-    if architectures is None:
-        architectures = _gpu_architectures() if toolchain.find_nvcc() else []
-    elif not toolchain.find_nvcc():
-        raise toolchain.BuildError("--cuda needs nvcc: put it on the path, or set CUDA_HOME")
+def _build(isas: list[str] | None, into: Path | None) -> None:
     isas = isas or [libraries.chosen_isa()]
-    for batch in _batches(libraries.all_isas() if "all" in isas else isas, architectures):
+    for batch in _batches(
+        libraries.all_isas() if "all" in isas else isas, bool(torch.version.cuda)
+    ):
         for path in cache.build_all(batch):
             if into:
                 into.mkdir(parents=True, exist_ok=True)
@@ -82,10 +82,9 @@ def _build(isas: list[str] | None, architectures: list[str] | None, into: Path |
 
 
 def _clean(everything: bool) -> None:
-    gpus = {path.name.split("-")[0] for folder in cache.folders() for path in folder.glob("sm_*")}
-    batches = [] if everything else _batches(libraries.all_isas(), sorted(gpus))
+    batches = [] if everything else _batches(libraries.all_isas(), with_cuda=True)
     in_use = {path for batch in batches for library in batch if (path := cache.find(library))}
-    sizes = cache.clean(keep=in_use)
+    sizes = cache.clean(keep=in_use) + (instance_cache.clean() if everything else [])
     print(f"removed {len(sizes)} files, {sum(sizes) / 1e6:.1f} MB")
 
 
@@ -107,22 +106,15 @@ def _script(text: str) -> Path:
     return Path(text)
 
 
-def _architecture(text: str) -> str:
-    if not re.fullmatch(r"sm_\d+", text):
-        raise argparse.ArgumentTypeError(f"{text!r} is not a GPU architecture such as sm_90")
-    return text
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m torch_paddle_ops")
     commands = parser.add_subparsers(dest="command", required=True)
     commands.add_parser("info", help="show the versions, the tools and what is built")
     build = commands.add_parser("build", help="compile now, for this machine or for others")
     build.add_argument("--isa", nargs="+", choices=[*libraries.all_isas(), "all"])
-    build.add_argument("--cuda", nargs="+", type=_architecture, metavar="sm_XY")
     build.add_argument("--into", type=Path, metavar="FOLDER", help="also copy the libraries there")
     clean = commands.add_parser("clean", help="remove libraries that this installation cannot use")
-    clean.add_argument("--all", action="store_true", help="remove those that it can use too")
+    clean.add_argument("--all", action="store_true", help="remove everything, CUDA kernels too")
     run = commands.add_parser("run", help="run a script with torch's calls rerouted to us")
     run.add_argument("--report", action="store_true", help="list the calls at the end")
     run.add_argument("script", type=_script)
@@ -136,7 +128,7 @@ def main() -> None:
         elif args.command == "clean":
             _clean(args.all)
         else:
-            _build(args.isa, args.cuda, args.into)
+            _build(args.isa, args.into)
     except (ImportError, OSError) as error:
         sys.exit(str(error))
 

@@ -19,7 +19,8 @@ def explain(fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> str:
     """Calls `fn(*args, **kwargs)`, and returns a line for each kernel of ours that ran meanwhile.
 
     `fn` may be one of our functions, or a whole training step. A line gives the operator, the back
-    end, the kernel, the dtype and the sizes. The wording may change.
+    end, the kernel, the dtype and the sizes. On a GPU it ends with the compiled instances that
+    were launched. The wording may change.
 
     >>> import torch, torch_paddle_ops as P
     >>> P.explain(P.matmul, torch.ones(1000, 3, 3), torch.ones(1000, 3, 3))

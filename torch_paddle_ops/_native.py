@@ -13,7 +13,7 @@ from typing import Any
 import torch
 
 from . import _torch_private
-from ._build import cache, libraries, sources
+from ._build import cache, instances, libraries, sources
 from ._build.libraries import Library
 
 _paths: dict[Library, str | None] = {}  # None for a library that failed, which is not tried again
@@ -35,6 +35,11 @@ def _tag_compiled_programs(operators: Library) -> None:
     _torch_private.extend_compile_cache_tag(f"+paddle_ops-{sources.digest(rules, [operators.key])}")
 
 
+def _warn_of_fallback(cause: object, depth: int = 2) -> None:
+    message = f"torch_paddle_ops falls back to ATen's slower kernels.\n{cause}"
+    warnings.warn(message, RuntimeWarning, stacklevel=depth)
+
+
 def _load_kernels(library: Library) -> str | None:
     """The path of a library that is now loaded, or None after one warning for each cause."""
     if library not in _paths:
@@ -45,8 +50,7 @@ def _load_kernels(library: Library) -> str | None:
         except (ImportError, OSError) as error:
             _paths[library] = None
             if _failures.setdefault(str(error), error) is error:
-                message = f"torch_paddle_ops falls back to ATen's slower kernels.\n{error}"
-                warnings.warn(message, RuntimeWarning, stacklevel=3)
+                _warn_of_fallback(error, depth=4)
     return _paths[library]
 
 
@@ -56,10 +60,20 @@ def _find_kernels(
     """The operators call this at a family's first use, so importing us never starts CUDA."""
     if device == "cpu":
         return _load_kernels(cpu_kernels(family, dtype))
-    if torch.version.hip:
-        return None
-    architecture = libraries.gpu_architecture(int(device.removeprefix("cuda:")))
-    return _load_kernels(libraries.cuda_kernels(architecture))
+    return None if torch.version.hip else _load_kernels(libraries.cuda_launchers())
+
+
+def _compile_kernel(*asked: Any) -> tuple[str, bytes] | str:
+    """The operators call this at a CUDA kernel's first launch. A lone string says what failed."""
+    try:
+        return instances.build(instances.Instance(*asked))
+    except (ImportError, OSError) as error:
+        return str(error)
+
+
+def use_driver(path: str = "libcuda.so.1") -> None:
+    """Forgets the CUDA kernels that are loaded, and any failure. Tests name a mock driver."""
+    module.set_kernel_compiler(path, _compile_kernel, _warn_of_fallback)
 
 
 def use_isa(isa: str, substitute: Library | None = None) -> None:
@@ -85,5 +99,7 @@ def without_kernels() -> Iterator[None]:
 _isa, _operators = libraries.chosen_isa(), libraries.operators()
 module = _load_operators(_operators)
 _tag_compiled_programs(_operators)
-_torch_private.hide_from_dynamo(_find_kernels)
+for _callback in (_find_kernels, _compile_kernel, _warn_of_fallback):
+    _torch_private.hide_from_dynamo(_callback)
+use_driver()
 use_isa(_isa)

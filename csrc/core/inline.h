@@ -1,4 +1,4 @@
-// Attributes for code that both a C++ compiler and nvcc compile.
+// Attributes for code that both a C++ compiler and a CUDA compiler, NVRTC or nvcc, compile.
 #pragma once
 
 #ifdef __CUDACC__

@@ -3,11 +3,6 @@
 
 #include <cstring>
 
-#ifdef __CUDACC__
-#include <cuda_bf16.h>
-#include <cuda_fp16.h>
-#endif
-
 #include "core/element.h"
 
 namespace paddle_ops {
@@ -31,7 +26,9 @@ PADDLE_OPS_INLINE float widen(BFloat16 value) {
 
 PADDLE_OPS_INLINE float widen(Half value) {
 #if defined(__CUDA_ARCH__)
-  return __half2float(__ushort_as_half(value.bits));
+  float wide;
+  asm("cvt.f32.f16 %0, %1;" : "=f"(wide) : "h"(value.bits));
+  return wide;
 #elif defined(__F16C__)
   using Shorts = short __attribute__((vector_size(16)));
   return __builtin_ia32_vcvtph2ps(Shorts{static_cast<short>(value.bits)})[0];
@@ -52,8 +49,10 @@ PADDLE_OPS_INLINE T narrow(Acc<T> value) {
 
 template <>
 PADDLE_OPS_INLINE BFloat16 narrow<BFloat16>(float value) {
-#ifdef __CUDA_ARCH__
-  return {__bfloat16_as_ushort(__float2bfloat16_rn(value))};
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+  uint16_t bits;
+  asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(bits) : "f"(value));
+  return {bits};
 #else
   const uint32_t bits = bit_cast<uint32_t>(value);
   return {
@@ -64,7 +63,9 @@ PADDLE_OPS_INLINE BFloat16 narrow<BFloat16>(float value) {
 template <>
 PADDLE_OPS_INLINE Half narrow<Half>(float value) {
 #ifdef __CUDA_ARCH__
-  return {__half_as_ushort(__float2half_rn(value))};
+  uint16_t bits;
+  asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(value));
+  return {bits};
 #else
   const uint32_t bits = bit_cast<uint32_t>(value) & 0x7fffffffu;
   uint32_t half = (bits - (112u << 23) + 0xfff + (bits >> 13 & 1)) >> 13;

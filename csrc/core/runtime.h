@@ -6,6 +6,10 @@
 
 namespace paddle_ops {
 
+namespace cuda {
+class Launcher;
+}
+
 // A non-owning reference to a function run(begin, end) of a range of tasks.
 class TaskRange {
  public:
@@ -35,6 +39,8 @@ class Runtime {
   // CUDA
   virtual int device() const = 0;
   virtual void* stream() const = 0;
+  // Null for a user's own operator, whose kernels nvcc has compiled.
+  virtual const cuda::Launcher* launcher() const { return nullptr; }
 
  protected:
   ~Runtime() = default;

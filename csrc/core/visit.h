@@ -8,6 +8,8 @@
 
 namespace paddle_ops {
 
+#ifndef __CUDACC_RTC__
+
 // A library of CPU kernels is compiled for some dtypes only: a bit for each, in the order of DType.
 #ifndef PADDLE_OPS_DTYPES
 #define PADDLE_OPS_DTYPES 0xff
@@ -52,5 +54,7 @@ void visit_inexact(DType dtype, Visit&& visit) {
     if constexpr (!std::is_integral_v<decltype(element)>) visit(element);
   });
 }
+
+#endif
 
 }  // namespace paddle_ops

@@ -2,8 +2,6 @@
 // aligned to that. Each of `threads` threads calls with its own `thread`.
 #pragma once
 
-#include <cuda_pipeline.h>
-
 #include "cuda/values.cuh"
 
 namespace paddle_ops::cuda {
@@ -19,6 +17,34 @@ constexpr int gap_after(int size) {
   return size % (2 * kWidest<T>) ? 0 : kWidest<T>;
 }
 
+#ifdef __CUDACC__
+
+// Starts a copy of 16 bytes into shared memory. Before sm_80, it is finished at once.
+template <class T>
+__device__ __forceinline__ void start_fetch_pack(T* to, const T* from) {
+#if __CUDA_ARCH__ >= 800
+  const unsigned place = __cvta_generic_to_shared(to);
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" : : "r"(place), "l"(from) : "memory");
+#else
+  store_pack(to, load_pack<kWidest<T>>(from));
+#endif
+}
+
+// Makes a group of the copies that this thread has started since its last group.
+__device__ __forceinline__ void group_fetches() {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.commit_group;" : : : "memory");
+#endif
+}
+
+// Waits for all this thread's groups but the latest Pending.
+template <int Pending>
+__device__ __forceinline__ void await_fetches() {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.wait_group %0;" : : "n"(Pending) : "memory");
+#endif
+}
+
 // Starts an asynchronous copy of element e to place(e), in shared memory. The elements have arrived
 // once every thread has called finish_fetches(), and the threads have then synchronised.
 template <class T, class Place>
@@ -26,7 +52,7 @@ __device__ __forceinline__ void start_fetch(const T* from, int count, int thread
                                             Place place) {
   const int whole = count / kWidest<T> * kWidest<T>;
   for (int e = thread * kWidest<T>; e < whole; e += threads * kWidest<T>)
-    __pipeline_memcpy_async(place(e), from + e, 16);
+    start_fetch_pack(place(e), from + e);
   if (whole + thread < count) *place(whole + thread) = from[whole + thread];
 }
 
@@ -50,8 +76,8 @@ __device__ __forceinline__ void start_fetch_or_clear(T* to, const T* from, bool 
 }
 
 __device__ __forceinline__ void finish_fetches() {
-  __pipeline_commit();
-  __pipeline_wait_prior(0);
+  group_fetches();
+  await_fetches<0>();
 }
 
 // Copies element e from place(e), in shared memory, to to[e].
@@ -63,5 +89,7 @@ __device__ __forceinline__ void deliver(T* to, int count, int thread, int thread
     store_pack(to + e, load_pack<kWidest<T>>(place(e)));
   if (whole + thread < count) to[whole + thread] = *place(whole + thread);
 }
+
+#endif
 
 }  // namespace paddle_ops::cuda

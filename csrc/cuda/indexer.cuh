@@ -2,9 +2,8 @@
 // offset fits, and int64_t where not.
 #pragma once
 
-#include <cuda_runtime.h>
-
 #include "core/axes.h"
+#include "core/inline.h"
 
 namespace paddle_ops::cuda {
 
@@ -14,7 +13,7 @@ struct Divisor {
 
   Divisor() = default;
   explicit Divisor(int64_t divisor) : value(divisor) {}
-  __device__ __forceinline__ Index divide(Index dividend) const { return dividend / value; }
+  PADDLE_OPS_INLINE Index divide(Index dividend) const { return dividend / value; }
 };
 
 // Division as a multiplication and a shift, exact for dividends below 2^31.
@@ -28,15 +27,17 @@ struct Divisor<int32_t> {
     while ((int64_t{1} << shift) < divisor) ++shift;
     multiplier = (((uint64_t{1} << shift) - divisor) << 32) / divisor + 1;
   }
+#ifdef __CUDACC__
   __device__ __forceinline__ int32_t divide(int32_t dividend) const {
     return (__umulhi(dividend, multiplier) + dividend) >> shift;
   }
+#endif
 };
 
 template <class Index, int Tensors>
 struct OffsetsOf {
   Index of[Tensors];
-  __device__ __forceinline__ Index operator[](int tensor) const { return of[tensor]; }
+  PADDLE_OPS_INLINE Index operator[](int tensor) const { return of[tensor]; }
 };
 
 // A device-side copy of some axes, for their first `Tensors` tensors.
@@ -58,6 +59,7 @@ struct Indexer {
     }
   }
 
+#ifdef __CUDACC__
   __device__ __forceinline__ OffsetsOf<Index, Tensors> operator()(Position position) const {
     OffsetsOf<Index, Tensors> offsets{};
     int axis = 0;
@@ -77,6 +79,7 @@ struct Indexer {
 #pragma unroll
     for (int t = 0; t < Tensors; ++t) offsets.of[t] += steps * stride[axis][t];
   }
+#endif
 };
 
 }  // namespace paddle_ops::cuda

@@ -1,13 +1,10 @@
 // The last step of split-K: adding up the partial results of a sum that was cut into parts.
 #pragma once
 
-#include "core/axes.h"
 #include "core/rounding.h"
 #include "core/sums.h"
-#include "cuda/launch.cuh"
 
-namespace paddle_ops::cuda {
-namespace parts_detail {
+namespace paddle_ops::cuda::parts_detail {
 
 constexpr int kThreads = 512;
 
@@ -19,6 +16,8 @@ struct Parts {
   int64_t outputs, parts;
   int width;  // outputs in a block; its other threads share out the parts
 };
+
+#ifdef __CUDACC__
 
 template <class T>
 __global__ void __launch_bounds__(kThreads) add_parts_kernel(const Parts<T> job) {
@@ -40,17 +39,6 @@ __global__ void __launch_bounds__(kThreads) add_parts_kernel(const Parts<T> job)
     job.out[output] = narrow<T>(scaled(sums[thread], job.alpha));
 }
 
-}  // namespace parts_detail
+#endif
 
-// out[i] = alpha * (the sum over p of partials[p * outputs + i]), in a fixed order.
-template <class T>
-void add_parts(T* out, const Acc<T>* partials, int64_t outputs, int64_t parts, Real<Acc<T>> alpha,
-               const Runtime& runtime) {
-  using namespace parts_detail;
-  const int width = std::max(std::min<int64_t>(8, next_power_of_two(outputs)),
-                             kThreads / next_power_of_two(ceil_div(parts, 8)));
-  launch(add_parts_kernel<T>, {ceil_div(outputs, width), kThreads}, runtime,
-         Parts<T>{partials, out, alpha, outputs, parts, width});
-}
-
-}  // namespace paddle_ops::cuda
+}  // namespace paddle_ops::cuda::parts_detail

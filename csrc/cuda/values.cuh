@@ -2,9 +2,11 @@
 #pragma once
 
 #include "core/rounding.h"
-#include "cuda/launch.cuh"
 
 namespace paddle_ops::cuda {
+
+constexpr int kWarp = 32;
+constexpr unsigned kWholeWarp = 0xffffffffu;
 
 // Neighbouring elements that move in one access, or in several of 16 bytes if they are larger.
 template <class T, int Count>
@@ -12,9 +14,11 @@ struct alignas(Count * sizeof(T) < 16 ? Count * sizeof(T) : 16) Pack {
   T of[Count];
 };
 
-__host__ __device__ inline bool is_aligned(const void* data) {
+PADDLE_OPS_INLINE bool is_aligned(const void* data) {
   return reinterpret_cast<uintptr_t>(data) % 16 == 0;
 }
+
+#ifdef __CUDACC__
 
 template <int Count, class T>
 __device__ __forceinline__ Pack<T, Count> load_pack(const T* from) {
@@ -26,6 +30,22 @@ __device__ __forceinline__ void store_pack(T* to, const Pack<T, Count>& pack) {
   *reinterpret_cast<Pack<T, Count>*>(to) = pack;
 }
 
+// Two floats, rounded to the 16-bit T, in one word.
+template <class T>
+__device__ __forceinline__ uint32_t narrow_pair(float low, float high) {
+#if __CUDA_ARCH__ >= 800
+  uint32_t pair;
+  if constexpr (std::is_same_v<T, Half>) {
+    asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+  } else {
+    asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+  }
+  return pair;
+#else
+  return narrow<T>(low).bits | uint32_t{narrow<T>(high).bits} << 16;
+#endif
+}
+
 // Rounds the values to T and stores them. 16-bit floats are rounded two at a time.
 template <int Count, class T>
 __device__ __forceinline__ void store_narrowed(T* to, const Pack<Acc<T>, Count>& values) {
@@ -34,11 +54,8 @@ __device__ __forceinline__ void store_narrowed(T* to, const Pack<Acc<T>, Count>&
   } else {
     Pack<uint32_t, Count / 2> pairs;
 #pragma unroll
-    for (int i = 0; i < Count / 2; ++i) {
-      const float low = values.of[2 * i], high = values.of[2 * i + 1];
-      pairs.of[i] = std::is_same_v<T, Half> ? bit_cast<uint32_t>(__floats2half2_rn(low, high))
-                                            : bit_cast<uint32_t>(__floats2bfloat162_rn(low, high));
-    }
+    for (int i = 0; i < Count / 2; ++i)
+      pairs.of[i] = narrow_pair<T>(values.of[2 * i], values.of[2 * i + 1]);
     store_pack(reinterpret_cast<uint32_t*>(to), pairs);
   }
 }
@@ -100,5 +117,7 @@ __device__ __forceinline__ T* dynamic_shared() {
   extern __shared__ __align__(16) unsigned char bytes[];
   return reinterpret_cast<T*>(bytes);
 }
+
+#endif
 
 }  // namespace paddle_ops::cuda

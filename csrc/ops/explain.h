@@ -30,9 +30,11 @@ class PlanLog {
     return lines;
   }
 
+  bool is_read() const { return readers_.load(std::memory_order_relaxed); }
+
   template <class Describe>
   void note(const char* op, const char* backend, Describe describe) {
-    if (readers_.load(std::memory_order_relaxed) == 0) return;
+    if (!is_read()) return;
     const std::lock_guard<std::mutex> lock(mutex_);
     if (readers_) lines_.push_back(std::string(op) + " [" + backend + "] " + describe());
   }

@@ -5,6 +5,7 @@
 #include <functional>
 
 #include "core/backend.h"
+#include "cuda/jit/loader.h"
 #include "ops/runtime.h"
 
 namespace paddle_ops {
@@ -49,5 +50,10 @@ void enable_kernels(bool enabled);
 using KernelFinder =
     std::function<std::optional<std::string>(std::string, std::string, std::string)>;
 void set_kernel_finder(KernelFinder find);
+
+// How CUDA kernels are compiled and loaded from now on. Those loaded so far are forgotten.
+void set_kernel_compiler(std::string driver, cuda::Loader::Compile compile,
+                         cuda::Loader::Warn warn);
+cuda::Loader& kernel_loader();
 
 }  // namespace paddle_ops

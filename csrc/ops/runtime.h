@@ -26,7 +26,7 @@ inline void* open_library(const std::string& path, int flags) {
   return handle;
 }
 
-class TorchRuntime final : public Runtime {
+class TorchRuntime : public Runtime {
  public:
   explicit TorchRuntime(c10::Device device) : device_(device) {}
 

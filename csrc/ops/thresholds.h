@@ -5,6 +5,8 @@
 #include <c10/util/CallOnce.h>
 #include <dlfcn.h>
 
+#include <atomic>
+
 #include "plan/contraction/thresholds.h"
 #include "plan/linalg/thresholds.h"
 #include "plan/map/thresholds.h"
@@ -21,14 +23,22 @@ struct DeviceThresholds {
   c10::once_flag gpu_is_described;
 };
 
+// For tests without a GPU: CPU tensors are then planned for, and given to the CUDA kernels' host
+// code.
+inline std::atomic<bool> cpu_imitates_gpu{false};
+inline bool is_gpu(c10::Device device) {
+  return device.is_cpu() ? cpu_imitates_gpu.load() : device.is_cuda();
+}
+
 // For changing them. This never touches a GPU, whose facts may therefore still be missing.
 inline DeviceThresholds& stored_thresholds(c10::Device device) {
   struct OfGpu : DeviceThresholds {
     OfGpu() : DeviceThresholds(Backend::cuda) {}
   };
   static DeviceThresholds cpu(Backend::cpu);
-  if (device.is_cpu()) return cpu;
+  if (device.is_cpu() && !cpu_imitates_gpu) return cpu;
   static OfGpu gpus[128];  // one for every c10::DeviceIndex
+  if (device.is_cpu()) return gpus[127];
   return gpus[device.has_index() ? device.index() : 0];
 }
 
@@ -39,10 +49,16 @@ inline void describe_gpu(int index, Hardware& hardware) {
   if (!driver) return;
   const auto find = reinterpret_cast<int (*)(int*, int)>(dlsym(driver, "cuDeviceGet"));
   const auto ask = reinterpret_cast<int (*)(int*, int, int)>(dlsym(driver, "cuDeviceGetAttribute"));
-  enum { kMajor = 75, kMinor = 76, kMostSharedBytes = 97 };  // from CUdevice_attribute
+  enum {
+    kMultiprocessors = 16,
+    kMajor = 75,
+    kMinor = 76,
+    kMostSharedBytes = 97
+  };  // from CUdevice_attribute
   int gpu = 0, major = 0, minor = 0;
   TORCH_CHECK(!find(&gpu, index) && !ask(&major, kMajor, gpu) && !ask(&minor, kMinor, gpu) &&
-                  !ask(&hardware.shared_bytes, kMostSharedBytes, gpu),
+                  !ask(&hardware.shared_bytes, kMostSharedBytes, gpu) &&
+                  !ask(&hardware.multiprocessors, kMultiprocessors, gpu),
               "paddle_ops: the CUDA driver cannot describe GPU ", index);
   hardware.compute_capability = 10 * major + minor;
 }

@@ -18,7 +18,7 @@
 #include "ops/map/call.h"
 
 #ifdef __CUDACC__
-#include "cuda/map/map.cuh"
+#include "cuda/map/map.h"
 #define PADDLE_OPS_DEVICE_NAMESPACE on_cuda
 #else
 #include "cpu/map/map.h"

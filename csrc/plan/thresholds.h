@@ -57,12 +57,16 @@ struct Hardware : NamedThresholds {
   int vector_bytes;            // CPU: of the instruction set in use; 0 for scalar code
   int compute_capability = 0;  // GPU: 90 for sm_90
   int shared_bytes = 0;        // GPU: the most shared memory that a block can ask for
+  int multiprocessors = 0;     // GPU
 
   // A result of this many bytes is written past the cache. Scaling an array gained nothing by that
   // at 4 MB, and was 1.4 times as fast at 16 MB.
   PADDLE_OPS_THRESHOLD(uncached_bytes, 8 << 20, kNever);
   // Offsets below this use 32-bit arithmetic. It leaves room for the padding of a last block.
   PADDLE_OPS_THRESHOLD(largest_short_index, kUnused, INT32_MAX - (1 << 20));
+  // A problem whose operands and result hold this many bytes gets a kernel compiled for it. Smaller
+  // ones take about as long as a launch whatever runs, so they share a generic kernel.
+  PADDLE_OPS_THRESHOLD(specialised_bytes, kUnused, 4 << 20);
 };
 
 }  // namespace paddle_ops

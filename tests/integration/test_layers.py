@@ -14,7 +14,7 @@ MAY_INCLUDE = {
     "arm": {"core"},
     "cpu": {"core", "plan", "math", "arm"},
     "cuda": {"core", "plan", "math"},
-    "ops": {"core", "plan", "math", "ATen", "c10", "torch", "pybind11"},
+    "ops": {"core", "plan", "math", "cuda", "ATen", "c10", "torch", "pybind11"},
 }
 
 

@@ -1,1 +1,1 @@
-"""Compiling the C++ and CUDA sources into shared libraries, once for each environment."""
+"""Compiling the C++ libraries and the CUDA kernels, once for each environment."""

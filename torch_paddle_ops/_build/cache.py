@@ -87,7 +87,7 @@ def _checksum(path: Path) -> str:
 
 
 def _stem(library: Library) -> str:
-    return f"{library.key}-{digest({}, toolchain.identity(library.uses_nvcc))}"
+    return f"{library.key}-{digest({}, toolchain.identity())}"
 
 
 def _intact(prefix: str, *places: Path) -> Path | None:

@@ -59,7 +59,7 @@ def _write_sources(library: Library, work: Path) -> list[str]:
 
 
 def _steps(library: Library, work: Path, extra_flags: Sequence[str]) -> Iterator[str]:
-    command = (*(toolchain.nvcc() if library.uses_nvcc else toolchain.cxx()), *library.flags)
+    command = (*toolchain.cxx(), *library.flags)
     includes, link = toolchain.torch_flags() if library.uses_torch else ([], [])
     objects = {name: f"{library.name}/{name}.o" for name in _write_sources(library, work)}
     for name, output in objects.items():

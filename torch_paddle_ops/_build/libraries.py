@@ -45,7 +45,6 @@ class Library:
     environment: tuple[str, ...] = ()  # whatever else it is only valid for
     joinable: tuple[str, ...] = ()  # those of `compiled` that may share a unit, in any grouping
     uses_torch: bool = False
-    uses_nvcc: bool = False
     snapshot: sources.Snapshot = sources.AT_IMPORT
 
     @cached_property
@@ -70,8 +69,8 @@ def operators() -> Library:
     )
     # Declaring every ATen operator in each file would be a third of the work.
     flags = (standard, "-O2", *_COMMON, abi, "-DAT_PER_OPERATOR_HEADERS")
-    ops, plan = (sources.AT_IMPORT.under(folder, ".cpp") for folder in ("ops", "plan"))
-    return Library("operators", ops + plan, flags, environment, joinable=ops, uses_torch=True)
+    ops, plan, jit = (sources.AT_IMPORT.under(name, ".cpp") for name in ("ops", "plan", "cuda/jit"))
+    return Library("operators", ops + plan + jit, flags, environment, joinable=ops, uses_torch=True)
 
 
 def cpu_families() -> dict[str, tuple[str, ...]]:
@@ -110,16 +109,11 @@ def all_cpu_kernels(isa: str) -> list[Library]:
     return [cpu_kernels(isa, family, dtype) for family in cpu_families() for dtype in dtypes]
 
 
-def cuda_kernels(architecture: str) -> Library:
-    """`architecture` is a compute capability as nvcc spells it, such as "sm_90"."""
-    flags = ("-std=c++17", "-O2", f"-arch={architecture}", "--expt-relaxed-constexpr")
-    host = (f"-Xcompiler={','.join(_COMMON)}",)
-    compiled = sources.AT_IMPORT.under("cuda", ".cu")
-    return Library(architecture, compiled, (*flags, *host), uses_nvcc=True)
-
-
-def gpu_architecture(device: int) -> str:
-    return "sm_{}{}".format(*torch.cuda.get_device_capability(device))
+def cuda_launchers() -> Library:
+    """The host's side of every CUDA kernel, for any GPU. NVRTC compiles the kernels themselves."""
+    everything = sources.AT_IMPORT.under("cuda", ".cpp")
+    compiled = tuple(name for name in everything if not name.startswith("cuda/jit/"))
+    return Library("cuda", compiled, ("-std=c++17", "-O2", *_COMMON))
 
 
 def all_isas() -> list[str]:

@@ -21,6 +21,10 @@ def get_include() -> str:
     return str(SOURCES)
 
 
+def included_by(text: bytes) -> list[str]:
+    return [name.decode() for name in _INCLUDE.findall(text)]
+
+
 def digest(files: Mapping[str, bytes], facts: Iterable[str] = ()) -> str:
     state = hashlib.sha256(repr(list(facts)).encode())
     for name in sorted(files):
@@ -40,7 +44,7 @@ class Snapshot:
         for folder, _, names in os.walk(root):
             inside = posixpath.relpath(folder, root)
             for name in names:
-                if name.endswith((".h", ".cpp", ".cuh", ".cu")) and not name.startswith("."):
+                if name.endswith((".h", ".cpp", ".cuh")) and not name.startswith("."):
                     with open(f"{folder}/{name}", "rb") as file:
                         self.files[f"{inside}/{name}".removeprefix("./")] = file.read()
 
@@ -57,7 +61,7 @@ class Snapshot:
             name = waiting.pop()
             if name in self.files and name not in found:
                 found[name] = self.files[name]
-                for header in map(bytes.decode, _INCLUDE.findall(found[name])):
+                for header in included_by(found[name]):
                     waiting += header, posixpath.normpath(f"./{name}/../{header}")
         return found
 

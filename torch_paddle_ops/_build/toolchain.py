@@ -53,25 +53,6 @@ def cxx() -> tuple[str, ...]:
     return (os.path.abspath(found), *arguments)
 
 
-def find_nvcc() -> str | None:
-    homes = (os.environ.get("CUDA_HOME"), os.environ.get("CUDA_PATH"))
-    named = [f"{home}/bin/nvcc" for home in homes if home]
-    return next(filter(None, map(shutil.which, [*named, "nvcc", "/usr/local/cuda/bin/nvcc"])), None)
-
-
-def nvcc() -> tuple[str, ...]:
-    if not (found := find_nvcc()):
-        raise BuildError(
-            "torch_paddle_ops found no nvcc to compile its CUDA kernels. "
-            "Install the CUDA toolkit, and put nvcc on the path or set CUDA_HOME."
-        )
-    if not os.environ.get("CXX"):
-        return (found,)
-    # nvcc takes a single program, so of "ccache g++ -g" it gets g++.
-    *_, host = filter(None, map(shutil.which, cxx()))
-    return (found, f"-ccbin={host}")
-
-
 @cache
 def version(command: tuple[str, ...]) -> str:
     try:
@@ -80,10 +61,9 @@ def version(command: tuple[str, ...]) -> str:
         raise BuildError(f"torch_paddle_ops cannot run its compiler: {error}") from error
 
 
-def identity(uses_nvcc: bool) -> list[str]:
+def identity() -> list[str]:
     """What tells one compiler from another, wherever it is installed and whatever launches it."""
-    host = [version(cxx()), *(word for word in cxx() if not shutil.which(word))]
-    return [version(nvcc()), *host] if uses_nvcc else host
+    return [version(cxx()), *(word for word in cxx() if not shutil.which(word))]
 
 
 def ninja() -> str:

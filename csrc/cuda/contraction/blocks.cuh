@@ -1,7 +1,8 @@
 // How the packed and widened kernels cut the result into blocks, and find a block's elements.
 #pragma once
 
-#include "cuda/contraction/kernels.cuh"
+#include "cuda/contraction/tensors.cuh"
+#include "cuda/indexer.cuh"
 
 namespace paddle_ops::cuda {
 
@@ -39,6 +40,8 @@ struct Blocks {
   }
 };
 
+#ifdef __CUDACC__
+
 // The offsets of a block's rows or columns. A negative one lies past the end.
 template <class Index, int Length>
 struct SideTable {
@@ -60,6 +63,8 @@ struct SideTable {
     }
   }
 };
+
+#endif
 
 // Whether an operand's neighbours in memory are terms of a sum, rather than rows or columns.
 inline bool runs_along_k(const contraction::Plan& plan, int operand) {

@@ -5,7 +5,7 @@
 
 #include "cuda/contraction/blocks.cuh"
 
-namespace paddle_ops::cuda {
+namespace paddle_ops::cuda::packed {
 
 // A block computes Rows by Columns, a thread ThreadRows by ThreadColumns, Depth terms at a time.
 template <int Rows, int Columns, int ThreadRows, int ThreadColumns, int Depth>
@@ -26,6 +26,8 @@ struct PackedJob {
   // are still neighbours.
   bool spread[2];
 };
+
+#ifdef __CUDACC__
 
 // One operand's share of a block's shared memory. A negative offset lies past the end.
 template <class A, class Index, int Length, int Depth>
@@ -185,26 +187,6 @@ __global__ void __launch_bounds__(Shape::kThreads, sizeof(Acc<T>) == 4 ? 512 / S
   }
 }
 
-template <class T, class Index, class Shape>
-void launch_packed(const contraction::Job& job, void* partials, const Runtime& runtime) {
-  using namespace contraction;
-  const Plan& plan = job.plan;
-  PackedJob<T, Index> arguments{
-      {job, partials}, {plan, Shape::kRows, Shape::kColumns}, {}, {}, {}, {}};
-  for (int operand : {kX, kY}) {
-    const Axes& side = operand == kX ? plan.m : plan.n;
-    const void* data = operand == kX ? job.x : job.y;
-    const bool along_k = runs_along_k(plan, operand);
-    arguments.along_k[operand] = along_k;
-    arguments.out_packable[operand] = is_packable<T>(plan, side, kOut, job.out, kQuad);
-    arguments.spread[operand] =
-        side.innermost().stride[kOut] == 1 && !arguments.out_packable[operand];
-    arguments.packable[operand] =
-        (along_k || !arguments.spread[operand]) &&
-        is_packable<T>(plan, along_k ? plan.k : side, operand, data, kQuad);
-  }
-  launch(packed_kernel<T, Index, Shape>, {arguments.blocks.count, Shape::kThreads, plan.parts},
-         runtime, arguments);
-}
+#endif
 
-}  // namespace paddle_ops::cuda
+}  // namespace paddle_ops::cuda::packed

@@ -6,12 +6,13 @@
 
 namespace paddle_ops::cuda {
 
-// Sixteen terms of 16 bits, a pair in each word. A lane gives its first row of x in words 0 (early
-// terms) and 2 (late ones), its second in words 1 and 3, and column lane / 4 of y.
+#ifdef __CUDACC__
+
+// Sixteen terms of 16 bits, a pair in each word, from sm_80 on. A lane gives its first row of x in
+// words 0 (early terms) and 2 (late ones), its second in words 1 and 3, and column lane / 4 of y.
 template <class T>
 __device__ __forceinline__ void multiply_tiles(float (&sums)[4], const Pack<uint32_t, 4>& x,
                                                uint32_t early, uint32_t late) {
-#if !defined(__CUDA_ARCH__) || __CUDA_ARCH__ >= 800
 #define PADDLE_OPS_MMA(type)                                                 \
   asm("mma.sync.aligned.m16n8k16.row.col.f32." type "." type                 \
       ".f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};" \
@@ -23,10 +24,6 @@ __device__ __forceinline__ void multiply_tiles(float (&sums)[4], const Pack<uint
     PADDLE_OPS_MMA("bf16");
   }
 #undef PADDLE_OPS_MMA
-#else  // Never planned for a GPU without that instruction.
-  (void)sums, (void)x, (void)early, (void)late;
-  __trap();
-#endif
 }
 
 // Four terms in float64, from sm_90 on. A lane gives term lane % 4 of its two rows of x, and of
@@ -37,5 +34,7 @@ __device__ __forceinline__ void multiply_tiles(double (&sums)[4], const double (
       : "+d"(sums[0]), "+d"(sums[1]), "+d"(sums[2]), "+d"(sums[3])
       : "d"(x[0]), "d"(x[1]), "d"(y));
 }
+
+#endif
 
 }  // namespace paddle_ops::cuda

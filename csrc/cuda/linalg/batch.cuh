@@ -1,8 +1,6 @@
 // What the CUDA kernels of a BatchJob share.
 #pragma once
 
-#include "core/backend.h"
-#include "core/visit.h"
 #include "cuda/indexer.cuh"
 #include "cuda/values.cuh"
 #include "math/linalg/batch_item.h"
@@ -18,21 +16,18 @@ struct DeviceBatch {
   explicit DeviceBatch(const linalg::BatchJob& job)
       : job(job), offsets(job.batch), count(job.batch.count()) {}
 
+#ifdef __CUDACC__
   __device__ __forceinline__ linalg::BatchItem item(int64_t index) const {
     return {job, index, offsets(index)};
   }
+#endif
 };
 
 // For a kernel that gives each problem one thread.
 constexpr int kItemsInBlock = 128;
+#ifdef __CUDACC__
 __device__ __forceinline__ int64_t own_item() {
   return int64_t{blockIdx.x} * kItemsInBlock + threadIdx.x;
 }
-
-template <class Kernel>
-void launch_for_each_item(Kernel kernel, const linalg::BatchJob& job, const Runtime& runtime) {
-  launch(kernel, {ceil_div(job.batch.count(), kItemsInBlock), kItemsInBlock}, runtime,
-         DeviceBatch(job));
-}
-
+#endif
 }  // namespace paddle_ops::cuda

@@ -6,11 +6,10 @@
 #include "core/unroll.h"
 #include "cuda/indexer.cuh"
 #include "cuda/values.cuh"
-#include "math/map/functor.h"
+#include "math/map/elementwise.h"
 #include "plan/map/plan.h"
 
-namespace paddle_ops::cuda {
-namespace flat_detail {
+namespace paddle_ops::cuda::flat_detail {
 
 constexpr int kThreads = 128, kWidth = map::kFlatWidth;
 
@@ -23,6 +22,8 @@ struct FlatJob {
   int count;
   bool dense[2];  // and aligned
 };
+
+#ifdef __CUDACC__
 
 template <class Functor, class T>
 __global__ void __launch_bounds__(kThreads)
@@ -59,21 +60,6 @@ __global__ void __launch_bounds__(kThreads)
   store_narrowed(job.out + first, results);
 }
 
-}  // namespace flat_detail
+#endif
 
-template <class Functor, class T>
-void launch_flat(const Functor& functor, const map::Job& job, const Runtime& runtime) {
-  using namespace flat_detail;
-  const map::Axes& axes = job.plan.axes;
-  const auto dense = [&](int i) { return map::is_dense(axes, i) && is_aligned(job.inputs[i]); };
-  launch(flat_kernel<Functor, T>, {ceil_div(axes.count(), kThreads * kWidth), kThreads}, runtime,
-         FlatJob<Functor, T>{
-             functor,
-             {static_cast<const T*>(job.inputs[0]), static_cast<const T*>(job.inputs[1])},
-             static_cast<T*>(job.outputs[0]),
-             Indexer<int32_t, 2>(axes),
-             int(axes.count()),
-             {dense(0), dense(1)}});
-}
-
-}  // namespace paddle_ops::cuda
+}  // namespace paddle_ops::cuda::flat_detail

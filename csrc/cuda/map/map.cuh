@@ -5,15 +5,13 @@
 
 #include "core/unroll.h"
 #include "cuda/indexer.cuh"
-#include "cuda/parts.cuh"
 #include "cuda/values.cuh"
 #include "math/map/functor.h"
 #include "plan/map/plan.h"
 
-namespace paddle_ops::cuda {
-namespace map_detail {
+namespace paddle_ops::cuda::map_detail {
 
-using namespace map;
+using namespace paddle_ops::map;
 
 constexpr int kWidth = 4;        // a thread's places
 constexpr int kHeldBytes = 128;  // that a thread loads before it uses any
@@ -42,6 +40,8 @@ struct Arguments {
   Layout layout;
   Functor functor;
 };
+
+#ifdef __CUDACC__
 
 // A thread's places in one tensor. They stay packed in words until they are used: taking them
 // apart any earlier would wait for each load in turn.
@@ -289,77 +289,6 @@ __global__ void __launch_bounds__(kMostThreads,
   }
 }
 
-inline Layout::Layout(const Job& job, int input_count, int bytes[kPosition])
-    : tile(job.plan.tile), tasks(job.plan.tasks), rounds(job.plan.rounds) {
-  const Plan& plan = job.plan;
-  std::copy_n(plan.loop.stride.begin(), +kSlots, step);
-  std::copy_n(job.inputs, kMostInputs, inputs);
-  std::copy_n(job.outputs, kMostOutputs, outputs);
-  std::memcpy(constants, job.constants, sizeof constants);
-  positions = plan.positions, loop_length = plan.loop_length, summed = plan.summed;
-  places = plan.tile.count(), most_steps = plan.loop.size, round_count = plan.rounds.count();
+#endif
 
-  anchor = -1, anchor_misplaced = 0;
-  for (int slot = 0; slot < kPosition; ++slot) {
-    const void* data = slot >= kOutput      ? outputs[slot - kOutput]
-                       : slot < input_count ? inputs[slot]
-                                            : nullptr;
-    if (!data || slot == summed || plan.tile.innermost().stride[slot] != 1) continue;
-    // An output matters most, and then an input that moves.
-    if (slot < kOutput && anchor >= 0 && (step[anchor] || !step[slot])) continue;
-    anchor = step[slot] % kWidth ? -1 : slot;
-    anchor_misplaced = anchor < 0 ? 0 : reinterpret_cast<uintptr_t>(data) / bytes[slot] % kWidth;
-  }
-
-  AxesOf<1, Axes::kCapacity> parts_of_tile[2];
-  int64_t pitch = places;
-  for (const Axis& axis : plan.tile) {
-    pitch /= axis.size;
-    parts_of_tile[summed >= 0 && !axis.stride[summed]].append({axis.size, {pitch}});
-  }
-  kept = Indexer<int32_t, 1>(parts_of_tile[0]), folded = Indexer<int32_t, 1>(parts_of_tile[1]);
-  kept_count = parts_of_tile[0].count(), folded_count = parts_of_tile[1].count();
-  team = std::min<int64_t>(kWarp, next_power_of_two(ceil_div(folded_count, kWidth)));
-}
-
-template <class Functor, class T, bool Sums>
-void launch_map(const Functor& functor, const Job& job, const Runtime& runtime) {
-  using S = Signature<Functor, T>;
-  using A = Acc<T>;
-  const Plan& plan = job.plan;
-  if (plan.tile.count() > kLargestGpuTile) throw std::length_error("paddle_ops: too large a tile");
-  int bytes[kPosition];
-  for (int slot = 0; slot < kPosition; ++slot)
-    bytes[slot] =
-        slot == kConditionOf<Functor> || (slot >= kOutput && S::kIsPredicate) ? 1 : sizeof(T);
-  Arguments<Functor> arguments{{job, S::kInputs, bytes}, functor};
-  Layout& layout = arguments.layout;
-  void* const out = plan.summed < 0 ? nullptr : job.outputs[plan.summed - kOutput];
-  const Scratch<A> scratch(runtime, plan.parts > 1 ? plan.parts * plan.sums : 0);
-  layout.partials = job.wide_sum && plan.parts == 1 ? out : scratch.data();
-
-  bool shifts = layout.anchor_misplaced;
-  for (const Axis& axis : plan.tasks)
-    shifts |= layout.anchor >= 0 && axis.size > 1 && axis.stride[layout.anchor] % kWidth;
-  const int threads = round_up(ceil_div(layout.places + shifts * (kWidth - 1), kWidth), kWarp);
-  launch(map_kernel<Functor, T, Sums>,
-         {plan.tasks.count(), threads, 1, out ? layout.places * sizeof(A) : 0}, runtime, arguments);
-  if constexpr (Sums) {
-    if (plan.parts == 1) return;
-    job.wide_sum
-        ? add_parts(static_cast<A*>(out), scratch.data(), plan.sums, plan.parts, 1, runtime)
-        : add_parts(static_cast<T*>(out), scratch.data(), plan.sums, plan.parts, 1, runtime);
-  }
-}
-
-}  // namespace map_detail
-
-// Without Sums, the job must have no summed output, and the kernel is leaner.
-template <bool Sums, class Functor>
-void map(const Functor& functor, const map::Job& job, const Runtime& runtime) {
-  visit_kinds<kKindsOf<Functor>>(job.plan.dtype, [&](auto element) {
-    map_detail::launch_map<Functor, decltype(element), Sums>(functor, job, runtime);
-  });
-}
-
-}  // namespace paddle_ops::cuda
+}  // namespace paddle_ops::cuda::map_detail

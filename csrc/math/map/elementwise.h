@@ -284,6 +284,8 @@ struct Spoil : On<kInexact> {
   }
 };
 
+#ifndef __CUDACC_RTC__
+
 // The operators tell a back end which functor to run by its index in this list.
 using Functors =
     std::tuple<Add, Subtract, AddScaled, Multiply, Divide, Extreme<true>, Extreme<false>,
@@ -313,5 +315,7 @@ void visit_functor(int place, bool gradient, Visit&& visit) {
   };
   std::apply([&](auto... functors) { (visit_if_next(functors), ...); }, Functors{});
 }
+
+#endif
 
 }  // namespace paddle_ops::elementwise

@@ -102,6 +102,8 @@ struct Signature {
   }
 };
 
+#ifndef __CUDACC_RTC__
+
 // Calls visit(T{}) with the dtype's element type, if that is one of OfKinds. Integers are signed.
 template <int OfKinds, class Visit>
 void visit_kinds(DType dtype, Visit&& visit) {
@@ -116,5 +118,7 @@ void visit_kinds(DType dtype, Visit&& visit) {
     }
   });
 }
+
+#endif
 
 }  // namespace paddle_ops

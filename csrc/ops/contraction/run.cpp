@@ -2,9 +2,7 @@
 #include "ops/contraction/run.h"
 
 #include "ops/checks.h"
-#include "ops/explain.h"
-#include "ops/kernels.h"
-#include "ops/thresholds.h"
+#include "ops/kernel_runtime.h"
 #include "plan/contraction/planner.h"
 
 namespace paddle_ops::contraction {
@@ -13,7 +11,7 @@ namespace {
 bool has_planner(const Tensor& x) { return x.is_cpu() || x.is_cuda(); }
 
 // A family of kernels is asked for only when it is about to run, since it may have to be built.
-// False, with nothing done, if it is not to be had.
+// False if it is not to be had.
 bool run_planned(const char* op, Problem& problem, const Tensor& x, const Tensor& y,
                  const Tensor& out) {
   const c10::Device device = x.device();
@@ -35,9 +33,9 @@ bool run_planned(const char* op, Problem& problem, const Tensor& x, const Tensor
     run_map(job, *kernels, device);
   } else {
     const Kernels* kernels = contraction_family.on(device, problem.dtype);
-    if (!kernels) return false;
-    note(kernels->backend);
-    kernels->run(job, TorchRuntime(device));
+    return kernels && KernelRuntime(device).attempt(
+                          [&](const Runtime& runtime) { kernels->run(job, runtime); }, op,
+                          kernels->backend, [&] { return describe(job.plan); });
   }
   return true;
 }

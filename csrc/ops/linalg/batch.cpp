@@ -1,5 +1,6 @@
 #include "ops/linalg/batch.h"
 
+#include "ops/kernel_runtime.h"
 #include "plan/linalg/batch.h"
 
 namespace paddle_ops::linalg {
@@ -17,12 +18,12 @@ MatrixBatch<Pointer> matrices_in(const at::Tensor& tensor, Pointer data, int64_t
 
 }  // namespace
 
-void run_batch(const Kernels& kernels, const Problem& problem, at::TensorList inputs,
+bool run_batch(const Kernels& kernels, const Problem& problem, at::TensorList inputs,
                at::TensorList results) {
   TORCH_INTERNAL_ASSERT(inputs.size() <= kMostTensors && results.size() <= kMostTensors);
   const int64_t rank = problem.sizes.batch.size();
   const at::IntArrayRef batch = inputs[0].sizes().slice(0, rank);
-  if (c10::multiply_integers(batch) == 0) return;
+  if (c10::multiply_integers(batch) == 0) return true;
   BatchJob job{*kernel_dtype(inputs[0].scalar_type()), {}, {}, {}};
   for (int64_t d = 0; d < rank; ++d) {
     AxisOf<kMostTensors> axis{batch[d], {}};
@@ -37,7 +38,9 @@ void run_batch(const Kernels& kernels, const Problem& problem, at::TensorList in
     job.inputs[i] = matrices_in(inputs[i], inputs[i].const_data_ptr(), rank);
   for (size_t i = 0; i < results.size(); ++i)
     job.results[i] = matrices_in(results[i], results[i].mutable_data_ptr(), rank);
-  kernels.run(job, TorchRuntime(inputs[0].device()));
+  return KernelRuntime(inputs[0].device()).attempt([&](const Runtime& runtime) {
+    kernels.run(job, runtime);
+  });
 }
 
 }  // namespace paddle_ops::linalg

@@ -11,8 +11,9 @@ inline const Kernels* kernels_for(const Family<Kernels>& family, const Problem& 
   return family.on(problem.inputs[0].device(), *kernel_dtype(problem.inputs[0].scalar_type()));
 }
 
-// Fills dense results from inputs with any strides. All of them have the problem's batch.
-void run_batch(const Kernels& kernels, const Problem& problem, at::TensorList inputs,
+// Fills dense results from inputs with any strides. All of them have the problem's batch. False if
+// a CUDA kernel was unavailable, and the results are untouched.
+bool run_batch(const Kernels& kernels, const Problem& problem, at::TensorList inputs,
                at::TensorList results);
 
 }  // namespace paddle_ops::linalg

@@ -38,15 +38,13 @@ Tensors change_kernel(const Problem& problem) {
   if (!kernels) return {};
   if (x.size(-1) <= kLargestExpanded) {
     Tensors results = problem.new_results();
-    run_batch(*kernels, problem, {x, v}, results);
-    return results;
+    return run_batch(*kernels, problem, {x, v}, results) ? results : Tensors();
   }
   const Factors factors =
       factorize(problem.op, distinct_matrices(x), Value::determinant, Gradient::inverse_or_nan);
   const Tensor determinants = factors.value.expand(x.sizes().slice(0, x.dim() - 2));
   const Tensor g = factors.gradient.expand(x.sizes()), out = change_of_inverse(g, v);
-  run_batch(*kernels, problem, {x, v, determinants, g}, out);
-  return {out};
+  return run_batch(*kernels, problem, {x, v, determinants, g}, out) ? Tensors{out} : Tensors();
 }
 
 Tensor cofactor_change(const Tensor& x, const Tensor& v);

@@ -42,9 +42,9 @@ Tensors product_kernel(const Problem& problem) {
                                          x.scalar_type(), problem.attributes[0].toDouble());
   if (out.numel() == 0) return {out};
   const Kernels* kernels = kernels_for(zeroing_family, problem);
-  if (!kernels) return {with_zeros(out, problem)};
-  run_batch(*kernels, problem, {x, y, problem.inputs[2].contiguous()}, out);
-  return {out};
+  if (kernels && run_batch(*kernels, problem, {x, y, problem.inputs[2].contiguous()}, out))
+    return {out};
+  return {with_zeros(out, problem)};
 }
 
 Tensor product(const Tensor& x, const Tensor& y, const Tensor& regular, double alpha = 1);

@@ -1,11 +1,9 @@
 // From tensors to a planned factorisation, and the products that its derivatives are made of.
 #include "ops/linalg/lu.h"
-#include "ops/thresholds.h"
 
 #include "ops/checks.h"
 #include "ops/contraction/contraction.h"
-#include "ops/explain.h"
-#include "ops/kernels.h"
+#include "ops/kernel_runtime.h"
 #include "plan/linalg/lu_table.h"
 
 namespace paddle_ops::linalg {
@@ -27,7 +25,7 @@ Kernel kernel_for(const Tensor& x) {
   const LuKernels* kernels = lu_family.on(x.device(), dtype);
   if (!kernels) return Kernel::aten;
   return choose_lu_kernel(dtype, x.size(-1),
-                          kernels->largest_matrix(dtype, TorchRuntime(x.device())),
+                          kernels->largest_matrix(dtype, KernelRuntime(x.device())),
                           thresholds_for(x.device()).linalg);
 }
 
@@ -57,8 +55,6 @@ void factorize_into(const char* op, const Tensor& x, Gradient gradient, Method m
     return factorize_into(op, x.clone(at::MemoryFormat::Contiguous), gradient, method, results);
 
   const LuKernels* kernels = lu_family.on(x.device(), plan.dtype);
-  const TorchRuntime runtime(x.device());
-  PlanLog::instance().note(op, kernels ? kernels->backend : "aten", [&] { return describe(plan); });
   const auto data = [](const Tensor& t) { return t.defined() ? t.mutable_data_ptr() : nullptr; };
   const Job job{plan,
                 x.const_data_ptr(),
@@ -66,8 +62,16 @@ void factorize_into(const char* op, const Tensor& x, Gradient gradient, Method m
                 data(logarithm),
                 logarithm.defined() && logarithm.is_complex() ? 2 : 1,
                 data(matrices)};
-  if (plan.kernel != Kernel::aten) return kernels->run(job, runtime);
-  if (kernels && kernels->before_aten_lu) return factorize_around_aten(*kernels, job, x, results);
+  const auto run = [&](const Runtime& runtime) {
+    if (plan.kernel != Kernel::aten) return kernels->run(job, runtime);
+    if (kernels->before_aten_lu) return factorize_around_aten(*kernels, job, runtime, x, results);
+    factorize_with_aten(x, gradient, method.pivoting, results);
+  };
+  const auto describe_plan = [&] { return describe(plan); };
+  if (kernels && KernelRuntime(x.device()).attempt(run, op, kernels->backend, describe_plan))
+    return;
+  plan.kernel = Kernel::aten;
+  PlanLog::instance().note(op, "aten", describe_plan);
   factorize_with_aten(x, gradient, method.pivoting, results);
 }
 

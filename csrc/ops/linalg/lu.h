@@ -43,8 +43,8 @@ void factorize_with_aten(const at::Tensor& x, Gradient gradient, Pivoting pivoti
 
 // The same, with one kernel of ours before the LU and one after, in place of some forty small
 // operators.
-void factorize_around_aten(const LuKernels& kernels, const Job& job, const at::Tensor& x,
-                           Factors& results);
+void factorize_around_aten(const LuKernels& kernels, const Job& job, const Runtime& runtime,
+                           const at::Tensor& x, Factors& results);
 
 // ---- For derivatives, and for the stand-ins that reuse them
 

@@ -137,15 +137,14 @@ void replace_cofactors(Tensor matrices, const Tensor& x, const Tensor& singular)
 
 }  // namespace
 
-void factorize_around_aten(const LuKernels& kernels, const Job& job, const Tensor& x,
-                           Factors& results) {
+void factorize_around_aten(const LuKernels& kernels, const Job& job, const Runtime& runtime,
+                           const Tensor& x, Factors& results) {
   const int64_t count = job.plan.batch.count(), n = job.plan.n;
   const Tensor scaled = new_result({count, n, n}, at::toOpMathType(x.scalar_type()), x);
   const Tensor exponents = new_result({count, 2, n}, at::kInt, x);
   Tensor pivots = new_result({count, n}, at::kInt, x), status = new_result({count}, at::kInt, x);
   AtenJob work{job, scaled.mutable_data_ptr(), exponents.mutable_data_ptr<int32_t>(),
                pivots.const_data_ptr<int32_t>(), nullptr};
-  const TorchRuntime runtime(x.device());
   kernels.before_aten_lu(work, runtime);
   Tensor factors = scaled.mT();
   at::linalg_lu_factor_ex_out(factors, pivots, status, factors);

@@ -22,8 +22,9 @@ Tensors by_map(const Problem& problem) {
   if (sign.scalar_type() != type || !map_kernels(value.device(), type)) return {};
   const BroadcastCall call(problem.op, {value, sign}, problem.sizes.batch, type, -1);
   const Tensor out = call.new_output(problem.sizes.batch, type);
-  run_functor(problem.op, elementwise::place_of<elementwise::Spoil>(), /*gradient=*/false, call,
-              value.device(), out);
+  if (!run_functor(problem.op, elementwise::place_of<elementwise::Spoil>(), /*gradient=*/false,
+                   call, value.device(), out))
+    return {};
   return {out.contiguous()};
 }
 

@@ -60,16 +60,18 @@ Tensors compute(const Declaration& op, at::TensorList inputs, int64_t axis, bool
   const KernelScope scope(device);
   if (op.divides && at::isIntegralType(type, true) && inputs[0].numel())
     check_divisor(op, inputs[1], type);
-  if (!map_kernels(device, type)) {
+  const auto by_formula = [&] {
     PlanLog::instance().note(op.name, "aten", [] { return "formula"; });
     return evaluate(op, views, alignment.shape(), type);
-  }
+  };
+  if (!map_kernels(device, type)) return by_formula();
   if (suits_aten(op, views, alignment.shape(), type))
     return {run_aten(op, views, alignment.shape().size(), type)};
   for (Tensor& output : outputs)
     output = call.new_output(alignment.shape(), output_type(op, working_type(type)));
-  run_functor(op.name, functor_for(op, inputs, type, {}), /*gradient=*/false, call, device,
-              outputs);
+  if (!run_functor(op.name, functor_for(op, inputs, type, {}), /*gradient=*/false, call, device,
+                   outputs))
+    return by_formula();
   if (working_type(type) != type)
     for (Tensor& output : outputs) output = output.to(output_type(op, type));
   return outputs;

@@ -2,10 +2,8 @@
 #pragma once
 
 #include "math/map/elementwise.h"
-#include "ops/explain.h"
-#include "ops/kernels.h"
+#include "ops/kernel_runtime.h"
 #include "ops/map/call.h"
-#include "ops/thresholds.h"
 
 namespace paddle_ops {
 
@@ -28,18 +26,18 @@ constexpr auto list_functor_kernels(std::tuple<Functors...>) {
 inline constexpr auto kFunctorKernels = list_functor_kernels(elementwise::Functors{});
 
 // The functor is the one at `place` in math/map/elementwise.h, or its gradient. The caller must
-// have found map_kernels. Even so, a 16-bit sum over more axes than a plan holds needs float32's
-// kernels too: if those are missing, this returns false, and the outputs hold nothing.
+// have found map_kernels. Even so, a CUDA kernel may fail to compile, and a 16-bit sum over more
+// axes than a plan holds needs float32's kernels too. This then returns false, and the outputs hold
+// nothing.
 inline bool run_functor(const char* op, int place, bool gradient, const BroadcastCall& call,
                         c10::Device device, at::TensorList outputs) {
   bool ran = true;
-  const auto launch = [&](const map::Job& job, const Runtime& runtime) {
+  const auto launch = [&](const map::Job& job, const Runtime&) {
     const map::Kernels* kernels = map_family.on(device, job.plan.dtype);
-    ran = kernels;
-    if (!ran) return;
-    PlanLog::instance().note(op, kernels->backend,
-                             [&] { return describe(job.plan) + (gradient ? " gradient" : ""); });
-    kernels->run(place, gradient, job, runtime);
+    ran = ran && kernels &&
+          KernelRuntime(device).attempt(
+              [&](const Runtime& runtime) { kernels->run(place, gradient, job, runtime); }, op,
+              kernels->backend, [&] { return describe(job.plan) + (gradient ? " gradient" : ""); });
   };
   call.run(outputs, kFunctorKernels[place][gradient], thresholds_for(device).map, launch);
   return ran;

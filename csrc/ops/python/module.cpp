@@ -19,6 +19,7 @@ PYBIND11_MODULE(paddle_ops, module) {
   python::bind_short_cuts(module);
   module.def("enable_kernels", enable_kernels);
   module.def("set_kernel_finder", set_kernel_finder);
+  module.def("set_kernel_compiler", set_kernel_compiler);
   module.def("check_dense", torch::wrap_pybind_function(check_dense));
   module.def("start_plan_log", [] { return PlanLog::instance().start(); });
   module.def("stop_plan_log", [](size_t mark) { return PlanLog::instance().stop(mark); });

@@ -73,7 +73,9 @@ inline void bind_thresholds(pybind11::module_& module) {
   module.def("imagine_gpu", [](const std::string& device, int capability, int shared_bytes) {
     Hardware& gpu = stored_thresholds(c10::Device(device)).hardware;
     gpu.compute_capability = capability, gpu.shared_bytes = shared_bytes;
+    gpu.multiprocessors = 132;
   });
+  module.def("imitate_gpu", [](bool imitates) { cpu_imitates_gpu = imitates; });
   module.def("plan_contraction", plan_contraction);
   module.def("contraction_table", contraction_table);
 }

@@ -113,14 +113,17 @@ struct Plan : Problem {
   bool fits_cache;         // the operands and the result together
   bool bypasses_cache;     // the result is too large to stay in it
   bool has_short_indices;  // 32 bits hold every offset, and twice the number of outputs
+  bool is_specialised;     // GPU: it pays to compile a kernel for these sizes and this layout
   int64_t busy_threads;    // that fill the GPU
   // BLAS only: x or y is first copied, in the order of these axes, from stride[0] to a dense
   // stride[1].
   Axes repack[2];
 };
 
+#ifndef __CUDACC_RTC__
 // The kernel's name and the sizes, as `explain` prints them.
 std::string describe(const Plan& plan);
+#endif
 
 struct Job {
   Plan plan;

@@ -15,6 +15,7 @@ Plan plan(const Problem& problem, const Thresholds& t) {
   plan.bypasses_cache = product.outputs >= t.hardware.uncached_bytes / bytes;
   plan.has_short_indices = std::max({x_reach / 2, y_reach / 2, product.k / 2, product.outputs}) <
                            t.hardware.largest_short_index / 2;
+  plan.is_specialised = product.outputs + x_reach + y_reach >= t.hardware.specialised_bytes / bytes;
   plan.busy_threads = t.busy_threads;
 
   const Table& table = table_for(t.backend);

@@ -37,6 +37,7 @@ struct Plan {
   bool takes_infinities = false;  // a real one then stands for a number too large to write
 };
 
+#ifndef __CUDACC_RTC__
 inline std::string describe(const Plan& plan) {
   static constexpr const char* kKernels[] = {"small ", "medium ", "aten "};
   static constexpr const char* kGradients[] = {"", " with inverse", " with inverse",
@@ -45,6 +46,7 @@ inline std::string describe(const Plan& plan) {
          " batch=" + std::to_string(plan.batch.count()) + " n=" + std::to_string(plan.n) +
          kGradients[static_cast<int>(plan.gradient)];
 }
+#endif
 
 // Results are dense, in the batch's order. A singular matrix has sign 0 and logarithm -inf. One
 // that holds a NaN or an infinity has NaN in every result.

@@ -79,6 +79,7 @@ inline bool is_dense(const Axes& tile, int slot) {
   return true;
 }
 
+#ifndef __CUDACC_RTC__
 // The kernel's name and the sizes, as `explain` prints them.
 inline std::string describe(const Plan& plan) {
   const auto sizes = [](const Axes& axes) {
@@ -94,6 +95,7 @@ inline std::string describe(const Plan& plan) {
          " tasks=" + std::to_string(plan.tasks.count()) +
          (plan.parts > 1 ? " split=" + std::to_string(plan.parts) : "");
 }
+#endif
 
 struct Job {
   Plan plan;

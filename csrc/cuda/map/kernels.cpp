@@ -1,0 +1,51 @@
+// Running the kernel that a plan names, with one of our own functors.
+#include "core/backend.h"
+#include "cuda/map/elementwise.cuh"
+#include "cuda/map/flat.cuh"
+#include "cuda/map/map.h"
+#include "math/map/functor_kernels.h"
+
+namespace paddle_ops::cuda {
+namespace {
+
+template <class Functor, class T>
+void launch_flat(const Functor& functor, const map::Job& job, const Runtime& runtime) {
+  using namespace flat_detail;
+  const map::Axes& axes = job.plan.axes;
+  const auto dense = [&](int i) { return map::is_dense(axes, i) && is_aligned(job.inputs[i]); };
+  launch<Functor, T>({"cuda/map/flat.cuh", "flat_detail::flat_kernel"}, {},
+                     {ceil_div(axes.count(), kThreads * kWidth), kThreads}, runtime,
+                     FlatJob<Functor, T>{functor,
+                                         {static_cast<const T*>(job.inputs[0]),
+                                          static_cast<const T*>(job.inputs[1])},
+                                         static_cast<T*>(job.outputs[0]),
+                                         Indexer<int32_t, 2>(axes),
+                                         int(axes.count()),
+                                         {dense(0), dense(1)}});
+}
+
+template <class Functor, class T, bool Sums>
+void run_kernel(const map::Job& job, const Runtime& runtime) {
+  if (job.plan.kernel == map::Kernel::tiles)
+    return map_detail::launch_map<Functor, T, Sums>({}, job, runtime);
+  if constexpr (sizeof(T) == 2 && kernels_of_functor<Functor>().flat) {
+    launch_flat<Functor, T>({}, job, runtime);
+  } else {
+    throw std::logic_error("paddle_ops: this functor has no flat kernel");
+  }
+}
+
+void map_elementwise(int place, bool gradient, const map::Job& job, const Runtime& runtime) {
+  elementwise::visit_functor(place, gradient, [&](auto functor, auto sums) {
+    using Functor = decltype(functor);
+    visit_kinds<kKindsOf<Functor>>(job.plan.dtype, [&](auto element) {
+      run_kernel<Functor, decltype(element), decltype(sums)::value>(job, runtime);
+    });
+  });
+}
+
+}  // namespace
+
+PADDLE_OPS_FAMILY(map::Kernels, map){"cuda", map_elementwise};
+
+}  // namespace paddle_ops::cuda
