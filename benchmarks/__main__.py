@@ -6,57 +6,29 @@ import argparse
 import dataclasses
 import json
 import os
-import platform
-import re
 from pathlib import Path
 
 import torch
 from tqdm import tqdm
 
 from torch_paddle_ops import _thresholds
-from torch_paddle_ops._build.libraries import chosen_isa
 
 from . import cases, report
+from .compilers import COMPILERS
 from .measure import Result, call_cost, measure
+from .options import add_shared_options, check_options, machine
 from .peers import OPERATORS
-
-
-def _machine(device: str) -> str:
-    if device == "cuda":
-        return f"{torch.cuda.get_device_name()}, torch {torch.__version__}"
-    info = Path("/proc/cpuinfo")
-    named = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
-    processor = named[1] if named else platform.machine()
-    return (
-        f"{processor}, {chosen_isa()}, {torch.get_num_threads()} threads, torch {torch.__version__}"
-    )
-
-
-def _limit(text: str) -> tuple[str, int]:
-    name, _, value = text.partition("=")
-    return name, int(value)
 
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     add = parser.add_argument
     add("names", nargs="*", help="groups or cases to run (default: all)")
-    add("--device", choices=["cpu", "cuda"], default="cuda" if torch.cuda.is_available() else "cpu")
     add("--compilers", action="store_true", help="add torch.compile, JAX and LIBXSMM as peers")
     add("--threads", type=int, help="CPU threads (default: torch's)")
-    add("--seconds", type=float, default=1.0, help="time to spend on each case and mode")
     add("--suite", type=Path, default=cases.SUITE, help="another file in the format of suite.json")
-    add(
-        "--limit",
-        type=_limit,
-        action="append",
-        default=[],
-        metavar="NAME=VALUE",
-        help="try another planner threshold",
-    )
-    add("--json", type=Path, help="write the results here")
     add("--chart", type=Path, help="draw them here (.png or .svg)")
-    add("--load", type=Path, nargs="+", metavar="JSON", help="report saved results; time nothing")
+    add_shared_options(parser, seconds=1.0)
     return parser
 
 
@@ -65,24 +37,21 @@ def _is_chosen(names: list[str], case: cases.Case | Result) -> bool:
 
 
 def _run(args: argparse.Namespace, parser: argparse.ArgumentParser) -> dict:
-    if args.device == "cuda" and not torch.cuda.is_available():
-        parser.error("--device cuda: torch sees no GPU")
     suite = [case for case in cases.load(args.suite, args.device) if case.op in OPERATORS]
     known = {"calls"} | {name for case in suite for name in (case.name, case.group)}
-    if unknown := set(args.names) - known:
-        parser.error(f"no group or case {sorted(unknown)}; there are: {', '.join(sorted(known))}")
+    check_options(parser, args.device, args.names, known)
     if args.threads:
         torch.set_num_threads(args.threads)
     torch.set_float32_matmul_precision("highest")
-    results = []
+    results, compilers = [], list(COMPILERS) if args.compilers else []
     work = [(case, mode) for case in suite if _is_chosen(args.names, case) for mode in case.modes]
     with _thresholds.limits(args.device, **dict(args.limit)), tqdm(work, leave=False) as progress:
         for case, mode in progress:
             progress.set_description(f"{case.name} {mode}")
-            results.append(dataclasses.asdict(measure(case, mode, args.seconds, args.compilers)))
+            results.append(dataclasses.asdict(measure(case, mode, args.seconds, compilers)))
     calls = "calls" in args.names or (not args.names and args.device == "cpu")
     return {
-        "machine": _machine(args.device),
+        "machine": machine(args.device),
         "results": results,
         "calls": call_cost(args.seconds) if calls else {},
     }

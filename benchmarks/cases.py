@@ -14,6 +14,7 @@ from torch import Tensor
 
 SUITE = Path(__file__).with_name("suite.json")
 Function = Callable[..., Tensor]
+Entry = dict[str, Any]  # a case for both devices, as `suite.json` has it
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,12 @@ class Case:
     attrs: dict[str, Any]
     device: str
 
+    def __str__(self) -> str:
+        shapes = (str(shape).replace(" ", "") for shape in self.shapes)
+        flags = (f"{name}={value}" for name, value in self.attrs.items() if value is not False)
+        dtype = str(self.dtype).removeprefix("torch.")
+        return f"{dtype} {self.op}({', '.join([*shapes, *flags])})"
+
     def operands(self) -> list[Tensor]:
         return [self.random(shape, self.dtype) for shape in self.shapes]
 
@@ -36,26 +43,26 @@ class Case:
         return torch.randint(-9, 10, shape, dtype=dtype, device=self.device)
 
 
+def from_entry(entry: Entry, device: str, scale: float = 1) -> Case:
+    """`scale` multiplies the size of the case's data."""
+    power = len({d - len(s) for s in entry["shapes"] for d, n in enumerate(s) if n == "B"})
+    # A round size stays round: cuBLAS is several times slower on 16-bit rows of odd length.
+    unit = math.gcd(entry["B"][device], 64)
+    size = unit * math.ceil(entry["B"][device] * scale ** (1 / power) / unit)
+    return Case(
+        entry["name"],
+        entry["group"],
+        entry["op"],
+        [[size if n == "B" else n for n in shape] for shape in entry["shapes"]],
+        getattr(torch, entry["dtype"][device]),
+        entry["modes"],
+        entry.get("attrs", {}),
+        device,
+    )
+
+
 def load(path: Path, device: str, scale: float = 1) -> list[Case]:
-    """`scale` multiplies the size of each case's data."""
-
-    def case(entry: dict[str, Any]) -> Case:
-        power = len({d - len(s) for s in entry["shapes"] for d, n in enumerate(s) if n == "B"})
-        # A round size stays round: cuBLAS is several times slower on 16-bit rows of odd length.
-        unit = math.gcd(entry["B"][device], 64)
-        size = unit * math.ceil(entry["B"][device] * scale ** (1 / power) / unit)
-        return Case(
-            entry["name"],
-            entry["group"],
-            entry["op"],
-            [[size if n == "B" else n for n in shape] for shape in entry["shapes"]],
-            getattr(torch, entry["dtype"][device]),
-            entry["modes"],
-            entry.get("attrs", {}),
-            device,
-        )
-
-    return list(map(case, json.loads(path.read_text())))
+    return [from_entry(entry, device, scale) for entry in json.loads(path.read_text())]
 
 
 class Workload:

@@ -22,6 +22,7 @@ from .cases import Case, Workload
 from .peers import OPERATORS
 
 Task = Callable[[], Any]
+_JAX_CACHE = Path(__file__).parents[1] / "build" / "jax-cache"
 # The modes in which JAX 0.10 never finishes on two CPU cores.
 _JAX_HANGS = {"slogdet": ["second"], "det": ["second"], "inv": ["backward", "second"]}
 
@@ -43,6 +44,10 @@ def _jax() -> Any:
 
     jax.config.update("jax_enable_x64", True)
     jax.config.update("jax_default_matmul_precision", "highest")
+    # Inductor keeps its code on disk unasked, and JAX only like this.
+    if not jax.config.jax_compilation_cache_dir:
+        jax.config.update("jax_compilation_cache_dir", str(_JAX_CACHE))
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
     return jax
 
 

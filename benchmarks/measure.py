@@ -8,7 +8,8 @@ import statistics
 import time
 import warnings
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache, partial
 from itertools import accumulate, pairwise
@@ -87,18 +88,26 @@ def _fair_rounds(tasks: int) -> list[list[int]]:
 
 
 def interleaved(
-    tasks: Mapping[str, Task], device: str, budget: float, turn: float | None = None
+    tasks: Mapping[str, Task],
+    device: str,
+    budget: float,
+    turn: float | None = None,
+    optional: Collection[str] = (),
 ) -> dict[str, float]:
-    """Each task's median time, over rounds in which all take a turn of at least `turn` seconds."""
+    """Each task's median time, over rounds in which all take a turn of at least `turn` seconds.
+
+    An `optional` peer that is far behind an eager one cannot be the best, and is only warmed up.
+    """
     # A turn on the GPU is a run of calls, as in a training loop. A lone call would mostly time
     # the host waking up from the wait before it.
     turn = turn or (_GPU_TURN if device == "cuda" else 1e-9)
     warm = {
         name: min(_timed(name, task, device, 1) for _ in range(2)) for name, task in tasks.items()
     }
-    # An expert's peer that is far behind torch's own call cannot be the best one.
-    samples = {name: [warm[name]] * (name in COMPILERS) for name in tasks}
-    names = [name for name in tasks if not samples[name] or warm[name] < 5 * warm.get("torch", 1)]
+    eager = (seconds for name, seconds in warm.items() if name not in ("ours", "copy", *COMPILERS))
+    hopeless = 5 * min(eager, default=math.inf)
+    names = [name for name in tasks if name not in optional or warm[name] < hopeless]
+    samples = {name: [] if name in names else [warm[name]] for name in tasks}
     rounds = _fair_rounds(len(names))
     deadline = time.perf_counter() + budget
     for done, order in enumerate(rounds):
@@ -125,8 +134,8 @@ def peak_bytes(task: Task, device: str) -> int:
 
 
 @cache
-def flop_rate(device: str, dtype: torch.dtype) -> float:
-    """Real operations a second in a large matrix product."""
+def flop_rate(device: str, dtype: torch.dtype, threads: int) -> float:
+    """Real operations a second in a large matrix product. `threads` is only the cache's key."""
     dtype = dtype.to_real()
     if not dtype.is_floating_point or (device == "cpu" and dtype.itemsize == 2):
         dtype = torch.float32
@@ -171,52 +180,93 @@ def _matrices(case: Case) -> torch.Size | None:
     return torch.Size(case.shapes[0]) if case.op in ("slogdet", "det", "inv") else None
 
 
-def _checked_contenders(case: Case, work: Workload) -> dict[str, Function]:
-    contenders, label = OPERATORS[case.op].contenders(case), f"{case.name} {work.mode}"
-    ours = work.run(contenders["ours"])
+@contextmanager
+def _unless_out_of_memory(label: str) -> Iterator[None]:
+    """Torch expands broadcast operands, which can take a hundred times their memory."""
+    try:
+        yield
+    except RuntimeError as error:
+        words = "out of memory", "can't allocate memory", "resource_exhausted"
+        if not any(word in str(error).lower() for word in words):
+            raise
+        warnings.warn(f"{label} ran out of memory, and is left out", stacklevel=1)
+
+
+def _checked_contenders(case: Case, work: Workload) -> dict[str, Task]:
+    """Ours, checked against the first peer that has the memory to run, and all such peers."""
+    peers, label = OPERATORS[case.op].contenders(case), f"{case.name} {work.mode}"
+    tasks: dict[str, Task] = {"ours": partial(work.run, peers.pop("ours"))}
+    ours = tasks["ours"]()
     if case.device == "cuda" and not (case.dtype.is_floating_point or case.dtype.is_complex):
         # Torch has no integer product on CUDA; these small integers are exact in float64.
-        check(label, ours, (contenders["torch"](*(t.double() for t in work.operands)),))
-        return {"ours": contenders["ours"]}
-    check(label, ours, work.run(contenders["torch"]), _matrices(case))
-    return contenders
-
-
-def _checked_compilers(case: Case, work: Workload, ours: Task) -> dict[str, Task]:
-    """Ours has been checked against torch, so a compiler that disagrees with it is wrong."""
-    tasks = {}
-    for name, make in COMPILERS.items():
-        if not (task := make(case, work)):
-            continue
-        theirs = tuple(torch.from_dlpack(t) if name == "jax" else t for t in task())
-        # JAX adds up a 16-bit gradient in 16 bits, which leaves few right digits.
-        kept = slice(1 if name == "jax" and case.dtype.itemsize == 2 else None)
-        try:
-            check(f"{case.name} {work.mode} {name}", ours()[kept], theirs[kept], _matrices(case))
-        except AssertionError as error:
-            warnings.warn(f"{error}, so {name} is left out", stacklevel=1)
-        else:
-            tasks[name] = task
+        check(label, ours, (peers["torch"](*(t.double() for t in work.operands)),))
+        return tasks
+    for name, peer in peers.items():
+        with _unless_out_of_memory(f"{label} {name}"):
+            theirs = work.run(peer)
+            if len(tasks) == 1:
+                check(label, ours, theirs, _matrices(case))
+            del theirs
+            tasks[name] = partial(work.run, peer)
+    if len(tasks) == 1:
+        raise AssertionError(f"{label}: no peer had the memory to check it")
     return tasks
 
 
-def measure(case: Case, mode: str, budget: float, compilers: bool = False) -> Result:
+def _checked_compilers(
+    case: Case, work: Workload, ours: Task, compilers: Collection[str]
+) -> dict[str, Task]:
+    """Ours has been checked against torch, so a compiler that disagrees with it is wrong."""
+    tasks = {}
+    for name in compilers:
+        label = f"{case.name} {work.mode} {name}"
+        with _unless_out_of_memory(label):
+            if not (task := COMPILERS[name](case, work)):
+                continue
+            theirs = tuple(torch.from_dlpack(t) if name == "jax" else t for t in task())
+            # JAX adds up a 16-bit gradient in 16 bits, which leaves few right digits.
+            kept = slice(1 if name == "jax" and case.dtype.itemsize == 2 else None)
+            try:
+                check(label, ours()[kept], theirs[kept], _matrices(case))
+            except AssertionError as error:
+                warnings.warn(f"{error}, so {name} is left out", stacklevel=1)
+            else:
+                tasks[name] = task
+    return tasks
+
+
+def compile_ahead(case: Case, mode: str, compilers: Collection[str]) -> None:
+    """Runs ours and the compilers once, which leaves their code in their disk caches."""
+    ours = OPERATORS[case.op].contenders(case)["ours"]
+    with _unless_out_of_memory(f"{case.name} {mode}"):
+        work = Workload(case, mode, ours)
+        work.run(ours)
+        for name in compilers:
+            if task := COMPILERS[name](case, work):
+                task()
+    torch.cuda.empty_cache()  # other processes share the GPU
+
+
+def measure(
+    case: Case, mode: str, budget: float, compilers: Collection[str] = (), brief: bool = False
+) -> Result:
+    """`brief` leaves out the memory, and does not go on timing an eager peer that is far behind."""
     torch.manual_seed(0)
     operator = OPERATORS[case.op]
     work = Workload(case, mode, operator.contenders(case)["ours"])
-    tasks: dict[str, Task] = {
-        name: partial(work.run, function)
-        for name, function in _checked_contenders(case, work).items()
-    }
+    tasks = _checked_contenders(case, work)
+    if "jax" in compilers:
+        torch.cuda.empty_cache()  # JAX cannot use what torch's allocator holds
+    experts = _checked_compilers(case, work, tasks["ours"], compilers)
     source = torch.ones(work.bytes_moved() // 8, dtype=torch.int32, device=case.device)
     copy = partial(torch.empty_like(source).copy_, source)
-    experts = _checked_compilers(case, work, tasks["ours"]) if compilers else {}
-    seconds = interleaved(tasks | experts | {"copy": copy}, case.device, budget)
-    floor = max(
-        seconds.pop("copy"), operator.flops(case, work) / flop_rate(case.device, case.dtype)
-    )
-    kept = sum(tensor.nbytes for tensor in work.run(operator.contenders(case)["ours"]))
-    extra = {name: max(0, peak_bytes(task, case.device) - kept) for name, task in tasks.items()}
+    optional = {*experts, *(tasks if brief else ())} - {"ours"}
+    seconds = interleaved(tasks | experts | {"copy": copy}, case.device, budget, optional=optional)
+    rate = flop_rate(case.device, case.dtype, torch.get_num_threads())
+    floor = max(seconds.pop("copy"), operator.flops(case, work) / rate)
+    kept = sum(tensor.nbytes for tensor in tasks["ours"]())
+    profiled = {} if brief else tasks
+    extra = {name: max(0, peak_bytes(task, case.device) - kept) for name, task in profiled.items()}
     kernels = P.explain(tasks["ours"]).splitlines()
     return Result(case.name, case.group, mode, seconds, floor, kept, extra, kernels)
 

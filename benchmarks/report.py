@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from statistics import geometric_mean
 
+from .compilers import COMPILERS
 from .measure import Result
 
 
@@ -78,6 +79,62 @@ def summary_table(results: list[Result]) -> str:
     return table(header, (row(*item) for item in by_group(results).items()))
 
 
+def _sweep_means(results: list[Result], peers: list[str]) -> str:
+    def over_floor(members: list[Result], mode: str) -> str:
+        ratios = [r.seconds["ours"] / r.floor for r in members if r.mode == mode]
+        return f"{geometric_mean(ratios):.2f}" if ratios else ""
+
+    return table(
+        ["group", "forward / floor", "backward / floor", *(f"vs {peer}" for peer in peers)],
+        (
+            [
+                group,
+                *(over_floor(members, mode) for mode in ("forward", "backward")),
+                *(_times(geometric_mean(r.speed_up(peer) for r in members)) for peer in peers),
+            ]
+            for group, members in by_group(results).items()
+        ),
+    )
+
+
+def _sweep_losses(results: list[Result], peer: str) -> str:
+    ratios = [result.speed_up(peer) for result in results]
+    counts = {bound: sum(ratio < bound for ratio in ratios) for bound in (0.9, 0.7)}
+    under = (f"{n} ({n / len(ratios):.1%}) under {bound}x" for bound, n in counts.items())
+    return f"vs {peer}: of {len(ratios)}, {' and '.join(under)}; the worst {min(ratios):.2f}x"
+
+
+def _sweep_cases(results: list[Result], calls: dict[str, str]) -> str:
+    return table(
+        ["case", "mode", "call", "ms", "/ floor", "vs best", "peer", "kernels"],
+        (
+            [
+                r.name,
+                r.mode,
+                calls[r.name],
+                _ms(r.seconds["ours"]),
+                f"{r.seconds['ours'] / r.floor:.2f}",
+                _times(r.speed_up("best")),
+                min(r.seconds.keys() - {"ours"}, key=r.seconds.__getitem__),
+                " ".join(line.split()[2] for line in r.kernels),
+            ]
+            for r in results
+        ),
+    )
+
+
+def sweep_tables(results: list[Result], calls: dict[str, str], every_case: bool) -> list[str]:
+    """The groups' means, the shares of losses, and the cases that lose or all of them."""
+    compiled = any(name in COMPILERS for result in results for name in result.seconds)
+    peers = ["eager", "best"] if compiled else ["eager"]
+    losers = sorted(
+        (r for r in results if r.speed_up("best") < 0.9), key=lambda r: r.speed_up("best")
+    )
+    listed = results if every_case else losers
+    parts = [_sweep_means(results, peers), "\n".join(_sweep_losses(results, p) for p in peers)]
+    return [*parts, _sweep_cases(listed, calls)] if listed else parts
+
+
 def call_cost_table(costs: dict[str, dict[str, float]]) -> str:
     return table(
         ["4x4 matmul", "ours us", "torch us", "ours / torch"],
@@ -126,7 +183,7 @@ def draw_chart(runs: dict[str, list[Result]], path: Path) -> None:
     figure.savefig(path, dpi=110)
 
 
-def draw_sweep(runs: dict[str, list[tuple[str, int, float]]], path: Path) -> None:
+def draw_cloud(runs: dict[str, list[tuple[str, int, float]]], path: Path) -> None:
     """One panel for each device, from each problem's dtype, multiply-adds and speed-up."""
     from matplotlib.figure import Figure
 

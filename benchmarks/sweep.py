@@ -1,205 +1,141 @@
-"""Seeded random problems against torch's own call, to find cliffs between the suite's cases.
-
-It fails if more than 2% are below 0.9 times torch's speed, or any is below 0.7, once re-measured.
-"""
+"""Times cases that are drawn from seeds, and so were not tuned for, checking every result first."""
 
 from __future__ import annotations
 
 import argparse
 import json
-import math
-import random
+import multiprocessing
+import os
 import sys
-from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import asdict
 from functools import partial
-from pathlib import Path
-from statistics import geometric_mean
+from itertools import product
+from typing import Any
 
 import torch
-from torch import Tensor
 from tqdm import tqdm
 
-import torch_paddle_ops as P
+from torch_paddle_ops import _thresholds
 
-from .cases import Function
-from .measure import check, interleaved
-from .report import draw_sweep, table
+from . import report
+from .cases import Case, from_entry
+from .draws import draw
+from .measure import Result, compile_ahead, measure
+from .options import add_shared_options, check_options, machine
 
-DTYPES = ["float32", "float64", "float16", "bfloat16", "complex64", "complex128", "int32", "int64"]
-MOST_ELEMENTS = {"cpu": 4e6, "cuda": 1e8}  # in the operands and the result, once expanded
-# Which of two batch axes each operand has.
-PATTERNS = {
-    "batched": ((1, 1), (1, 1)),
-    "shared right": ((1, 1), ()),
-    "shared left": ((), (1, 1)),
-    "outer": ((1, 0), (0, 1)),
-    "grouped right": ((1, 1), (1, 0)),
-    "grouped left": ((0, 1), (1, 1)),
-}
-New = Callable[[list[int]], Tensor]
-LAYOUTS: dict[str, Callable[[New, list[int]], Tensor]] = {
-    "dense": lambda new, shape: new(shape),
-    "transposed": lambda new, shape: new([*shape[:-2], shape[-1], shape[-2]]).mT,
-    "padded": lambda new, shape: new([*shape[:-1], shape[-1] + 1])[..., :-1],
-    "spaced": lambda new, shape: new([*shape, 2])[..., 0],
-    "batch last": lambda new, shape: new([*shape[-2:], *shape[:-2]]).movedim((0, 1), (-2, -1)),
-    "conjugate": lambda new, shape: new(shape).conj(),
-}
+Run = dict[str, Any]  # one seed on one number of threads, as it is saved
 
 
-@dataclass(frozen=True)
-class Problem:
-    dtype: str
-    x: list[int]
-    y: list[int]
-    layouts: list[str]
-    backward: bool
-    axis: int  # that vecdot sums
-
-
-@dataclass(frozen=True)
-class Outcome:
-    seed: int
-    problem: str
-    dtype: str
-    multiply_adds: int
-    seconds: float
-    speed_up: float
-    kernels: str
-
-
-def up_to(rng: random.Random, most: float) -> int:
-    return int(math.exp(rng.uniform(0, math.log(most + 1))))
-
-
-def draw_product(rng: random.Random, device: str) -> tuple[str, list[int], list[int]]:
-    # Torch has no integer product on a GPU.
-    dtype = rng.choice(["float32"] * 2 + DTYPES[: 6 if device == "cuda" else 8])
-    m, k, n = (up_to(rng, 96) for _ in range(3))
-    if rng.random() < 0.2:
-        m = n = k
-    count = up_to(rng, MOST_ELEMENTS[device] / (m * k + k * n + m * n))
-    outer = up_to(rng, count)
-    batch, pattern = [outer, count // outer], rng.choice(["batched", *PATTERNS])
-    x, y = (
-        [n if has else 1 for n, has in zip(batch, axes, strict=False)] for axes in PATTERNS[pattern]
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.sweep", description=__doc__)
+    add = parser.add_argument
+    add("seeds", type=int, nargs="*", default=[0], metavar="SEED", help="(default: 0)")
+    add("--only", nargs="+", default=[], metavar="NAME", help="groups or cases (default: all)")
+    add("--mode", choices=["forward", "backward"], help="(default: both)")
+    add("--compilers", action="store_true", help="add torch.compile, and JAX in forward mode")
+    add("--threads", type=int, nargs="+", default=[torch.get_num_threads()], help="CPU threads")
+    add("--all", action="store_true", help="list every case, and not only those that lose")
+    add(
+        "--prepare",
+        type=int,
+        metavar="PROCESSES",
+        help="time nothing, but compile side by side what the same command would, into disk caches",
     )
-    return dtype, [*x, m, k], [*y, k, n]
+    add_shared_options(parser, seconds=0.3)
+    return parser
 
 
-def draw_broadcast(rng: random.Random, device: str) -> tuple[str, list[int], list[int]]:
-    left, shape = MOST_ELEMENTS[device] / up_to(rng, 40), []
-    for _ in range(rng.randint(1, 3)):
-        shape.insert(0, up_to(rng, min(left, 1024)))
-        left /= shape[0]
-    shape.insert(0, max(1, int(left)))
-    return rng.choice(["float32"] * 2 + DTYPES), shape, [rng.choice([1, n]) for n in shape]
+def _is_chosen(args: argparse.Namespace, case: Case | Result, mode: str) -> bool:
+    named = not args.only or case.name in args.only or case.group in args.only
+    return named and args.mode in (None, mode)
 
 
-def draw(operator: str, seed: int, device: str) -> Problem:
-    rng = random.Random(seed)
-    dtype, x, y = (draw_product if operator == "matmul" else draw_broadcast)(rng, device)
-    layouts = rng.choices(list(LAYOUTS), [8, 4, 1, 1, 1, 1], k=2)
-    backward = "int" not in dtype and rng.random() < 0.3
-    long_axes = [axis for axis, size in enumerate(x) if size > 1]
-    return Problem(dtype, x, y, layouts, backward, rng.choice(long_axes or [0]))
+def _cases(seed: int, device: str) -> list[Case]:
+    return [from_entry(entry, device) for entry in draw(seed)]
 
 
-def calls(operator: str, axis: int) -> tuple[Function, Function]:
-    """Ours, and torch's. Its own vecdot takes no integers, and is this formula for the rest."""
-    if operator == "vecdot":
-        return partial(P.vecdot, axis=axis), lambda x, y: (x.conj() * y).sum(axis)
-    return getattr(P, operator), getattr(torch, operator)
+def _work(args: argparse.Namespace, seed: int) -> list[tuple[Case, str]]:
+    cases = _cases(seed, args.device)
+    return [(case, mode) for case in cases for mode in case.modes if _is_chosen(args, case, mode)]
 
 
-def measure(operator: str, seed: int, device: str, seconds: float) -> Outcome:
-    problem = draw(operator, seed, device)
-    ours, theirs = calls(operator, problem.axis)
-    is_product = operator == "matmul"
-    dtype = getattr(torch, problem.dtype)
-
-    def new(shape: list[int]) -> Tensor:
-        if "int" in problem.dtype:
-            return torch.randint(1, 10, shape, dtype=dtype, device=device)
-        # Positive, so that no sum cancels, and small, so that none overflows float16.
-        return torch.rand(shape, dtype=dtype, device=device) / 32 + 0.01
-
-    torch.manual_seed(seed)
-    x, y = (
-        LAYOUTS[layout](new, shape).requires_grad_(problem.backward)
-        for layout, shape in zip(problem.layouts, (problem.x, problem.y), strict=True)
-    )
-    cotangent = new(list(ours(x, y).shape))
-
-    def step(call: Function, x: Tensor = x, y: Tensor = y) -> tuple[Tensor, ...]:
-        out = call(x, y)
-        return (out, *torch.autograd.grad(out, (x, y), cotangent)) if problem.backward else (out,)
-
-    tasks = {"ours": partial(step, ours), "torch": partial(step, theirs)}
-    wide = torch.promote_types(dtype, torch.float64)  # torch's own 16-bit sums can be far off
-    check(f"seed {seed}", tasks["ours"](), step(theirs, x.to(wide), y.to(wide)))
-    times = interleaved(tasks, device, seconds, turn=2e-4 if device == "cpu" else 1e-3)
-    operands = (f"{s} {k}" for s, k in zip((problem.x, problem.y), problem.layouts, strict=True))
-    axis = f" axis={problem.axis}" * (operator == "vecdot")
-    return Outcome(
-        seed,
-        (" @ " if is_product else ", ").join(operands) + axis + " backward" * problem.backward,
-        problem.dtype,
-        cotangent.numel() * (x.shape[-1] if is_product else 1),
-        times["ours"],
-        times["torch"] / times["ours"],
-        " ".join(line.split()[2] for line in P.explain(tasks["ours"]).splitlines()),
-    )
+def _compilers(args: argparse.Namespace, mode: str) -> list[str]:
+    """JAX fuses a whole backward step, which no operator that autograd calls can do."""
+    if not args.compilers:
+        return []
+    return ["compile", "jax"] if mode == "forward" else ["compile"]
 
 
-def run(operator: str, seeds: range, device: str, seconds: float) -> list[Outcome]:
-    timed = partial(measure, operator)
-    outcomes = [timed(seed, device, seconds) for seed in tqdm(seeds, leave=False, disable=None)]
-    return [o if o.speed_up >= 0.9 else timed(o.seed, device, 6 * seconds) for o in outcomes]
+def _prepare_one(args: argparse.Namespace, job: tuple[int, Case, str]) -> None:
+    threads, case, mode = job
+    torch.set_num_threads(threads)
+    torch.set_float32_matmul_precision("highest")
+    with _thresholds.limits(args.device, **dict(args.limit)):
+        compile_ahead(case, mode, _compilers(args, mode))
 
 
-def summarize(outcomes: list[Outcome]) -> bool:
-    slow = sorted((o for o in outcomes if o.speed_up < 0.9), key=lambda o: o.speed_up)
-    rows = (
-        [str(o.seed), o.dtype, o.problem, o.kernels, f"{o.seconds * 1e6:.1f}", f"{o.speed_up:.2f}x"]
-        for o in slow
-    )
-    print(table(["seed", "dtype", "problem", "kernels", "ours, us", "vs torch"], rows))
-    worst = min(o.speed_up for o in outcomes)
-    print(
-        f"\n{len(outcomes)} problems: {geometric_mean(o.speed_up for o in outcomes):.2f}x torch, "
-        f"{len(slow) / len(outcomes):.1%} below 0.9x, the worst {worst:.2f}x"
-    )
-    return len(slow) <= 0.02 * len(outcomes) and worst >= 0.7
+def _prepare(args: argparse.Namespace) -> None:
+    os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"  # or each process starts a pool of its own
+    jobs = [(t, *work) for seed in args.seeds for t in args.threads for work in _work(args, seed)]
+    with ProcessPoolExecutor(args.prepare, multiprocessing.get_context("spawn")) as pool:
+        done = pool.map(partial(_prepare_one, args), jobs)
+        list(tqdm(done, total=len(jobs), leave=False, disable=None))
+
+
+def _time_into(run: Run, args: argparse.Namespace) -> Iterator[None]:
+    """Pauses after each measurement, so that an interrupted sweep has saved what it measured."""
+    for case, mode in tqdm(_work(args, run["seed"]), leave=False, disable=None):
+        run["calls"][case.name] = str(case)
+        try:
+            result = measure(case, mode, args.seconds, _compilers(args, mode), brief=True)
+            run["results"].append(asdict(result))
+        except AssertionError as error:
+            run["wrong"].append(str(error))
+        yield
+
+
+def _print(run: Run, args: argparse.Namespace) -> None:
+    results = [Result(**entry) for entry in run["results"]]
+    results = [result for result in results if _is_chosen(args, result, result.mode)]
+    parts = report.sweep_tables(results, run["calls"], args.all) if results else []
+    title = f"Seed {run['seed']}: {run['machine']}"
+    print(title, *parts, *run["wrong"], sep="\n\n", end="\n\n", flush=True)
+
+
+def _sweep(args: argparse.Namespace) -> list[Run]:
+    torch.set_float32_matmul_precision("highest")
+    if args.json:
+        args.json.parent.mkdir(parents=True, exist_ok=True)
+    runs: list[Run] = []
+    for seed, threads in product(args.seeds, args.threads):
+        torch.set_num_threads(threads)
+        runs.append(
+            {"seed": seed, "machine": machine(args.device), "calls": {}, "results": [], "wrong": []}
+        )
+        with _thresholds.limits(args.device, **dict(args.limit)):
+            for _ in _time_into(runs[-1], args):
+                if args.json:
+                    args.json.write_text(json.dumps(runs) + "\n")
+        _print(runs[-1], args)
+    return runs
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="python -m benchmarks.sweep", description=__doc__)
-    add = parser.add_argument
-    add("--device", choices=["cpu", "cuda"], default="cuda" if torch.cuda.is_available() else "cpu")
-    add("--operator", choices=["matmul", "vecdot", "add", "multiply"], default="matmul")
-    add("--problems", type=int, default=500)
-    add("--first", type=int, default=0, help="the first problem's seed")
-    add("--seconds", type=float, default=0.03, help="time to spend on each")
-    add("--json", type=Path, help="write the results here")
-    add("--chart", type=Path, help="draw them here")
-    add("--load", type=Path, nargs="+", metavar="JSON", help="report saved results; time nothing")
+    parser = _parser()
     args = parser.parse_args()
     if args.load:
-        saved = (json.loads(path.read_text()) for path in args.load)
-        runs = {run["device"]: [Outcome(**o) for o in run["outcomes"]] for run in saved}
-    else:
-        seeds = range(args.first, args.first + args.problems)
-        runs = {args.device: run(args.operator, seeds, args.device, args.seconds)}
-    if args.json:
-        outcomes = list(map(asdict, runs[args.device]))
-        args.json.write_text(json.dumps({"device": args.device, "outcomes": outcomes}) + "\n")
-    if args.chart:
-        points = {k: [(o.dtype, o.multiply_adds, o.speed_up) for o in v] for k, v in runs.items()}
-        draw_sweep(points, args.chart)
-    if not all([summarize(outcomes) for outcomes in runs.values()]):  # noqa: C419
-        sys.exit("the sweep found a cliff")
+        for path in args.load:
+            for run in json.loads(path.read_text()):
+                _print(run, args)
+        return
+    cases = [case for seed in args.seeds for case in _cases(seed, args.device)]
+    check_options(parser, args.device, args.only, {n for c in cases for n in (c.name, c.group)})
+    if args.prepare:
+        _prepare(args)
+    elif any(run["wrong"] for run in _sweep(args)):
+        sys.exit("some results differ from their peers'")
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+import time
 from collections import Counter
 from functools import partial
 from itertools import pairwise
@@ -10,7 +11,11 @@ from itertools import pairwise
 import pytest
 import torch
 
-from benchmarks.measure import check, interleaved
+import torch_paddle_ops as P
+from benchmarks import sweep
+from benchmarks.cases import Case, from_entry
+from benchmarks.draws import draw
+from benchmarks.measure import check, interleaved, measure
 
 from ..helpers import ROOT
 
@@ -57,3 +62,53 @@ def test_benchmark_contenders_follow_each_other_equally_often():
     interleaved({name: partial(calls.append, name) for name in "abcde"}, "cpu", budget=60)
     met = Counter(pairwise(calls[10:]))  # after two warm-up calls each
     assert len(met) == 25 and max(met.values()) - min(met.values()) <= 4
+
+
+def test_a_seed_always_draws_the_same_cases():
+    cases = [str(from_entry(entry, "cuda")) for entry in draw(29)]
+    assert [cases[index] for index in (0, 37, 49, 56)] == [
+        "float64 matmul([202702,8,6], [202702,6,23])",
+        "float16 dot([1492537,100], [1492537,100])",
+        "float32 subtract([852272,1,4,4], [852272,5,4,4])",
+        "bfloat16 matmul([1001,2,7,1,3,837], [1001,2,1,2,77,837], transpose_y=True)",
+    ]
+
+
+def run_sweep(monkeypatch, capsys, *options):
+    monkeypatch.setattr(sys, "argv", ["sweep", "--device=cpu", "--seconds=0", *map(str, options)])
+    sweep.main()
+    return capsys.readouterr().out
+
+
+def test_sweep_reports_the_same_from_saved_results(monkeypatch, capsys, tmp_path):
+    saved = tmp_path / "sweep.json"
+    timed = run_sweep(monkeypatch, capsys, 1, 2, "--only", "dot31", "--all", "--json", saved)
+    assert "Seed 1" in timed and "Seed 2" in timed and timed.count(" dot([") == 4
+    assert run_sweep(monkeypatch, capsys, "--all", "--load", saved) == timed
+
+
+def test_sweep_goes_on_after_a_wrong_result_and_then_fails(monkeypatch, capsys):
+    monkeypatch.setattr(P, "dot", lambda x, y: (x + y).sum(-1))
+    with pytest.raises(SystemExit, match="differ"):
+        run_sweep(monkeypatch, capsys, 1, "--only", "dot31", "vec32", "--mode=forward", "--all")
+    printed = capsys.readouterr().out
+    assert "dot31 forward: output 0 differs" in printed and " vecdot([" in printed
+
+
+def test_benchmark_leaves_out_a_peer_that_runs_out_of_memory(monkeypatch):
+    case = Case("case", "group", "matmul", [[5, 9, 9]] * 2, torch.float32, [], {}, "cpu")
+    monkeypatch.setattr(torch, "matmul", lambda x, y: torch.empty(2**60))
+    with pytest.warns(UserWarning, match="torch ran out of memory"):
+        assert set(measure(case, "forward", 0, brief=True).seconds) == {"ours", "einsum"}
+
+
+def test_benchmark_only_warms_up_an_optional_peer_that_is_far_behind():
+    calls = []
+
+    def call(name):
+        calls.append(name)
+        time.sleep(0.1 if name == "einsum" else 0)
+
+    tasks = {name: partial(call, name) for name in ("ours", "torch", "einsum")}
+    interleaved(tasks, "cpu", budget=0, optional=["torch", "einsum"])
+    assert calls.count("einsum") == 2 and calls.count("torch") == calls.count("ours") > 2
