@@ -63,8 +63,8 @@ format: $(call needs,lint)
 	$(RUN) -m ruff format .
 	$(CLANG_FORMAT) -i $(NATIVE)
 
-# Compiles the CPU and CUDA code with warnings as errors. Needs nvcc, but no GPU.
-warnings: $(call needs,lint)
+# Compiles the CPU and CUDA code with warnings as errors. Needs no GPU, but nvcc for a user's functor.
+warnings: $(call needs,test)
 	$(RUN) -m tools.strict_build $(ARGS)
 
 .venv/bin/python:

@@ -8,6 +8,7 @@ from __future__ import annotations
 import argparse
 import os
 import resource
+import subprocess
 import sys
 import tempfile
 import time
@@ -23,6 +24,7 @@ poses, points = (torch.randn(s, requires_grad=True) for s in [(64, 1, 3, 3), (64
 P.matmul(poses, points).square().sum().backward()
 """
 LIMITS = {"product": 90, "demo": 180, "kernels": 45}  # seconds
+KINDS = [*LIMITS, "cuda"]
 
 
 def processor_seconds() -> float:
@@ -52,9 +54,19 @@ def demo_from_a_clone() -> None:
         run("make", "-C", folder, "demo", f"PYTHON={sys.executable}")
 
 
+def first_cuda_launches() -> bool:
+    """Two processes in turn, with the host's libraries built and no kernel compiled."""
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ["TORCH_PADDLE_OPS_CACHE"] = folder
+        cache.build_all([libraries.operators(), libraries.cuda_launchers()])
+        command = [sys.executable, "-W", NO_FALLBACK, "-m", "tools.first_launches"]
+        runs = [subprocess.run([*command, state], cwd=ROOT) for state in ("empty", "filled")]
+    return not any(each.returncode for each in runs)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m tools.build_times", description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=LIMITS, default=LIMITS)
+    parser.add_argument("--only", nargs="+", choices=KINDS, default=KINDS)
     parser.add_argument(
         "--isa", nargs="+", choices=libraries.all_isas(), help="of the kernels; default: each"
     )
@@ -70,7 +82,10 @@ def main() -> None:
             for library in libraries.all_cpu_kernels(isa)
         },
     }
-    met = [is_within(LIMITS[kind], *job) for kind in args.only for job in jobs[kind].items()]
+    timed = [kind for kind in args.only if kind in jobs]
+    met = [is_within(LIMITS[kind], *job) for kind in timed for job in jobs[kind].items()]
+    if "cuda" in args.only:
+        met.append(first_cuda_launches())
     sys.exit(not all(met))
 
 

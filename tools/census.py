@@ -1,7 +1,8 @@
 """Which kernel variants there are, and which of them ran.
 
-A variant is one compiled instance of a template: a CUDA kernel, or a CPU function that was not
-inlined. The list comes from the library's own symbols, so none can be forgotten.
+On the CPU, a variant is a compiled function that was not inlined. The list comes from the library's
+own symbols, so none can be forgotten. A GPU's instances are compiled on demand and have no list.
+There a variant is a kernel's template, or an entry in a planner's table.
 """
 
 from __future__ import annotations
@@ -10,23 +11,19 @@ import ctypes
 import re
 import subprocess
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
-
-import torch
+from unittest import mock
 
 from torch_paddle_ops import _native
-from torch_paddle_ops._build import cache, libraries
+from torch_paddle_ops._build import cache, instances, libraries, sources
 
 from .kernels import every_family
 
 
-def library_for(target: str) -> libraries.Library:
-    """`target` is "cuda", or an instruction set, which is then compiled with entered.h."""
-    if target == "cuda":
-        return libraries.cuda_kernels(libraries.gpu_architecture(0))
+def _counting_library(isa: str) -> libraries.Library:
     header = Path(__file__).with_name("entered.h")
-    return every_family("counting", target, "-pg", "-mfentry", "-include", str(header))
+    return every_family("counting", isa, "-pg", "-mfentry", "-include", str(header))
 
 
 def _short(name: str) -> str:
@@ -34,36 +31,70 @@ def _short(name: str) -> str:
     return re.sub(r"\s", "", re.sub(r"^void ", "", name))
 
 
-def variants(target: str) -> dict[int, str]:
+def _cpu_variants(isa: str) -> dict[int, str]:
     """By their offsets in the library."""
-    command = ["nm", "--demangle", "--defined-only", str(cache.build(library_for(target)))]
+    command = ["nm", "--demangle", "--defined-only", str(cache.build(_counting_library(isa)))]
     listing = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-    # A CUDA kernel takes one job by value, and the host's functions take references.
-    name = (
-        r"(?:void )?paddle_ops::cuda::[^&\n]*\(paddle_ops[^&\n]*\)"
-        if target == "cuda"
-        else r".*::cpu::.*"
-    )
-    symbols = re.findall(rf"^(\w+) [tTwW] ({name})$", listing, re.M)
+    symbols = re.findall(r"^(\w+) [tTwW] (.*::cpu::.*)$", listing, re.M)
     # Cleaning up after an exception, and handing work to threads, are not kernels.
     others = r"\.cold|::~|TaskRange::TaskRange"
     return {int(at, 16): _short(name) for at, name in symbols if not re.search(others, name)}
 
 
+def _in_source(name: str, pattern: str) -> list[str]:
+    return re.findall(pattern, sources.AT_IMPORT.files[name].decode(), re.S)
+
+
+def cuda_templates() -> set[str]:
+    """The name of every __global__ function."""
+    kernel = r"__global__ void\s+(?:__launch_bounds__\([^{]*?\)\s+)?(\w+)\(const"
+    headers = sources.AT_IMPORT.under("cuda", ".cuh")
+    return {name for header in headers for name in _in_source(header, kernel)}
+
+
+def template_of(instance: instances.Instance) -> str:
+    return instance.name.partition("<")[0].rpartition("::")[2]
+
+
+def _cuda_variants() -> set[str]:
+    (map_rows,) = _in_source("plan/map/planner.h", r"kCudaRows\[\] = (.*?);")
+    (lu_kernels,) = _in_source("plan/linalg/lu.h", r"enum class Kernel \{(.*?)\}")
+    kernels = re.findall(r"Kernel::(\w+)", map_rows) + re.findall(r"\w+", lu_kernels)
+    rows = _native.module.contraction_table("cuda")
+    return {*cuda_templates(), *(f"row {row}" for row in rows), *(f"plan {k}" for k in kernels)}
+
+
+def variants(target: str) -> set[str]:
+    """`target` is "cuda", or an instruction set."""
+    return _cuda_variants() if target == "cuda" else set(_cpu_variants(target).values())
+
+
 @contextmanager
-def watching(target: str) -> Iterator[set[str]]:
-    """Runs on a target's kernels. At the end, the set holds the variants that ran."""
+def _watching_cuda() -> Iterator[set[str]]:
+    """A template is seen only at the first launch of an instance in this process."""
     ran: set[str] = set()
-    if target == "cuda":
-        with torch.autograd.profiler.profile(
-            use_device="cuda", use_cpu=False, use_kineto=True
-        ) as p:
-            yield ran
-        ran |= set(map(_short, {event.name() for event in p.kineto_results.events()}))
-        return
-    library = library_for(target)
+    plans, rows = _native.module.start_plan_log(), _native.module.start_row_log()
+    with mock.patch.object(instances, "build", wraps=instances.build) as build:
+        yield ran
+    ran |= {template_of(*call.args) for call in build.call_args_list}
+    for line in _native.module.stop_plan_log(plans):
+        if "[cuda]" in line:
+            ran.add(f"plan {line.split()[2].partition('+')[0]}")
+    for line in _native.module.stop_row_log(rows):
+        ran |= {f"row {name}" for name in re.split(r" \[|\] ", line)[1:]}
+
+
+@contextmanager
+def _watching_cpu(isa: str) -> Iterator[set[str]]:
+    ran: set[str] = set()
+    library = _counting_library(isa)
     path = str(cache.build(library))
-    _native.use_isa(target, library)
+    _native.use_isa(isa, library)
     yield ran
     entered = (ctypes.c_ubyte * 2**23).in_dll(ctypes.CDLL(path), "paddle_ops_entered")
-    ran |= {name for at, name in variants(target).items() if any(entered[at : at + 12])}
+    ran |= {name for at, name in _cpu_variants(isa).items() if any(entered[at : at + 12])}
+
+
+def watching(target: str) -> AbstractContextManager[set[str]]:
+    """Runs on a target's kernels. At the end, the set holds the variants that ran."""
+    return _watching_cuda() if target == "cuda" else _watching_cpu(target)

@@ -16,12 +16,14 @@ from .kernels import every_family, kernel_tests
 from .programs import NO_FALLBACK, run
 
 SANITIZERS = ("-fsanitize=address,undefined", "-fno-sanitize-recover=all")
+SPECIALISE_EVERY = 23  # more often than in the soak, which has many more problems
 
 
 def problems(seeds: range, device: str, first: str = "") -> list[str]:
     """The command that checks some of the differential tests' problems."""
     script = f"from tests.differential import check_seed\n{first}\nfor seed in {seeds}:"
-    return [sys.executable, "-W", NO_FALLBACK, "-c", f"{script} check_seed(seed, {device!r})"]
+    check = f"check_seed(seed, {device!r}, specialise_every={SPECIALISE_EVERY})"
+    return [sys.executable, "-W", NO_FALLBACK, "-c", f"{script} {check}"]
 
 
 def sanitized(isa: str) -> libraries.Library:

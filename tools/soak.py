@@ -53,7 +53,7 @@ def run_seeds(target: str, seeds: range) -> tuple[list[str], set[str]]:
 
 
 def soak(target: str, seeds: range, jobs: int) -> bool:
-    unreached = set(census.variants(target).values()) if can_count(target) else set()
+    unreached = census.variants(target) if can_count(target) else set()
     known, failed = len(unreached), 0
     pieces = [seeds[first : first + 1000] for first in range(0, len(seeds), 1000)]
     with ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn")) as pool:

@@ -1,29 +1,21 @@
 """Compiles the libraries into the cache, with warnings as errors.
 
 By default: the operators, every kernel for the instruction set in use, the float32 kernels for the
-other instruction sets, and the CUDA kernels for sm_90.
+other instruction sets, the CUDA kernels for the oldest and the newest GPU that NVRTC knows, and
+the example of a user's functor under nvcc.
 """
 
 from __future__ import annotations
 
 import argparse
-import subprocess
 import sys
+import tempfile
 
 from .builder import cache, libraries, toolchain
-from .programs import WARNINGS
-
-NVCC_WARNINGS = ("-Werror=all-warnings", f"-Xcompiler={','.join(WARNINGS)}")
-OLDEST_GPU = 75
-
-
-def every_gpu() -> list[str]:
-    known = subprocess.check_output([*toolchain.nvcc(), "--list-gpu-code"], text=True)
-    return [name for name in known.split() if int(name.removeprefix("sm_")) >= OLDEST_GPU]
+from .programs import WARNINGS, nvcc, run
 
 
 def build_for_cpus(all_isas: bool) -> None:
-    cache.rebuild([libraries.operators()], WARNINGS)
     for isa in libraries.all_isas():
         if all_isas or isa == libraries.chosen_isa():
             batch = libraries.all_cpu_kernels(isa)
@@ -33,8 +25,18 @@ def build_for_cpus(all_isas: bool) -> None:
 
 
 def build_for_gpus(gpus: list[str]) -> None:
-    for gpu in every_gpu() if gpus == ["all"] else gpus:
-        cache.rebuild([libraries.cuda_kernels(gpu)], NVCC_WARNINGS)
+    cache.rebuild([libraries.cuda_launchers()], WARNINGS)
+    run(sys.executable, "-m", "tools.cuda_instances", *gpus)
+
+
+def build_users_functor() -> None:
+    """With the options that torch's extension builder would give."""
+    standard, *_ = libraries.operators().flags
+    includes, _ = toolchain.torch_flags()
+    options = (standard, "--expt-relaxed-constexpr", "-Werror=all-warnings", "-Icsrc", *includes)
+    with tempfile.TemporaryDirectory() as folder:
+        source = "examples/custom_functor/gaussian_cuda.cu"
+        run(nvcc(), *options, "-c", source, "-o", f"{folder}/gaussian.o")
 
 
 def main() -> None:
@@ -45,10 +47,13 @@ def main() -> None:
     only.add_argument("--cuda", nargs="+", metavar="sm_XY", help="only these GPUs, or all")
     args = parser.parse_args()
     try:
-        if not args.cpu:
-            build_for_gpus(args.cuda or ["sm_90"])
         if not args.cuda:
+            cache.rebuild([libraries.operators()], WARNINGS)
             build_for_cpus(args.all_isas)
+        if not args.cpu:
+            build_for_gpus(args.cuda or [])
+        if not args.cpu and not args.cuda:
+            build_users_functor()
     except toolchain.BuildError as error:
         sys.exit(str(error))
 

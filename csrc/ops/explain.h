@@ -16,6 +16,12 @@ class PlanLog {
     return log;
   }
 
+  // Another, of the planner's rows and substitutes that were chosen, for `make soak`.
+  static PlanLog& of_rows() {
+    static PlanLog log;
+    return log;
+  }
+
   // Returns the mark that stop() takes. Readers may nest and overlap.
   size_t start() {
     const std::lock_guard<std::mutex> lock(mutex_);

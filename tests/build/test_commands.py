@@ -5,9 +5,10 @@ import re
 import sys
 
 import pytest
+import torch
 
 from torch_paddle_ops import __main__
-from torch_paddle_ops._build import cache, libraries
+from torch_paddle_ops._build import cache, instance_cache, libraries
 
 from ..helpers import ROOT, run_python
 
@@ -66,6 +67,25 @@ def test_build_holds_every_family_and_dtype(command, use_compiler, tmp_path, mon
     families, isas = libraries.cpu_families(), libraries.all_isas()
     for isa, family, dtype in itertools.product(isas, families, libraries.DTYPES):
         assert cache.find(libraries.cpu_kernels(isa, family, dtype))
+
+
+def test_a_cuda_torch_gets_the_launchers_and_needs_no_gpu(command, use_compiler, monkeypatch):
+    use_compiler(then=PRETENDING)
+    monkeypatch.setattr(torch.version, "cuda", None)
+    command("build", "--isa", "scalar")
+    assert not cache.find(libraries.cuda_launchers())
+    monkeypatch.setattr(torch.version, "cuda", "13.0")
+    command("build", "--isa", "scalar")
+    assert re.search(
+        f"CUDA launchers +{re.escape(str(cache.find(libraries.cuda_launchers())))}", command("info")
+    )
+    assert cache.find(libraries.cuda_launchers())
+
+
+def test_only_clean_all_removes_cuda_kernels(command):
+    instance_cache.write("sm_90-0", b"code")
+    assert "removed 0 files" in command("clean") and instance_cache.read("sm_90-0")
+    assert "removed 1 files" in command("clean", "--all") and not instance_cache.read("sm_90-0")
 
 
 def test_a_failed_build_ends_with_its_cause(command, monkeypatch):

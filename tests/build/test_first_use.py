@@ -11,7 +11,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 import torch_paddle_ops as P
 from torch_paddle_ops import _native
-from torch_paddle_ops._build import cache, libraries, toolchain
+from torch_paddle_ops._build import cache, libraries
 
 from .helpers import HELD_BACK, exit_code, start_process, wait_for
 
@@ -169,16 +169,13 @@ def test_without_a_compiler_every_family_shares_one_warning(monkeypatch):
     assert "no C++ compiler" in warning
 
 
-@pytest.mark.parametrize("has_nvcc", [False, True])
-def test_a_failure_on_gpus_warns_once_too(use_compiler, monkeypatch, capfd, has_nvcc):
-    nvcc = str(use_compiler(then="echo it broke; exit 1")) if has_nvcc else None
-    monkeypatch.setattr(toolchain, "find_nvcc", lambda: nvcc)
-    monkeypatch.setattr(libraries, "gpu_architecture", lambda device: "sm_90")
+def test_a_failure_on_gpus_warns_once_too(use_compiler, capfd):
+    use_compiler(then="echo it broke; exit 1")
 
     def use_two_gpus():
         for family, device in [("map", "cuda:0"), ("map", "cuda:1"), ("lu", "cuda:0")]:
             assert _native._find_kernels(None, family, device, "float32") is None
 
     (warning,) = warnings_of(use_two_gpus)
-    assert ("it broke" if has_nvcc else "no nvcc") in warning
-    assert capfd.readouterr().err.count("compiling") == has_nvcc
+    assert "it broke" in warning
+    assert capfd.readouterr().err.count("compiling") == 1

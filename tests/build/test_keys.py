@@ -14,7 +14,7 @@ from .helpers import answer
 
 def every_library():
     isa = libraries.chosen_isa()
-    return [libraries.operators(), *libraries.all_cpu_kernels(isa), libraries.cuda_kernels("sm_90")]
+    return [libraries.operators(), *libraries.all_cpu_kernels(isa), libraries.cuda_launchers()]
 
 
 def test_a_key_covers_the_included_files_and_no_others(read_probe, probe_sources):
@@ -45,7 +45,7 @@ def test_editing_a_kernel_changes_its_family_alone():
 
 def test_every_source_is_in_some_library():
     compiled = {name for library in every_library() for name in library.compiled}
-    assert compiled == {name for name in sources.AT_IMPORT.files if name.endswith((".cpp", ".cu"))}
+    assert compiled == {name for name in sources.AT_IMPORT.files if name.endswith(".cpp")}
 
 
 def test_each_file_or_folder_of_linalg_is_a_family(monkeypatch):

@@ -1,6 +1,5 @@
 """Finding and running the compilers, and what the user is told when that fails."""
 
-import dataclasses
 import errno
 import os
 import shutil
@@ -9,8 +8,6 @@ import pytest
 import torch
 
 from torch_paddle_ops._build import cache, toolchain
-
-from .helpers import answer
 
 
 def test_a_compile_error_is_shown_and_leaves_nothing(read_probe, probe_sources):
@@ -56,17 +53,6 @@ def test_a_full_cache_names_the_remedy_and_keeps_no_part(probe, empty_cache, mon
     with pytest.raises(ImportError, match="torch_paddle_ops clean"):
         cache.build(probe)
     assert [path.suffix for path in empty_cache.iterdir()] == [".lock"]
-
-
-@pytest.mark.skipif(not toolchain.find_nvcc(), reason="needs nvcc")
-def test_nvcc_compiles_host_code_with_cxx(probe, use_compiler, monkeypatch):
-    library = dataclasses.replace(probe, flags=("-Xcompiler=-fPIC",), uses_nvcc=True)
-    script = use_compiler(then='exec c++ -Danswer=renamed "$@"')
-    monkeypatch.setenv("CXX", f"env {script}")  # as with ccache
-    with pytest.raises(AttributeError, match="undefined symbol: answer"):
-        answer(cache.build(library))
-    use_compiler(version="2")
-    assert answer(cache.build(library)) == 42
 
 
 def test_a_torch_with_its_headers_at_the_top_of_the_environment(tmp_path, monkeypatch):

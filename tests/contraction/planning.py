@@ -89,8 +89,8 @@ def planned_with_gradients(device, sample):
 
 
 def explained(fn, *args):
-    """What `explain` says, without the operators and the back ends."""
-    return [re.sub(r".*?\] ", "", line) for line in P.explain(fn, *args).splitlines()]
+    """What `explain` says, without the operators, the back ends and a GPU's instances."""
+    return [re.sub(r".*?\] | by .*", "", line) for line in P.explain(fn, *args).splitlines()]
 
 
 def check_kernel(kernel, sample, dtype, device):

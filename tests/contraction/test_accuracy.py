@@ -5,6 +5,7 @@ import torch
 from torch.testing import assert_close
 
 import torch_paddle_ops as P
+from torch_paddle_ops import _thresholds
 
 from ..helpers import COMPLEXES, FLOATS, allowing_tf32, name_of, ops, random
 from .samples import Sample
@@ -45,6 +46,16 @@ def test_a_small_product_has_the_same_bits_in_any_batch(dtype, device):
             assert torch.equal(alone, batched[i])
             assert torch.equal(alone, P.matmul(x, y[i])[i])
             assert torch.equal(alone, P.matmul(x[i], y)[i])
+
+
+@pytest.mark.parametrize("dtype", FLOATS + COMPLEXES, ids=name_of)
+def test_a_small_product_has_the_same_bits_from_a_specialised_kernel(dtype, cuda):
+    for m, k, n in [(3, 3, 3), (4, 4, 4), (1, 8, 1), (7, 5, 8)]:
+        x, y = random((3000, m, k), dtype, cuda), random((3000, k, n), dtype, cuda)
+        with _thresholds.limits(cuda, specialised_bytes=_thresholds.NEVER):
+            generic = P.matmul(x, y)
+        with _thresholds.limits(cuda, specialised_bytes=0):
+            assert torch.equal(P.matmul(x, y), generic)
 
 
 def test_bits_do_not_depend_on_the_number_of_threads(device):

@@ -12,6 +12,7 @@ from ..helpers import COMPLEXES, allowing_tf32, kernels, name_of
 from .planning import (
     BLAS_SIDES,
     H100,
+    NEVER,
     NO_BLAS,
     check_kernel,
     planned_kernel,
@@ -20,8 +21,13 @@ from .planning import (
 )
 
 TURNS = ("dense", "transposed")
-# So that small products reach it.
-WIDENED = {"widened_side": 9, "widened_side_8_bytes": 5, "widened_blocks": 1}
+# So that small products reach it, and its instance for their size and layout.
+WIDENED = {
+    "specialised_bytes": 0,
+    "widened_side": 9,
+    "widened_side_8_bytes": 5,
+    "widened_blocks": 1,
+}
 SMALL_BLAS = dict.fromkeys(BLAS_SIDES, 20)
 
 
@@ -53,6 +59,14 @@ def test_widened_blocks_at_every_edge(dtype, rows, columns, blocks, cuda):
     with _thresholds.limits(cuda, **WIDENED | NO_BLAS | {"widened_blocks": blocks}, packed_part=8):
         for k, *layouts in itertools.product(depths, TURNS, TURNS):
             check_kernel("widened", product(rows, k, columns, (3,), layouts=layouts), dtype, cuda)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64, *COMPLEXES], ids=name_of)
+def test_the_generic_widened_kernel_takes_any_layout(dtype, cuda):
+    skip_unless_gpu_has("widened")
+    with _thresholds.limits(cuda, **WIDENED | NO_BLAS | {"specialised_bytes": NEVER}):
+        for sides, *layouts in itertools.product([(100, 33, 135), (36, 72, 40)], TURNS, TURNS):
+            check_kernel("widened", product(*sides, (3,), layouts=layouts), dtype, cuda)
 
 
 @pytest.mark.parametrize("dtype", COMPLEXES, ids=name_of)

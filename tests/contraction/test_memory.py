@@ -9,7 +9,7 @@ from torch.testing import assert_close
 
 import torch_paddle_ops as P
 from benchmarks.measure import peak_bytes
-from torch_paddle_ops._build import toolchain
+from tools.programs import nvcc
 
 from ..helpers import against_guard_page, random, run_python
 from .samples import SAMPLES, Sample
@@ -51,7 +51,7 @@ def test_scratch_comes_from_a_pluggable_allocator(cuda, tmp_path):
         'extern "C" void* take(size_t n, int, void*) { void* p; cudaMalloc(&p, n); return p; }\n'
         'extern "C" void give(void* p, size_t, int, void*) { cudaFree(p); }\n'
     )
-    command = [toolchain.find_nvcc(), "-shared", "-Xcompiler=-fPIC", "plain.cu", "-o", "plain.so"]
+    command = [nvcc(), "-shared", "-Xcompiler=-fPIC", "plain.cu", "-o", "plain.so"]
     subprocess.run(command, cwd=tmp_path, check=True)
     script = f"""
 import torch, torch_paddle_ops as P

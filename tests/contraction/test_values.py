@@ -19,6 +19,14 @@ def test_matmul_and_its_gradients(sample, device):
         sample.check(*sample.operands(dtype, device))
 
 
+@every_sample
+def test_specialised_kernels(sample, cuda):
+    """In one dtype for each sample, since each kernel takes a while to compile."""
+    dtype = PRODUCT_DTYPES[SAMPLES.index(sample) % len(PRODUCT_DTYPES)]
+    with _thresholds.limits(cuda, specialised_bytes=0):
+        sample.check(*sample.operands(dtype, cuda))
+
+
 @pytest.mark.parametrize("shape", DOT_SHAPES, ids=str)
 def test_dot_and_its_gradients(shape, device):
     for dtype in PRODUCT_DTYPES:

@@ -14,12 +14,14 @@ torch.backends.cuda.matmul.allow_fp16_reduced_precision_reduction = False
 torch.backends.cuda.matmul.allow_bf16_reduced_precision_reduction = False
 
 
-def check_seed(seed, device, specialised=False):
-    """The problems are small, so a GPU gives them generic kernels. If `specialised`, it compiles
-    kernels for this one, which takes seconds."""
+def check_seed(seed, device, specialise_every=101):
+    """The problems are small, so a GPU would give them all generic kernels. Some get their own
+    instead, which take seconds to compile."""
     torch.manual_seed(seed)
     draw, family = Draw(seed, device), FAMILIES[seed % len(FAMILIES)]
-    limits = draw.limits(family.LIMITS) | (draw.note(SPECIALISED) if specialised else {})
+    limits = draw.limits(family.LIMITS) | (
+        draw.note(SPECIALISED) if seed % specialise_every == 0 else {}
+    )
     with _thresholds.limits(device, **limits):
         try:
             family.check(draw)

@@ -20,6 +20,9 @@ bool run_planned(const char* op, Problem& problem, const Tensor& x, const Tensor
     problem.is_aligned[operand] = reinterpret_cast<uintptr_t>(data[operand]) % 16 == 0;
   const Job job{plan(problem, thresholds_for(device).contraction), data[kX], data[kY],
                 out.mutable_data_ptr()};
+  PlanLog::of_rows().note(op, job.plan.row, [&] {
+    return c10::str(name_of(job.plan.kernel), " instead of ", name_of(job.plan.row_kernel));
+  });
   const auto note = [&](const char* backend) {
     PlanLog::instance().note(op, backend, [&] { return describe(job.plan); });
   };

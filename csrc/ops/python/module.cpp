@@ -23,6 +23,8 @@ PYBIND11_MODULE(paddle_ops, module) {
   module.def("check_dense", torch::wrap_pybind_function(check_dense));
   module.def("start_plan_log", [] { return PlanLog::instance().start(); });
   module.def("stop_plan_log", [](size_t mark) { return PlanLog::instance().stop(mark); });
+  module.def("start_row_log", [] { return PlanLog::of_rows().start(); });
+  module.def("stop_row_log", [](size_t mark) { return PlanLog::of_rows().stop(mark); });
   module.def("set_rerouting", set_rerouting);
   py::class_<RouteLog::Snapshot>(module, "RouteSnapshot", py::module_local())
       .def("rows", &RouteLog::Snapshot::rows);

@@ -105,7 +105,8 @@ constexpr int64_t tall_shared_bytes(int64_t k, int64_t n) {
 // A problem, with its axes arranged for the kernel that will run.
 struct Plan : Problem {
   Kernel kernel;
-  const char* row;  // the name of the row that arranged it, in its back end's table
+  const char* row;    // the name of the row that arranged it, in its back end's table
+  Kernel row_kernel;  // that row's own kernel; another is a substitute
   int lane = -1;
   // Split-K: the sum is cut into `parts` of `part_length` terms, which are added in order
   // afterwards. The cut depends on the shapes alone, and not on the number of threads.

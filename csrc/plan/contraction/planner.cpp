@@ -21,7 +21,7 @@ Plan plan(const Problem& problem, const Thresholds& t) {
   const Table& table = table_for(t.backend);
   const Row* row = table.rows.begin();
   while (!(row->accepts(product) && row->arrange(plan, product))) ++row;
-  plan.row = row->name;
+  plan.row = row->name, plan.row_kernel = plan.kernel;
   for (const Substitute& substitute : table.substitutes) {
     if (substitute.instead_of != plan.kernel || !substitute.accepts(plan, t.hardware)) continue;
     plan.kernel = substitute.kernel;
