@@ -4,7 +4,9 @@
 #ifdef __CUDACC__
 #define PADDLE_OPS_INLINE __host__ __device__ __forceinline__
 #define PADDLE_OPS_DEVICE_ALIGN(bytes) alignas(bytes)
+#define PADDLE_OPS_UNROLL _Pragma("unroll")
 #else
 #define PADDLE_OPS_INLINE inline __attribute__((always_inline))
 #define PADDLE_OPS_DEVICE_ALIGN(bytes)
+#define PADDLE_OPS_UNROLL
 #endif

@@ -30,6 +30,32 @@ __device__ __forceinline__ void start_fetch_pack(T* to, const T* from) {
 #endif
 }
 
+// The same for its first `count` elements, which are all that it reads. The rest become zero.
+template <class T>
+__device__ __forceinline__ void start_fetch_pack(T* to, const T* from, int count) {
+#if __CUDA_ARCH__ >= 800
+  const unsigned place = __cvta_generic_to_shared(to), bytes = count * sizeof(T);
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;"
+               :
+               : "r"(place), "l"(from), "r"(bytes)
+               : "memory");
+#else
+  if (count == kWidest<T>) return start_fetch_pack(to, from);
+  for (int e = 0; e < kWidest<T>; ++e) to[e] = e < count ? from[e] : T{};
+#endif
+}
+
+// Copies 16 bytes from shared to global memory. Left to itself, the compiler may store four words.
+template <class T>
+__device__ __forceinline__ void deliver_pack(T* to, const T* from) {
+#ifdef __CUDA_ARCH__
+  const auto [a, b, c, d] = load_pack<4>(reinterpret_cast<const uint32_t*>(from)).of;
+  asm volatile("st.global.v4.b32 [%0], {%1, %2, %3, %4};" : : "l"(to), "r"(a), "r"(b), "r"(c), "r"(d));
+#else
+  store_pack(to, load_pack<kWidest<T>>(from));
+#endif
+}
+
 // Makes a group of the copies that this thread has started since its last group.
 __device__ __forceinline__ void group_fetches() {
 #if __CUDA_ARCH__ >= 800

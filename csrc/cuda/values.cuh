@@ -30,6 +30,29 @@ __device__ __forceinline__ void store_pack(T* to, const Pack<T, Count>& pack) {
   *reinterpret_cast<Pack<T, Count>*>(to) = pack;
 }
 
+// A pack that stays in whole words until an element is used. The compiler would otherwise take
+// narrow elements apart as they arrive, and so wait for each load in turn.
+template <class T, int Count>
+struct Words {
+  static constexpr bool kIsWhole = Count * sizeof(T) >= 4;
+  std::conditional_t<kIsWhole, Pack<uint32_t, kIsWhole ? Count * sizeof(T) / 4 : 1>, Pack<T, Count>> words;
+
+  __device__ __forceinline__ T operator[](int e) const {
+    if constexpr (kIsWhole && sizeof(T) < 4) {
+      using Narrow = std::conditional_t<sizeof(T) == 1, uint8_t, uint16_t>;
+      constexpr int each = 4 / sizeof(T);
+      return bit_cast<T>(Narrow(words.of[e / each] >> e % each * 8 * sizeof(T)));
+    } else {
+      return bit_cast<Pack<T, Count>>(words).of[e];
+    }
+  }
+};
+
+template <int Count, class T>
+__device__ __forceinline__ Words<T, Count> load_words(const T* from) {
+  return *reinterpret_cast<const Words<T, Count>*>(from);
+}
+
 // Two floats, rounded to the 16-bit T, in one word.
 template <class T>
 __device__ __forceinline__ uint32_t narrow_pair(float low, float high) {

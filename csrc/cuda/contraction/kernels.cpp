@@ -10,6 +10,8 @@ using namespace contraction;
 
 void run_kernel(const Job& job, void* partials, const Runtime& runtime) {
   switch (job.plan.kernel) {
+    case Kernel::boxes:
+      return contract_boxes(job, partials, runtime);
     case Kernel::tiny:
       return contract_tiny(job, partials, runtime);
     case Kernel::points:

@@ -11,6 +11,7 @@ namespace paddle_ops::cuda {
 
 void contract(const contraction::Job& job, const Runtime& runtime);
 
+void contract_boxes(const contraction::Job& job, void* partials, const Runtime& runtime);
 void contract_tiny(const contraction::Job& job, void* partials, const Runtime& runtime);
 void contract_staged(const contraction::Job& job, const Runtime& runtime);
 void contract_held(const contraction::Job& job, const Runtime& runtime);

@@ -20,7 +20,8 @@ constexpr map::FunctorKernels kernels_of_functor() {
   using S = SignatureOf<Functor>;
   const bool streams = !S::kIsPredicate && !kIsCostly<Functor>;
   return {/*rows=*/streams && kConditionOf<Functor> < 0,
-          /*flat=*/streams && S::kInputs == 2 && S::kOutputs == 1};
+          /*flat=*/streams && S::kInputs == 2 && S::kOutputs == 1,
+          /*boxes=*/streams && kConditionOf<Functor> < 0};
 }
 
 }  // namespace paddle_ops

@@ -50,10 +50,11 @@ class BroadcastCall {
   }
 
   // Fills the outputs that are defined, which must be of the working type, bools, or 0-D sums in
-  // the type of the arithmetic. Sums of different shapes take a pass each: launch(job, runtime).
+  // the type of the arithmetic. launch(job, runtime) makes a pass. Sums of different shapes take a
+  // pass each, unless the call is large and `in_one_pass` has a plan for it.
   template <class Launch>
   void run(at::TensorList outputs, map::FunctorKernels compiled, const map::Thresholds& thresholds,
-           Launch launch) const {
+           Launch launch, map::WholePlanner in_one_pass = nullptr) const {
     using namespace map;
     const c10::Device device = placed_operand(inputs_).device();
     const at::ScalarType working = working_type(type_);
@@ -80,16 +81,27 @@ class BroadcastCall {
         job.inputs[i] = tensors[i].const_data_ptr();
       }
     }
+    const auto set_output = [&](size_t o, at::Tensor output) {
+      job.outputs[o] = output.defined() ? output.mutable_data_ptr() : nullptr;
+      tensors[kOutput + o] = std::move(output);
+    };
     const auto is_wide = [&](const at::Tensor& t) {
       return t.element_size() > int64_t(at::elementSize(working));
     };
+    if (in_one_pass && !has_constants &&
+        count >= thresholds.hardware.specialised_bytes / int64_t(at::elementSize(working)) &&
+        std::none_of(outputs.begin(), outputs.end(),
+                     [&](const at::Tensor& t) { return t.defined() && is_wide(t); })) {
+      for (size_t o = 0; o < outputs.size(); ++o) set_output(o, outputs[o]);
+      const std::optional<Axes> axes = merged_axes(tensors, shape);
+      if (axes && in_one_pass(job.plan, {*kernel_dtype(working), *axes, job}, thresholds))
+        return void(launch(job, TorchRuntime(device)));
+    }
     for (Operands left(outputs.begin(), outputs.end());;) {
       int summed = -1;
       for (size_t o = 0; o < left.size(); ++o) {
         const bool sums = left[o].defined() && (left[o].numel() < count || is_wide(left[o]));
-        tensors[kOutput + o] = sums && summed >= 0 ? at::Tensor() : std::move(left[o]);
-        job.outputs[o] =
-            tensors[kOutput + o].defined() ? tensors[kOutput + o].mutable_data_ptr() : nullptr;
+        set_output(o, sums && summed >= 0 ? at::Tensor() : std::move(left[o]));
         if (sums && summed < 0) summed = kOutput + o;
       }
       if (std::none_of(job.outputs, job.outputs + left.size(), [](void* data) { return data; }))

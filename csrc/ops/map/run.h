@@ -4,6 +4,7 @@
 #include "math/map/elementwise.h"
 #include "ops/kernel_runtime.h"
 #include "ops/map/call.h"
+#include "plan/map/boxes.h"
 
 namespace paddle_ops {
 
@@ -39,7 +40,9 @@ inline bool run_functor(const char* op, int place, bool gradient, const Broadcas
               [&](const Runtime& runtime) { kernels->run(place, gradient, job, runtime); }, op,
               kernels->backend, [&] { return describe(job.plan) + (gradient ? " gradient" : ""); });
   };
-  call.run(outputs, kFunctorKernels[place][gradient], thresholds_for(device).map, launch);
+  const map::FunctorKernels compiled = kFunctorKernels[place][gradient];
+  call.run(outputs, compiled, thresholds_for(device).map, launch,
+           compiled.boxes && is_gpu(device) ? map::plan_boxes : nullptr);
   return ran;
 }
 

@@ -2,12 +2,18 @@
 #include "plan/contraction/accepts.h"
 #include "plan/contraction/arrange.h"
 #include "plan/contraction/blas.h"
+#include "plan/contraction/boxes.h"
 #include "plan/contraction/table.h"
 
 namespace paddle_ops::contraction {
 namespace {
 
 // ---- Rows
+
+bool suits_boxes(const Product& p) {
+  return p.plan.is_specialised && !is_integer(p.plan.dtype) &&
+         std::min(p.narrow, p.k) < p.t.boxes_side;
+}
 
 // The staged and held kernels use an mma instruction that first came with sm_80.
 bool has_16_bit_tensor_cores(const Product& p) {
@@ -126,6 +132,7 @@ bool rows_cannot_be_staged(const Plan& plan, const Hardware& gpu) {
 
 // The kind of product, the test for it, and how it is computed.
 constexpr std::initializer_list<Row> kCudaRows = {
+    {"boxes", suits_boxes, as_boxes},
     {"blas before staged", is_large_for_staged, as_blas_calls},
     {"staged", suits_staged, as_matrices<Kernel::staged>},
     {"held", suits_held, as_posed<Kernel::held>},

@@ -14,7 +14,7 @@ bool Problem::add(const Axis& axis) {
 
 const char* name_of(Kernel kernel) {
   static constexpr const char* kNames[] = {
-      "packed",        "widened",     "held",          "map",         "direct",
+      "packed", "boxes",        "widened",     "held",          "map",         "direct",
       "staged",        "batched",     "tall",          "tiny",        "short_rows",
       "columns",       "scaled_rows", "combined_rows", "points",      "reduce",
       "small_weights", "dots",        "short_dots",    "copied_dots", "copied_short_dots",
@@ -35,6 +35,7 @@ std::string describe(const Plan& plan) {
   write_sizes("M", plan.m);
   write_sizes("N", plan.n);
   write_sizes("K", plan.k);
+  if (plan.kernel == Kernel::boxes) text << describe(plan.boxed);
   if (plan.parts > 1) text << " split_k=" << plan.parts;
   for (int operand : {kX, kY}) {
     if (plan.conjugate[operand]) text << " conj(" << "xy"[operand] << ')';

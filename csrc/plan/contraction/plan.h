@@ -8,6 +8,7 @@
 
 #include "core/axes.h"
 #include "core/dtype.h"
+#include "plan/box/grid.h"
 #include "plan/never.h"
 
 namespace paddle_ops::contraction {
@@ -55,6 +56,7 @@ inline bool scales_by_zero(DType dtype, double alpha) {
 enum class Kernel {
   // Any axes.
   packed,
+  boxes,    // GPU
   widened,  // GPU
   held,     // GPU
   map,      // CPU: the broadcast map multiplies and sums
@@ -102,6 +104,8 @@ constexpr int64_t tall_shared_bytes(int64_t k, int64_t n) {
   return sizeof(float) * (k * round_up(n, 8) + kTallBlockRows * std::max(k, n));
 }
 
+struct Tiling;
+
 // A problem, with its axes arranged for the kernel that will run.
 struct Plan : Problem {
   Kernel kernel;
@@ -119,6 +123,10 @@ struct Plan : Problem {
   // BLAS only: x or y is first copied, in the order of these axes, from stride[0] to a dense
   // stride[1].
   Axes repack[2];
+  // The boxes kernel only. If it exchanges the operands, the other two have y first.
+  bool exchanges_operands = false;
+  Boxed boxed;
+  const Tiling* tiling = nullptr;
 };
 
 #ifndef __CUDACC_RTC__

@@ -67,6 +67,7 @@ struct Thresholds : NamedThresholds {
 
   // ---- Other kernels of a GPU
 
+  PADDLE_OPS_THRESHOLD(boxes_side, kUnused, 256);
   // The staged kernel takes 16-bit products whose M, N and K all lie from this
   PADDLE_OPS_THRESHOLD(staged_smallest_side, kUnused, 9);
   // to this, which fits the shared memory of any GPU.

@@ -14,6 +14,7 @@
 
 #include "core/axes.h"
 #include "core/dtype.h"
+#include "plan/box/grid.h"
 #include "plan/never.h"
 
 namespace paddle_ops::map {
@@ -37,13 +38,17 @@ enum class Kernel {
   rows,
   // GPU, for two 16-bit inputs and one output. A thread takes kFlatWidth elements of the output,
   // with 32-bit indices.
-  flat
+  flat,
+  // GPU, for our own functors. It is compiled for the problem, and sums any number of outputs.
+  boxes
 };
 
 // The kernels that are compiled for a functor, besides `tiles`.
 struct FunctorKernels {
-  bool rows, flat;
+  bool rows, flat, boxes = false;
 };
+
+struct Sharing;
 
 struct Plan {
   DType dtype;
@@ -52,7 +57,11 @@ struct Plan {
   bool fits_cache;      // so that prefetching gains nothing
   bool bypasses_cache;  // the outputs are too large to stay in it
 
-  Axes axes;  // rows and flat only: all of them
+  Axes axes;  // all of them, but not for the tiles kernel
+
+  // For the boxes kernel only.
+  Boxed boxed;
+  const Sharing* sharing = nullptr;
 
   // The rest is for the tiles kernel only.
   Axes tile;
@@ -88,6 +97,8 @@ inline std::string describe(const Plan& plan) {
     return text.empty() ? "1" : text;
   };
   const std::string dtype = info(plan.dtype).name;
+  if (plan.kernel == Kernel::boxes)
+    return "boxes " + dtype + " shape=" + sizes(plan.axes) + describe(plan.boxed);
   if (plan.kernel != Kernel::tiles)
     return (plan.kernel == Kernel::rows ? "rows " : "flat ") + dtype + " shape=" + sizes(plan.axes);
   return (plan.summed < 0 ? "tiles " : "tiles+sum ") + dtype + " tile=" + sizes(plan.tile) +

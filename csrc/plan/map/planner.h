@@ -16,6 +16,15 @@ struct Problem {
   bool has_constants = false;  // an input is a number, and not a tensor
 };
 
+// The same with all its outputs, however many are summed. The job has its data, and no constants.
+struct WholeProblem {
+  DType dtype;
+  const Axes& axes;
+  const Job& job;
+};
+// False if it has no plan for them. plan_boxes is one, which users' operators cannot link to.
+using WholePlanner = bool (*)(Plan&, const WholeProblem&, const Thresholds&);
+
 namespace plan_detail {
 
 // Tiles stream large dense floats better, since they write those past the cache. But they would

@@ -1,0 +1,114 @@
+#include "plan/box/estimate.h"
+
+#include <cmath>
+
+#include "plan/box/grid.h"
+#include "plan/box/layout.h"
+
+namespace paddle_ops {
+namespace {
+
+constexpr double kMemoryRate = 12.5, kCacheRate = 22;  // bytes for each cycle and multiprocessor
+constexpr double kRunBytes = 48;
+constexpr double kMemoryLatency = 1400, kInstructionLatency = 4, kStepLatency = 200;
+
+double bytes_of(const BoxProblem& problem, const Box& box, int tensor) {
+  const int axes = box.of[tensor].axes;
+  if (has(box.summed, tensor)) return box.count(axes) * problem.wide_bytes() * (box.cut & ~axes ? 3 : 1);
+  return box.count(axes) * problem.bytes() + kRunBytes * box.runs(tensor);
+}
+
+// Copying one tensor's box.
+BoxWork copying(const BoxProblem& problem, const Box& box, int tensor) {
+  const BoxLayout& layout = box.of[tensor];
+  if (has(box.summed, tensor)) {
+    const double warps = ceil_div(layout.size, 32);
+    return {warps * (20 + 2 * layout.copies), 0, warps * (layout.copies + 2), 0, 0};
+  }
+  const int runs = box.runs(tensor);
+  const double warps = ceil_div(runs * box.pieces_in_run(tensor, problem.piece()), 32);
+  const bool is_ragged = !box.has_whole_pieces(tensor, problem.piece());
+  const double ends = is_ragged && has(box.delivered, tensor) ? ceil_div(2 * runs * problem.piece(), 32) : 0;
+  return {warps * (8 + 12 * (runs > 1) + 12 * is_ragged) + 30 * ends, 0, 6 * warps + 4 * ends, 0, 0};
+}
+
+// How many blocks a multiprocessor runs at once.
+int blocks_at_once(const BoxProblem& problem, int threads, int registers, int shared_bytes) {
+  constexpr int kReservedBytes = 1024, kRegistersOfQuarter = 512;  // for each lane
+  if (shared_bytes > problem.shared_bytes || registers > 255) return 0;
+  const int most_warps = problem.compute_capability == 75 ? 32 : 48;
+  const int warps = std::min<int>(most_warps, kRegistersOfQuarter / round_up(registers, 8) * 4);
+  return std::min({16, warps * 32 / threads,
+                   (problem.shared_bytes + kReservedBytes) / (shared_bytes + kReservedBytes)});
+}
+
+}  // namespace
+
+double traffic(const BoxProblem& problem, const Box& box) {
+  constexpr double kTypicalSteps = 16;
+  const double steps = std::min<double>(
+      kTypicalSteps, ceil_div(problem.size[box.loop], box.extent[box.loop]));
+  double bytes = 0;
+  for (int t = 0; t < kBoxTensors; ++t)
+    if (has(box.fetched | box.results(), t))
+      bytes += bytes_of(problem, box, t) / (box.moves(t) ? 1 : steps);
+  for (int a = 0; a < kBoxRank; ++a)
+    bytes *= double(ceil_div(problem.size[a], box.extent[a])) / problem.size[a];
+  return bytes;
+}
+
+double floor_cycles(const BoxProblem& problem) {
+  double bytes = 0;
+  for (int t = 0; t < kBoxTensors; ++t) {
+    double own = has(problem.inputs | problem.results, t) * problem.bytes();
+    for (int a = 0; a < kBoxRank; ++a) own *= problem.stride[t][a] ? problem.size[a] : 1;
+    bytes += own;
+  }
+  return bytes / kMemoryRate / problem.multiprocessors;
+}
+
+double estimate(const BoxProblem& problem, Box& box, const BoxWork& work) {
+  // Once for a block, and at each step.
+  double bytes[2] = {}, banks[2] = {0, work.banks};
+  const double warps = box.threads / 32;
+  double instructions[2] = {work.setup + 100 * warps, work.instructions + 40 * warps};
+  for (int t = 0; t < kBoxTensors; ++t) {
+    if (!has(box.fetched | box.results(), t)) continue;
+    const BoxWork copy = copying(problem, box, t);
+    const int when = box.moves(t);
+    bytes[when] += bytes_of(problem, box, t);
+    instructions[when] += copy.instructions, banks[when] += copy.banks;
+  }
+  int64_t size[kBoxRank];
+  std::copy_n(problem.size, kBoxRank, size);
+  const double floor = floor_cycles(problem);
+
+  std::tuple best{double(INFINITY), 1, 0};
+  for (const int stages : {1, 2}) {
+    place_tensors(problem.dtype, box, stages);
+    box.blocks = blocks_at_once(problem, box.threads, work.registers, box.shared_bytes);
+    if (!box.blocks) continue;
+    const BoxGrid grid(box, size, problem.multiprocessors);
+    const double steps = double(ceil_div(size[box.loop], box.extent[box.loop])) / grid.blocks[box.loop];
+    const auto in_block = [steps](const double (&cost)[2]) { return cost[0] + steps * cost[1]; };
+    const double blocks = std::max(1.0, double(grid.count()) / problem.multiprocessors);
+    const double computing = kStepLatency + instructions[1] / warps * kInstructionLatency;
+    const double waits[2] = {
+        kMemoryLatency + instructions[0] / warps * kInstructionLatency,
+        stages == 1 ? computing + kMemoryLatency : std::max(computing, kMemoryLatency)};
+    // The busiest unit decides, but others that come near it slow it down.
+    double sum = 0;
+    for (const double cycles :
+         {floor, blocks * in_block(bytes) / kCacheRate, blocks * in_block(instructions) / 3.2,
+          blocks * in_block(banks), blocks * steps * work.arithmetic,
+          std::max(1.0, blocks / box.blocks) * in_block(waits)})
+      sum += cycles * cycles * cycles * cycles;
+    best = std::min(best, {std::sqrt(std::sqrt(sum)), stages, box.blocks});
+  }
+  const auto [cycles, stages, blocks] = best;
+  box.blocks = blocks;
+  place_tensors(problem.dtype, box, stages);
+  return cycles;
+}
+
+}  // namespace paddle_ops
