@@ -73,13 +73,14 @@ def main() -> None:
     args = parser.parse_args()
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
     os.environ.pop("MAX_JOBS", None)
+    isas = args.isa or libraries.all_isas()
+    kernels = [library for isa in isas for library in libraries.all_cpu_kernels(isa)]
     jobs = {
         "product": {"import, float32 matmul and backward": first_product},
         "demo": {"make demo": demo_from_a_clone},
         "kernels": {
             library.name: partial(cache.rebuild, [library])
-            for isa in args.isa or libraries.all_isas()
-            for library in libraries.all_cpu_kernels(isa)
+            for library in [*kernels, libraries.cuda_launchers()]
         },
     }
     timed = [kind for kind in args.only if kind in jobs]

@@ -57,7 +57,7 @@ def _kind(type_name: str) -> str:
 def _traits(instance: Instance) -> tuple[set[object], set[object]]:
     """What an instance tries out: of its types, and of its integers."""
     arguments = re.findall(r"(?:[^,<>]|<.*?>(?=,|::|$))+", instance.name.partition("<")[2][:-1])
-    numbers = [int(word) for word in arguments if re.fullmatch(r" ?-?\d+", word)]
+    numbers = [int(word) for word in arguments if re.fullmatch(r"-?\d+", word)]
     types = arguments[: len(arguments) - len(numbers)]
     sizes = [number.bit_length() for number in numbers]
     return {*enumerate(types), tuple(map(_kind, types))}, {*enumerate(sizes)}

@@ -58,7 +58,7 @@ def test_explain_names_every_instance_of_a_plan_on_its_line(gpu):
     x = torch.ones(100_000, 3, requires_grad=True)
     lines = P.explain(lambda: P.maximum(x, x[0]).sum().backward()).splitlines()
     assert lines[-1].endswith(
-        " by map_kernel<Extreme<true>::Gradient,float,1> and add_parts_kernel<float>"
+        " by map_kernel<elementwise::Extreme<true>::Gradient,float,1> and add_parts_kernel<float>"
     )
 
 

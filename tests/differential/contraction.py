@@ -19,6 +19,7 @@ LIMITS = [
         "blas_side_bfloat16": 9,
         "blas_side_complex64": 9,
         "blas_call_work": 1,
+        "staged_blas_side": 9,
     },
     {"repack_side": 1, "repack_side_float16": 1, "repack_side_bfloat16": 1},
     {"blas_side_float16": NEVER, "blas_side_complex128": NEVER, "blas_side_bfloat16": NEVER},
@@ -80,7 +81,10 @@ def plain_matmul(draw, dtypes):
             ]
         )
     )
-    operands = map(draw.values, ([*x_batch, m, k], [*y_batch, k, n]), dtypes)
+    operands = list(map(draw.values, ([*x_batch, m, k], [*y_batch, k, n]), dtypes))
+    if draw.note(some % 8 == 0):  # misaligned, so that another kernel must take over
+        x = operands[0]
+        operands[0] = x.new_empty(x.numel() + 1)[1:].view(x.shape).copy_(x)
     return (
         P.matmul,
         lambda x, y, sign=0: x @ y,

@@ -38,3 +38,8 @@ def test_each_layer_includes_only_those_below_it():
         text = "".join(path.read_text() for path in (SOURCES / layer).rglob("*.*"))
         included = set(re.findall(r'#include ["<](\w+)/', text))
         assert included - {layer, "sys"} <= allowed, layer
+
+
+def test_the_operators_include_no_cuda_kernel():
+    text = "".join(path.read_text() for path in (SOURCES / "ops").rglob("*.*"))
+    assert set(re.findall(r'#include ["<]cuda/(\w+)', text)) == {"jit"}

@@ -27,34 +27,28 @@ size_t hash_of(const Instance& instance) {
          reinterpret_cast<uintptr_t>(&instance.types);
 }
 
-}  // namespace
-
-std::string full_name(const Instance& instance) {
-  std::string arguments;
-  for (auto* type = instance.types.arguments; *type; ++type) arguments += ", " + name_of(**type);
+std::string template_arguments(const Instance& instance) {
+  std::string list;
+  for (auto* type = instance.types.arguments; *type; ++type) list += ',' + name_of(**type);
   for (size_t i = 0; i < instance.values.count; ++i) {
     int value;
     std::memcpy(&value, &bytes_of(instance.values)[i * sizeof value], sizeof value);
-    arguments += ", " + std::to_string(value);
+    list += ',' + std::to_string(value);
   }
-  const std::string name = std::string("paddle_ops::cuda::") + instance.kernel.name;
-  return arguments.empty() ? name : name + '<' + arguments.substr(2) + '>';
+  return list.empty() ? list : '<' + list.substr(1) + '>';
+}
+
+}  // namespace
+
+std::string full_name(const Instance& instance) {
+  return std::string("paddle_ops::cuda::") + instance.kernel.name + template_arguments(instance);
 }
 
 std::string short_name(const Instance& instance) {
-  std::string name;
-  size_t word = 0;  // where the last identifier starts
-  for (const char letter : full_name(instance)) {
-    // Namespaces are in lower case, and classes are not.
-    if (letter == ':' && (word == name.size() ? name.empty() || !std::strchr(">:", name.back())
-                                              : std::islower(name[word]))) {
-      name.resize(word);
-      continue;
-    }
-    if (letter != ' ' || word < name.size()) name += letter;
-    if (!std::isalnum(letter) && letter != '_') word = name.size();
-  }
-  return name;
+  const std::string name = instance.kernel.name, ours = "paddle_ops::";
+  std::string arguments = template_arguments(instance);
+  for (size_t at; (at = arguments.find(ours)) != arguments.npos;) arguments.erase(at, ours.size());
+  return name.substr(name.rfind(':') + 1) + arguments;
 }
 
 void Loader::launch(const Instance& instance, const Grid& grid, const void* job, const Gpu& gpu,

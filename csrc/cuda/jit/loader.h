@@ -14,7 +14,7 @@
 
 namespace paddle_ops::cuda {
 
-// The instance as C++ spells it, and without namespaces, as `explain` does.
+// The instance as C++ spells it, and as `explain` does.
 std::string full_name(const Instance& instance);
 std::string short_name(const Instance& instance);
 

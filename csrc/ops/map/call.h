@@ -137,7 +137,7 @@ class BroadcastCall {
       map::Axis axis{shape[d], {}};
       for (int slot = 0; slot < map::kPosition; ++slot) {
         const at::Tensor& tensor = tensors[slot];
-        const int64_t own = tensor.defined() ? d - (shape.size() - tensor.dim()) : -1;
+        const int64_t own = tensor.defined() ? d + tensor.dim() - int64_t(shape.size()) : -1;
         if (own >= 0 && tensor.size(own) > 1) axis.stride[slot] = tensor.stride(own);
       }
       if (!axes.append(axis)) return std::nullopt;
