@@ -144,7 +144,7 @@ def test_our_standard_library_agrees_with_the_hosts():
         for ours, value in [("min", info.tiny), ("max", info.max), ("epsilon", info.eps)]
     ]
     facts += [
-        "std::is_same_v<std::make_integer_sequence<int, 5>, std::integer_sequence<int, 0, 1, 2, 3, 4>>",
+        "std::is_same_v<std::make_integer_sequence<int, 3>, std::integer_sequence<int, 0, 1, 2>>",
         "sizeof(int64_t) == 8 && sizeof(uintptr_t) == sizeof(void*)",
         *(f"sizeof std::{f}(1.f) == 4" for f in ("fabs", "floor", "log", "rint", "sqrt", "trunc")),
         *(f"sizeof std::{f}(1.f, 1.f) == 4" for f in ("atan2", "copysign", "fmod", "hypot", "pow")),

@@ -1,4 +1,4 @@
-"""CUDA kernels are compiled at their first launch, wherever that is. If that fails, ATen's stand in."""
+"""CUDA kernels are compiled at their first launch, anywhere. If that fails, ATen's stand in."""
 
 import random
 import re
