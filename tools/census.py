@@ -57,9 +57,8 @@ def template_of(instance: instances.Instance) -> str:
 
 
 def _cuda_variants() -> set[str]:
-    (map_rows,) = _in_source("plan/map/planner.h", r"kCudaRows\[\] = (.*?);")
     (lu_kernels,) = _in_source("plan/linalg/lu.h", r"enum class Kernel \{(.*?)\}")
-    kernels = re.findall(r"Kernel::(\w+)", map_rows) + re.findall(r"\w+", lu_kernels)
+    kernels = ["tiles", *re.findall(r"\w+", lu_kernels)]
     rows = _native.module.contraction_table("cuda")
     return {*cuda_templates(), *(f"row {row}" for row in rows), *(f"plan {k}" for k in kernels)}
 

@@ -50,24 +50,11 @@ template <class T>
 __device__ __forceinline__ void deliver_pack(T* to, const T* from) {
 #ifdef __CUDA_ARCH__
   const auto [a, b, c, d] = load_pack<4>(reinterpret_cast<const uint32_t*>(from)).of;
-  asm volatile("st.global.v4.b32 [%0], {%1, %2, %3, %4};" : : "l"(to), "r"(a), "r"(b), "r"(c), "r"(d));
+  asm volatile("st.global.v4.b32 [%0], {%1, %2, %3, %4};"
+               :
+               : "l"(to), "r"(a), "r"(b), "r"(c), "r"(d));
 #else
   store_pack(to, load_pack<kWidest<T>>(from));
-#endif
-}
-
-// Makes a group of the copies that this thread has started since its last group.
-__device__ __forceinline__ void group_fetches() {
-#if __CUDA_ARCH__ >= 800
-  asm volatile("cp.async.commit_group;" : : : "memory");
-#endif
-}
-
-// Waits for all this thread's groups but the latest Pending.
-template <int Pending>
-__device__ __forceinline__ void await_fetches() {
-#if __CUDA_ARCH__ >= 800
-  asm volatile("cp.async.wait_group %0;" : : "n"(Pending) : "memory");
 #endif
 }
 
@@ -102,8 +89,9 @@ __device__ __forceinline__ void start_fetch_or_clear(T* to, const T* from, bool 
 }
 
 __device__ __forceinline__ void finish_fetches() {
-  group_fetches();
-  await_fetches<0>();
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.wait_all;" : : : "memory");
+#endif
 }
 
 // Copies element e from place(e), in shared memory, to to[e].

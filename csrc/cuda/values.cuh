@@ -35,7 +35,8 @@ __device__ __forceinline__ void store_pack(T* to, const Pack<T, Count>& pack) {
 template <class T, int Count>
 struct Words {
   static constexpr bool kIsWhole = Count * sizeof(T) >= 4;
-  std::conditional_t<kIsWhole, Pack<uint32_t, kIsWhole ? Count * sizeof(T) / 4 : 1>, Pack<T, Count>> words;
+  std::conditional_t<kIsWhole, Pack<uint32_t, kIsWhole ? Count * sizeof(T) / 4 : 1>, Pack<T, Count>>
+      words;
 
   __device__ __forceinline__ T operator[](int e) const {
     if constexpr (kIsWhole && sizeof(T) < 4) {

@@ -47,7 +47,7 @@ void run(const char* op, const Functor& functor, const BroadcastCall& call,
   static const Hardware gpu(Backend::cuda);
   static const map::Thresholds thresholds(gpu);
   call.run(
-      outputs, map::FunctorKernels{/*rows=*/false, /*flat=*/false}, thresholds,
+      outputs, map::FunctorKernels{/*rows=*/false, /*boxes=*/false}, thresholds,
       [&](const map::Job& job, const Runtime& runtime) { cuda::map<Sums>(functor, job, runtime); });
 #else
   TORCH_CHECK_VALUE(device.is_cpu(), op, " was compiled for the CPU, but its inputs are on ",

@@ -104,5 +104,3 @@ def skip_unless_gpu_has(kernel):
     capability = torch.cuda.get_device_capability()
     if kernel == "widened" and capability != (9, 0):
         pytest.skip("the widened kernel is for sm_90 alone")
-    if kernel in ("staged", "held") and capability < (8, 0):
-        pytest.skip(f"the {kernel} kernel needs sm_80")

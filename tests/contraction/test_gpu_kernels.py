@@ -24,6 +24,7 @@ TURNS = ("dense", "transposed")
 # So that small products reach it, and its instance for their size and layout.
 WIDENED = {
     "specialised_bytes": 0,
+    "boxes_side": 0,
     "widened_side": 9,
     "widened_side_8_bytes": 5,
     "widened_blocks": 1,
@@ -122,8 +123,8 @@ def test_widened_takes_sums_of_middling_length(dtype, depth, columns, kernel, ex
 
 @pytest.mark.parametrize(
     "side, layout, kernel",
-    [(57, "dense", "staged"), (58, "dense", "blas"), (58, "spaced", "staged")],
+    [(64, "dense", "blas"), (65, "dense", "boxes"), (64, "reversed", "boxes")],
 )
-def test_large_staged_matrices_go_to_blas_if_it_takes_them(side, layout, kernel, expect):
-    sample = product(side, side, side, (3,), layouts=(layout, "dense"))
-    expect(kernel, sample, torch.bfloat16, repack_side_bfloat16=999)
+def test_large_16_bit_matrices_go_to_blas_if_it_is_fast_on_them(side, layout, kernel, expect):
+    sample = product(side, side, side, (16,), layouts=(layout, "dense"))
+    expect(kernel, sample, torch.bfloat16, repack_side_bfloat16=999, specialised_bytes=0)

@@ -129,27 +129,18 @@ def test_what_runs_is_what_the_planner_says(device):
         assert explained_with_gradients(sample, device) == planned_with_gradients(device, sample)
 
 
-def test_each_gpu_gets_the_kernels_that_it_has():
-    wanted = {
-        "staged": (product(20, 20, 20, (3,)), torch.float16),
-        "held": (Sample((600, 40), (9, 40, 24)), torch.bfloat16),
-        "widened": (product(32, 32, 32, (200,)), torch.float32),
-    }
-
-    def offered(gpu):
-        return [name for name, case in wanted.items() if planned_kernel(gpu, *case) == name]
-
-    assert offered(V100) == offered(T4) == []
-    assert offered(A100) == offered(B200) == ["staged", "held"]
-    assert offered(H100) == ["staged", "held", "widened"]
+def test_only_an_h100_gets_the_widened_kernel():
+    sample = product(64, 64, 64, (200,))
+    gpus = (V100, T4, A100, H100, B200)
+    assert [gpu for gpu in gpus if planned_kernel(gpu, sample) == "widened"] == [H100]
 
 
 def test_a_threshold_belongs_to_one_device():
-    sample = product(20, 20, 20, (3,))
+    sample = product(20, 20, 20, (3000,))
     before = {device: _native.module.limits(device) for device in ("cpu", "cuda", A100, H100)}
-    with _thresholds.limits(A100, staged_side=0):
-        assert planned_kernel(A100, sample, torch.float16) != "staged"
-        assert planned_kernel(H100, sample, torch.float16) == "staged"
+    with _thresholds.limits(A100, boxes_side_16_bits=0):
+        assert planned_kernel(A100, sample, torch.float16) != "boxes"
+        assert planned_kernel(H100, sample, torch.float16) == "boxes"
         assert [d for d in before if _native.module.limits(d) != before[d]] == [A100]
     assert _native.module.limits(A100) == before[A100]
 
@@ -167,7 +158,7 @@ def test_a_real_gpu_is_described_as_torch_describes_it(cuda):
     twin = like[torch.cuda.get_device_capability()]
     for sample, dtype in [
         (product(20, 20, 20, (3,)), torch.float16),
-        (product(32, 32, 32, (200,)), torch.float32),
+        (product(64, 64, 64, (200,)), torch.float32),
         (product(1 << 16, 55, 55), torch.float32),
     ]:
         (plan,) = explained(ops.matmul_v2, *sample.operands(dtype, cuda))

@@ -19,7 +19,6 @@ from .planning import (
 )
 from .samples import Sample
 
-OFFSET = {"layouts": ("offset", "dense")}
 SPACED = {"layouts": ("dense", "spaced")}
 
 # For each row or substitute: the kernel, a product, and its dtype if that is not float32.
@@ -51,23 +50,17 @@ CPU = {
 # What scalar code runs in place of those that need vectors.
 SCALAR = {"short_rows": "tiny", "short_dots": "dots", "copied_short_dots": "copied_dots"}
 CUDA = {
-    "blas before staged": ("blas", product(64, 64, 64, (3,)), torch.float16),
-    "staged": ("staged", product(20, 20, 20, (3,)), torch.float16),
-    "held": ("held", Sample((600, 40), (9, 40, 24)), torch.bfloat16),
-    "batched": ("batched", product(7, 9, 6, (2048,))),
-    "tall": ("tall", product(1 << 16, 18, 21)),
+    "blas before boxes": ("blas", product(64, 64, 64, (200,)), torch.float16),
+    "boxes": ("boxes", product(7, 9, 6, (8000,))),
     "tiny": ("tiny", product(3, 3, 3, (50,))),
     "shallow": ("tiny", product(500, 4, 4)),
     "sums over points": ("reduce", product(3, 500, 3)),
     "blas before widened": ("blas", product(100, 100, 100)),
-    "widened": ("widened", product(32, 32, 32, (200,))),
+    "widened": ("widened", product(64, 64, 64, (200,))),
     "blas": ("blas", Sample((40000, 20), (20,))),
     "reused operands": ("packed", product(20, 20, 20)),
     "short or strided sums": ("tiny", product(3, 20, 3, (20,))),
     "anything else": ("reduce", product(6, 500, 6)),
-    "points instead of tiny": ("points", Sample((2, 1, 3, 3), (2, 100, 3, 1))),
-    "packed instead of batched": ("packed", product(7, 9, 6, (2048,), **OFFSET)),
-    "packed instead of tall": ("packed", product(1 << 16, 18, 21, **OFFSET)),
 }
 
 
@@ -102,9 +95,7 @@ def test_the_elementwise_row_takes_sums_that_are_no_matrix_product(cpu_isa):
 def test_cuda_rows_are_reached(row):
     kernel, sample, dtype = unpack(*CUDA[row])
     assert planned_kernel(H100, sample, dtype) == kernel
-    # The rows that a substitute follows here are named after their kernels, but for one.
-    expected = "shallow" if kernel == "points" else row.split(" instead of ")[-1]
-    assert planned(H100, sample, dtype)[0] == expected
+    assert planned(H100, sample, dtype)[0] == row
 
 
 @pytest.mark.parametrize("row", CUDA)
@@ -112,9 +103,3 @@ def test_cuda_rows(row, cuda):
     kernel, sample, dtype = unpack(*CUDA[row])
     skip_unless_gpu_has(kernel)
     check_kernel(kernel, sample, dtype, cuda)
-
-
-def test_the_tall_kernel_needs_shared_memory():
-    _native.module.imagine_gpu("cuda:110", 90, 48 << 10)
-    assert planned_kernel("cuda:110", product(1 << 16, 18, 21)) == "tall"
-    assert planned_kernel("cuda:110", product(1 << 16, 55, 55)) == "packed"

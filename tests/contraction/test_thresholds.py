@@ -13,6 +13,7 @@ from .samples import SAMPLES, Sample
 
 SPACED = {"layouts": ("spaced", "dense")}
 SMALL_BLAS = dict.fromkeys(BLAS_SIDES, 20)
+SPECIALISED = {"specialised_bytes": 0}
 WIDENED = {"widened_blocks": 1}
 SPLIT = {"stream_part": 256, "reduce_part": 256, "packed_part": 256, **NO_BLAS}
 
@@ -38,12 +39,10 @@ CASES = {
     "shortest_panel": (64, Sample((64,), (3, 64, 64)), float32, {}),
     "packed_row": (200, Sample((40, 12), (3, 12, 200)), float32, {}),
     "scaled_rows_size": (4096, product(1, 1, 16, (256,)), float32, {}),
-    "staged_smallest_side": (9, product(9, 20, 20, (3,)), float16, {}),
-    "staged_side": (95, product(96, 20, 20, (3,)), bfloat16, {}),
-    "staged_blas_side": (58, product(58, 58, 58, (3,)), float16, {}),
-    "shortest_batched": (64, product(7, 9, 6, (64,)), float32, {}),
-    "shortest_tall": (500, product(500, 18, 21), float32, {}),
-    "shortest_held": (100, Sample((100, 40), (9, 40, 24)), bfloat16, {}),
+    "boxes_side": (20, product(20, 20, 20, (30,)), float32, SPECIALISED),
+    "boxes_side_16_bits": (20, product(20, 20, 20, (30,)), float16, SPECIALISED),
+    "boxes_blas_side": (64, product(64, 64, 64, (3,)), bfloat16, SPECIALISED),
+    "boxes_dot": (100, product(1, 100, 1, (300,)), float32, SPECIALISED),
     "widened_side": (17, product(50, 20, 17), float32, WIDENED),
     "widened_depth": (9, product(40, 9, 40), float32, WIDENED),
     "widened_side_8_bytes": (9, product(9, 20, 5), float64, WIDENED),
@@ -132,7 +131,7 @@ EXTREMES = {
 
 
 def check_all_samples(device, changes):
-    with plain_limits(device, direct_depth=0, staged_side=0, few_rows=0, **changes):
+    with plain_limits(device, direct_depth=0, few_rows=0, **changes):
         for sample, dtype in itertools.product(SAMPLES, (float32, complex128)):
             sample.check(*sample.operands(dtype, device))
 
@@ -149,11 +148,11 @@ def test_the_map_is_right_outside_its_usual_range(cpu_isa):
 @pytest.mark.parametrize(
     "changes",
     [
-        {"shortest_batched": 1, "shortest_tall": 2},
+        {**SPECIALISED, "boxes_side": 0, "boxes_side_16_bits": 0},
         {"widened_blocks": 1, "widened_side": 2, "widened_side_8_bytes": 2},
         {"largest_short_index": 0},
     ],
-    ids=["batched and tall", "widened", "long indices"],
+    ids=["without boxes", "widened", "long indices"],
 )
 def test_gpu_kernels_are_right_outside_their_usual_range(changes, cuda):
     check_all_samples(cuda, changes)

@@ -12,6 +12,13 @@ from .draw import assert_repeats, derivatives, expect, is_inexact, rounding
 
 NEVER = 1 << 30
 WIDENED = {"widened_side": 9, "widened_side_8_bytes": 5, "packed_part": 32}
+# The other specialised kernels, of which there are few.
+WITHOUT_BOXES = {
+    "specialised_bytes": 0,
+    "boxes_side": 0,
+    "boxes_side_16_bits": 0,
+    "boxes_blas_side": 8,
+}
 LIMITS = [
     {
         "blas_side": 9,
@@ -19,7 +26,6 @@ LIMITS = [
         "blas_side_bfloat16": 9,
         "blas_side_complex64": 9,
         "blas_call_work": 1,
-        "staged_blas_side": 9,
     },
     {"repack_side": 1, "repack_side_float16": 1, "repack_side_bfloat16": 1},
     {"blas_side_float16": NEVER, "blas_side_complex128": NEVER, "blas_side_bfloat16": NEVER},
@@ -27,11 +33,11 @@ LIMITS = [
     {"stream_part": 8, "reduce_part": 8, "packed_part": 8},
     {"scaled_rows_size": 1},
     {"cached_bytes": 0, "uncached_bytes": 0},
-    *[{"shortest_held": 2}] * 4,
+    *[WITHOUT_BOXES] * 4,
     {"largest_short_index": 0},
-    {"direct_depth": 0, "staged_side": 0, "streamed_depth": 0, "few_rows": 0},
-    *[{"shortest_batched": 1, "shortest_tall": 2}, {"busy_threads": 1, "blas_side": NEVER}] * 4,
-    *[{**WIDENED, "widened_blocks": blocks} for blocks in (1, 2, 8)] * 2,
+    {"direct_depth": 0, "streamed_depth": 0, "few_rows": 0},
+    *[WITHOUT_BOXES, {**WITHOUT_BOXES, "busy_threads": 1, "blas_side": NEVER}] * 4,
+    *[{**WITHOUT_BOXES, **WIDENED, "widened_blocks": blocks} for blocks in (1, 2, 8)] * 2,
 ]
 
 

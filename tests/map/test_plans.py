@@ -65,16 +65,6 @@ def test_rows_go_to_the_rows_kernel_if_the_functor_and_the_cpu_have_one(device):
         assert kernels(costly_or_predicate, x, y) == ["tiles"]
 
 
-def test_two_16_bit_tensors_go_to_the_flat_kernel_of_a_gpu(cuda):
-    sample = Sample((48, 101), (101,))
-    x, y = sample.operands("multiply", torch.float16, cuda)
-    assert kernels(P.multiply, x, y) == ["flat"]
-    sample.check_values("multiply", [x, y])
-    assert kernels(P.multiply, x.float(), y.float()) == ["tiles"]
-    assert kernels(P.multiply, x[:47], y) == ["tiles"]  # a thread takes 8 elements
-    assert kernels(P.multiply, x, 2.0) == kernels(P.less_than, x, y) == ["tiles"]
-
-
 # The tiles kernel, with small tiles, cut in the same way on every device.
 TILES = {
     "map_tasks": 1,

@@ -84,12 +84,11 @@ class BoxStep {
   __device__ __forceinline__ void add_up(const Worker& worker) const {
     constexpr int axes = kBox.of[Tensor].axes, count = kBox.count(axes), threads = kBox.threads;
     constexpr int copies = kBox.of[Tensor].copies, size = kBox.of[Tensor].size;
+    constexpr bool is_long = !kBox.moves(Tensor) && copies > 1;
     const Acc<T>* const sums = shared<Tensor>();
 #pragma unroll 2
     for (int e = threadIdx.x; e < count; e += threads) {
-      Acc<T> sum = sums[e];
-#pragma unroll 8
-      for (int copy = 1; copy < copies; ++copy) sum = sum + sums[copy * size + e];
+      const Acc<T> sum = sum_of<copies, size, is_long>(sums + e);
       const Point point = locate<Tensor, axes>(e);
       if (!point.exists) continue;
       if (has(job_.has_parts, Tensor)) {
@@ -106,6 +105,17 @@ class BoxStep {
     int64_t offset;
     bool exists;
   };
+
+  // A long sum is finished only once in a block, and so can afford double precision.
+  template <int Count, int Stride, bool IsLong>
+  static __device__ __forceinline__ Acc<T> sum_of(const Acc<T>* terms) {
+    Total<Acc<T>> total{};
+    Acc<T> sum = terms[0];
+    total.add(sum);
+#pragma unroll 8
+    for (int i = 1; i < Count; ++i) total.add(terms[i * Stride]), sum = sum + terms[i * Stride];
+    return IsLong ? total.value() : sum;
+  }
 
   template <int Tensor>
   __device__ __forceinline__ T* global() const {
@@ -180,7 +190,9 @@ class BoxStep {
       const int head = head_of<Tensor>(run), first = (piece - number * in_run) * width - head;
       if ((pieces % threads && piece >= pieces) || (!is_whole && first >= whole_run)) return;
       move(in_shared + run.place + first, in_global + run.offset + first, is_whole ? 0 : -first,
-           is_whole ? width : run.exists ? run_length<Tensor>() - first : 0);
+           is_whole     ? width
+           : run.exists ? run_length<Tensor>() - first
+                        : 0);
     };
     // The compiler drops every test from the first loop. Where that is usual, the second is rare.
     constexpr int rounds = (pieces + threads - 1) / threads;

@@ -42,7 +42,8 @@ class OwnLines {
   };
 
   // A line past the end repeats an earlier one, and its sums are dropped.
-  __device__ __forceinline__ OwnLines(const BoxStep<T, Fixed>& step, const contraction::Task& task) {
+  __device__ __forceinline__ OwnLines(const BoxStep<T, Fixed>& step, const contraction::Task& task)
+      : loop_length_(step.template length<Fixed::kBox.loop>()) {
     constexpr Tiling tiling = Fixed::kTiling;
     constexpr int together = kAlongK ? 1 : kWidth, last = tiling.lines(Operand) - together;
     constexpr int batch = tiling.batch_axes(), side = tiling.side_axes(Operand);
@@ -51,8 +52,9 @@ class OwnLines {
 #pragma unroll
     for (int i = 0; i < kLines; i += together) {
       const int line = tiling.line(Operand, task.tile[Operand], Fixed::across(), i);
-      lines_[i] = matrix + tiling.box.place(Operand, side,
-                                            tiling.may_be_missing(Operand, i) ? min(line, last) : line);
+      lines_[i] =
+          matrix + tiling.box.place(Operand, side,
+                                    tiling.may_be_missing(Operand, i) ? min(line, last) : line);
     }
   }
 
@@ -67,7 +69,8 @@ class OwnLines {
     for (int k = 0; k < kStep; k += kAlongK ? kWidth : 1) {
       const int place =
           tiling.box.place(Operand, axes, term(k / even * even)) + (s * kStep + k % even) * stride;
-      const bool exists = count % Fixed::kChunk == 0 || !may_end || term(k) < count;
+      const bool exists = (count % Fixed::kChunk == 0 || !may_end || term(k) < count) &&
+                          is_inside_loop(term(k) + s * kStep);
 #pragma unroll
       for (int i = 0; i < kLines; i += kAlongK ? 1 : kWidth) {
         Words<T, kWidth> pack = {};
@@ -90,7 +93,16 @@ class OwnLines {
   }
 
  private:
+  // The terms that a short box lacks arrive as zeros, unless this operand does not vary along them.
+  __device__ __forceinline__ bool is_inside_loop(unsigned term) const {
+    constexpr int loop = Fixed::kBox.loop, extent = Fixed::kBox.extent[loop];
+    constexpr int inside = Fixed::kBox.count(Fixed::kTiling.k_axes() & axes_after(loop));
+    constexpr bool repeats = !Fixed::kBox.moves(2) && !Fixed::kBox.moves(Operand);
+    return !repeats || int(term / inside % extent) < loop_length_;
+  }
+
   const T* lines_[kLines];
+  int loop_length_;
 };
 
 // A thread's sums.
@@ -131,7 +143,8 @@ class OwnTile {
                                           const contraction::Task& task, Real<Acc<T>> alpha) const {
     constexpr contraction::Tiling tiling = Fixed::kTiling;
     constexpr int width = tiling.width[2], group = tiling.group[1], size = tiling.box.of[2].size;
-    constexpr int batch = tiling.batch_axes(), down = tiling.side_axes(0), along = tiling.side_axes(1);
+    constexpr int batch = tiling.batch_axes(), down = tiling.side_axes(0),
+                  along = tiling.side_axes(1);
     constexpr int rows = tiling.lines(0), columns = tiling.lines(1);
     constexpr bool is_summed = has(tiling.box.summed, 2);
     // A row's results, in order, are a group of the pair's first lane and then one of its second.
@@ -157,7 +170,8 @@ class OwnTile {
         Pack<Acc<T>, width> sums;
 #pragma unroll
         for (int e = 0; e < width; ++e) {
-          const Acc<T> sum(sums_[i / kPair][own_column(first + e)][i % kPair * kPair + of_pair(first + e)]);
+          const Acc<T> sum(
+              sums_[i / kPair][own_column(first + e)][i % kPair * kPair + of_pair(first + e)]);
           sums.of[e] = is_summed ? sum : scaled(sum, alpha);
         }
         if constexpr (width > 1) {
@@ -242,7 +256,8 @@ class ProductWorker {
       const int chunk = turn * slices + task.slice;
       if (may_end && chunk >= Fixed::kChunks) return;
 #pragma unroll most
-      for (int s = 0; s < steps; ++s) tile.add(terms(x, chunk, s, may_end), terms(y, chunk, s, may_end));
+      for (int s = 0; s < steps; ++s)
+        tile.add(terms(x, chunk, s, may_end), terms(y, chunk, s, may_end));
     };
 #pragma unroll unrolled_turns
     for (int turn = 0; turn != turns - ends_early; ++turn) add(turn, false);

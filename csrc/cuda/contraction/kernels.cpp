@@ -14,18 +14,8 @@ void run_kernel(const Job& job, void* partials, const Runtime& runtime) {
       return contract_boxes(job, partials, runtime);
     case Kernel::tiny:
       return contract_tiny(job, partials, runtime);
-    case Kernel::points:
-      return contract_points(job, runtime);
     case Kernel::reduce:
       return contract_reduce(job, partials, runtime);
-    case Kernel::staged:
-      return contract_staged(job, runtime);
-    case Kernel::held:
-      return contract_held(job, runtime);
-    case Kernel::batched:
-      return contract_batched(job, runtime);
-    case Kernel::tall:
-      return contract_tall(job, runtime);
     case Kernel::widened:
       return contract_widened(job, partials, runtime);
     case Kernel::packed:

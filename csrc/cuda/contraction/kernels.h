@@ -13,14 +13,9 @@ void contract(const contraction::Job& job, const Runtime& runtime);
 
 void contract_boxes(const contraction::Job& job, void* partials, const Runtime& runtime);
 void contract_tiny(const contraction::Job& job, void* partials, const Runtime& runtime);
-void contract_staged(const contraction::Job& job, const Runtime& runtime);
-void contract_held(const contraction::Job& job, const Runtime& runtime);
 void contract_reduce(const contraction::Job& job, void* partials, const Runtime& runtime);
 void contract_widened(const contraction::Job& job, void* partials, const Runtime& runtime);
 void contract_packed(const contraction::Job& job, void* partials, const Runtime& runtime);
-void contract_points(const contraction::Job& job, const Runtime& runtime);
-void contract_batched(const contraction::Job& job, const Runtime& runtime);
-void contract_tall(const contraction::Job& job, const Runtime& runtime);
 
 // Calls visit(T{}, Index{}) with the job's element type and the narrowest index that serves it.
 template <class Visit>

@@ -1,8 +1,6 @@
 // Choosing and launching an instance of the reduce kernel.
 #include "cuda/contraction/reduce.cuh"
 
-#include <utility>
-
 #include "cuda/contraction/kernels.h"
 
 namespace paddle_ops::cuda {
@@ -14,7 +12,7 @@ constexpr KernelTemplate kKernel{"cuda/contraction/reduce.cuh", "reduce::reduce_
 
 // The kernel's integer parameters.
 struct Variant {
-  int side, width, batch, of_points = false;
+  int side, width, batch;
 };
 
 template <class T, class Index>
@@ -47,20 +45,6 @@ void launch_reduce(const Job& job, const Variant& variant, void* partials, const
                    {ceil_div(teams << team_shift, kThreads), kThreads}, runtime, arguments);
 }
 
-// Whether both operands are runs of whole packs of dense points, with that many coordinates.
-bool sums_points(const Job& job, int side, int width) {
-  const Plan& plan = job.plan;
-  const auto is_points = [&](const Axes& own, int operand, const void* data) {
-    Plan flat = plan;
-    flat.m = flat.n = {};
-    Axis& run = flat.k[flat.k.rank() - 1];
-    const bool dense = own.count() == side && own[0].stride[operand] == 1 &&
-                       std::exchange(run.stride[operand], 1) == side;
-    return dense && is_packable<float>(flat, flat.k, operand, data, width);
-  };
-  return plan.k.rank() && is_points(plan.m, kX, job.x) && is_points(plan.n, kY, job.y);
-}
-
 template <class T>
 Variant variant_for(const Job& job) {
   const Plan& plan = job.plan;
@@ -69,11 +53,6 @@ Variant variant_for(const Job& job) {
                         is_packable<T>(plan, plan.k, kY, job.y, width);
   if (plan.m.count() * plan.n.count() == 1)
     return packable ? Variant{1, width, sizeof(T) < 4 ? 2 : 4} : Variant{1, 1, 8};
-  if (std::is_same_v<T, float> && plan.has_short_indices && plan.is_specialised) {
-    if (packable) return {4, width, 1};
-    if (sums_points(job, 3, width)) return {3, width, 1, true};
-    if (sums_points(job, 4, width)) return {4, 1, 4, true};
-  }
   return {4, 1, sizeof(T) <= 4 ? 4 : 1};
 }
 

@@ -2,7 +2,6 @@
 // small tile of results in registers, and the team adds its tiles by shuffles at the end.
 #pragma once
 
-#include "core/unroll.h"
 #include "cuda/contraction/tensors.cuh"
 #include "cuda/copies.cuh"
 #include "cuda/indexer.cuh"
@@ -27,21 +26,8 @@ struct ReduceJob {
 
 #ifdef __CUDACC__
 
-// Loads Width terms of Side dense points, whose coordinates are the rows of a tile.
-template <class T, class Index, int Side, int Width>
-__device__ __forceinline__ void load_points(const Tensors<T, Index>& tensors, int operand, Index at,
-                                            Pack<Acc<T>, Width> (&rows)[Side]) {
-  unroll<Side * Width / kWidest<T>>([&](int pack) {
-    const auto numbers = tensors.template read<kWidest<T>>(operand, at + pack * kWidest<T>);
-    unroll<kWidest<T>>([&](int i) {
-      const int e = pack * kWidest<T> + i;
-      rows[e % Side].of[e / Side] = numbers.of[i];
-    });
-  });
-}
-
 // A lane loads Width neighbouring terms at once, and Batch such packs before it uses any.
-template <class T, class Index, int Side, int Width, int Batch, bool OfPoints>
+template <class T, class Index, int Side, int Width, int Batch>
 __global__ void __launch_bounds__(kThreads)
     reduce_kernel(const __grid_constant__ ReduceJob<T, Index> job) {
   using A = Acc<T>;
@@ -73,13 +59,8 @@ __global__ void __launch_bounds__(kThreads)
 #pragma unroll
     for (int b = 0; b < Batch; ++b) {
       const bool inside = k + b * Width * team_size < end;
-      if constexpr (OfPoints) {
-        if (!inside) continue;
-        load_points(job.tensors, kX, at[kX] + k_at[b][kX], x[b]);
-        load_points(job.tensors, kY, at[kY] + k_at[b][kY], y[b]);
-      }
 #pragma unroll
-      for (int i = 0; i < Side && !OfPoints; ++i) {
+      for (int i = 0; i < Side; ++i) {
         if (inside && row + i < job.m)
           x[b][i] = job.tensors.template read<Width>(
               kX, at[kX] + k_at[b][kX] + (row + i) * job.m_stride[kX]);

@@ -14,10 +14,6 @@ constexpr KernelTemplate kKernel{"cuda/contraction/tiny.cuh", "tiny::tiny_kernel
 template <class T>
 constexpr int kWide = std::min<int>(4, 16 / sizeof(T));
 
-// A thread loads a row of its own whole, if that has at most so many terms and bytes, and is not
-// short.
-constexpr int kMostOwnTerms = 32, kLongestOwnRow = 256, kShortOwnRow = 20;
-
 // The role whose innermost axis is the result's contiguous one.
 const Axes& row_role(const Plan& plan) {
   for (const Axes* role : {&plan.m, &plan.n})
@@ -77,32 +73,19 @@ void launch_tiny(const Job& job, int width, int length, void* partials, const Ru
                    {ceil_div(threads.count(), kThreads), kThreads, plan.parts}, runtime, arguments);
 }
 
-// The bytes of the contiguous row that each thread alone reads, or 0. Taken a chunk at a time, the
-// rows of all threads would push each other out of L1.
-template <class T>
-int64_t own_row_bytes(const Plan& plan) {
-  const Axis k = plan.k.innermost();
-  const bool own =
-      (k.stride[kX] == 1 && plan.n.rank() == 0) || (k.stride[kY] == 1 && plan.m.rank() == 0);
-  const bool fits =
-      k.size > kChunk && k.size <= kMostOwnTerms && k.size * sizeof(T) <= kLongestOwnRow;
-  return own && fits && plan.k.rank() == 1 && plan.parts == 1 ? k.size * sizeof(T) : 0;
-}
-
 template <class T>
 void launch_specialised(const Job& job, void* partials, const Runtime& runtime) {
   const Plan& plan = job.plan;
-  const int64_t own_row = own_row_bytes<T>(plan), terms = plan.k.count();
+  const int64_t terms = plan.k.count();
   const int length = plan.k.rank() <= 1 && terms <= kChunk ? terms : 0;
   const Axes& rows = row_role(plan);
   const Offsets along = rows.innermost().stride;
   // Exchanging complex operands would change the order of rounding.
-  if (!kIsComplex<T> && own_row <= 32 && (!along[kX] || !along[kY]) &&
+  if (!kIsComplex<T> && (!along[kX] || !along[kY]) &&
       is_packable<T>(plan, rows, kOut, job.out, kWide<T>))
     return launch_tiny<T, int32_t>(along[kX] ? swap_operands(job) : job, kWide<T>, length, partials,
                                    runtime);
-  launch_tiny<T, int32_t>(job, 1, own_row > kShortOwnRow ? next_power_of_two(terms) : length,
-                          partials, runtime);
+  launch_tiny<T, int32_t>(job, 1, length, partials, runtime);
 }
 
 }  // namespace

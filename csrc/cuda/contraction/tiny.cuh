@@ -16,12 +16,11 @@ constexpr int kChunk = 4;     // terms loaded before any is used
 constexpr int kPosition = 3;  // the indexer's fourth offset: the place on the lane axis
 
 // A thread computes Width neighbouring elements, along which x stays put, in each of Repeats
-// matrices. If the terms lie along one axis, Length may be their number, up to kChunk, or else a
-// bound on it. With a Length of 0, they are taken a chunk at a time.
+// matrices. If the terms lie along one axis, Length may be their number, up to kChunk.
+// With a Length of 0, they are taken a chunk at a time.
 template <class T>
 constexpr int repeats_for(int width, int length) {
   constexpr int least = sizeof(T) > 4 ? 1 : 2;
-  if (length > kChunk) return length * sizeof(Acc<T>) > 64 ? 1 : least;
   return least * (width > 1 ? 4 / width : length == 0 || length == kChunk ? 2 : 4);
 }
 
@@ -38,11 +37,6 @@ struct TinyJob {
 };
 
 #ifdef __CUDACC__
-
-template <int Terms, class T, class Index>
-__device__ __forceinline__ bool exists(const TinyJob<T, Index>& job, int term) {
-  return Terms <= kChunk || term <= Terms / 2 || term < job.tensors.length;
-}
 
 template <class T, class Index, int Repeats, int Terms, int Width>
 __device__ __forceinline__ void load_terms(const TinyJob<T, Index>& job, int operand,
@@ -74,7 +68,6 @@ __device__ __forceinline__ void load_terms(const TinyJob<T, Index>& job, int ope
 #pragma unroll
       for (int e = 0; e < Terms / kChunk * Width; ++e) {
         const int first = e / Width * kChunk, j = e % Width;
-        if (!exists<Terms>(job, first)) continue;
         const auto pack =
             job.tensors.template read<kChunk>(operand, from + first + j * job.row_stride);
 #pragma unroll
@@ -85,10 +78,9 @@ __device__ __forceinline__ void load_terms(const TinyJob<T, Index>& job, int ope
     load_matrices([&](auto& to, Index from) {
 #pragma unroll
       for (int e = 0; e < Terms * Width; ++e)
-        if (exists<Terms>(job, e / Width))
-          to[e / Width][e % Width] =
-              job.tensors.read(operand, from + e / Width * k_stride + e % Width * job.row_stride)
-                  .of[0];
+        to[e / Width][e % Width] =
+            job.tensors.read(operand, from + e / Width * k_stride + e % Width * job.row_stride)
+                .of[0];
     });
   }
 }
@@ -105,8 +97,7 @@ __device__ __forceinline__ void add_terms(const TinyJob<T, Index>& job,
 #pragma unroll
     for (int e = 0; e < Terms * Width; ++e) {
       Acc<T>& sum = sums[r].of[e % Width];
-      if (exists<Terms>(job, e / Width))
-        sum = multiply_add(x[r][e / Width][0], y[r][e / Width][e % Width], sum);
+      sum = multiply_add(x[r][e / Width][0], y[r][e / Width][e % Width], sum);
     }
   }
 }

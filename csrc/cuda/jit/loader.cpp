@@ -46,7 +46,14 @@ std::string full_name(const Instance& instance) {
 
 std::string short_name(const Instance& instance) {
   const std::string name = instance.kernel.name, ours = "paddle_ops::";
-  std::string arguments = template_arguments(instance);
+  // A long list of integers would tell a reader nothing, so a hash stands for it.
+  const bool is_long = instance.values.count > 8;
+  std::string arguments =
+      template_arguments({instance.kernel, instance.types, is_long ? Values() : instance.values});
+  if (is_long) {
+    const size_t hash = std::hash<std::string_view>()(bytes_of(instance.values));
+    arguments.insert(arguments.size() - 1, ",#" + std::to_string(hash % 1000000));
+  }
   for (size_t at; (at = arguments.find(ours)) != arguments.npos;) arguments.erase(at, ours.size());
   return name.substr(name.rfind(':') + 1) + arguments;
 }

@@ -1,5 +1,5 @@
-// The boxes kernel of the broadcast map, compiled for the sizes, layouts and alignment of a problem.
-// It writes every output in one pass, whichever axes each is summed along.
+// The boxes kernel of the broadcast map, compiled for the sizes, layouts and alignment of a
+// problem. It writes every output in one pass, whichever axes each is summed along.
 #pragma once
 
 #include "cuda/box/walk.cuh"
@@ -56,7 +56,8 @@ class OwnPoints {
       if constexpr (Fixed::kBox.moves(kOutput + o)) {
         deposit<o>(step, values);
       } else {
-        for_each_first<o>([&](int point) { totals_[o][point] = totals_[o][point] + values[o][point]; });
+        for_each_first<o>(
+            [&](int point) { totals_[o][point] = totals_[o][point] + values[o][point]; });
       }
     });
   }

@@ -4,29 +4,12 @@
 #include "core/backend.h"
 #include "cuda/box/launch.h"
 #include "cuda/map/elementwise.cuh"
-#include "cuda/map/flat.cuh"
 #include "cuda/map/map.h"
 #include "math/map/functor_kernels.h"
 #include "plan/map/sharing.h"
 
 namespace paddle_ops::cuda {
 namespace {
-
-template <class Functor, class T>
-void launch_flat(const Functor& functor, const map::Job& job, const Runtime& runtime) {
-  using namespace flat_detail;
-  const map::Axes& axes = job.plan.axes;
-  const auto dense = [&](int i) { return map::is_dense(axes, i) && is_aligned(job.inputs[i]); };
-  launch<Functor, T>({"cuda/map/flat.cuh", "flat_detail::flat_kernel"}, {},
-                     {ceil_div(axes.count(), kThreads * kWidth), kThreads}, runtime,
-                     FlatJob<Functor, T>{functor,
-                                         {static_cast<const T*>(job.inputs[0]),
-                                          static_cast<const T*>(job.inputs[1])},
-                                         static_cast<T*>(job.outputs[0]),
-                                         Indexer<int32_t, 2>(axes),
-                                         int(axes.count()),
-                                         {dense(0), dense(1)}});
-}
 
 template <class Functor, class T>
 void map_boxes(const map::Job& given, const Runtime& runtime) {
@@ -44,20 +27,15 @@ void map_boxes(const map::Job& given, const Runtime& runtime) {
                            job, runtime);
   for (int o = 0; o < map::kMostOutputs; ++o)
     if (partials[o])
-      add_parts(static_cast<T*>(given.outputs[o]), partials[o]->data(), sums(o), parts(o), 1, runtime);
+      add_parts(static_cast<T*>(given.outputs[o]), partials[o]->data(), sums(o), parts(o), 1,
+                runtime);
 }
 
 template <class Functor, class T, bool Sums>
 void run_kernel(const map::Job& job, const Runtime& runtime) {
   if constexpr (kernels_of_functor<Functor>().boxes && !std::is_integral_v<T>)
     if (job.plan.kernel == map::Kernel::boxes) return map_boxes<Functor, T>(job, runtime);
-  if (job.plan.kernel == map::Kernel::tiles)
-    return map_detail::launch_map<Functor, T, Sums>({}, job, runtime);
-  if constexpr (sizeof(T) == 2 && kernels_of_functor<Functor>().flat) {
-    launch_flat<Functor, T>({}, job, runtime);
-  } else {
-    throw std::logic_error("paddle_ops: this functor has no flat kernel");
-  }
+  map_detail::launch_map<Functor, T, Sums>({}, job, runtime);
 }
 
 void map_elementwise(int place, bool gradient, const map::Job& job, const Runtime& runtime) {

@@ -43,23 +43,9 @@ struct Arguments {
 
 #ifdef __CUDACC__
 
-// A thread's places in one tensor. They stay packed in words until they are used: taking them
-// apart any earlier would wait for each load in turn.
+// A thread's places in one tensor.
 template <class Stored>
-struct Words {
-  static constexpr int kCount = kWidth * sizeof(Stored) / 4;
-  Pack<uint32_t, kCount> words;
-
-  __device__ __forceinline__ Stored operator[](int e) const {
-    if constexpr (sizeof(Stored) < 4) {
-      using Narrow = std::conditional_t<sizeof(Stored) == 1, uint8_t, uint16_t>;
-      constexpr int each = 4 / sizeof(Stored);
-      return bit_cast<Stored>(Narrow(words.of[e / each] >> e % each * 8 * sizeof(Stored)));
-    } else {
-      return bit_cast<Pack<Stored, kWidth>>(words).of[e];
-    }
-  }
-};
+using Places = Words<Stored, kWidth>;
 
 // Where those places are, at the next step.
 template <class Stored>
@@ -71,26 +57,27 @@ struct Access {
   __device__ __forceinline__ void aim(const void* tensor, int64_t base, int64_t step, int slot,
                                       const OffsetsOf<int32_t, kPosition> (&at)[kWidth]) {
     first = static_cast<Stored*>(const_cast<void*>(tensor)) + base + at[0][slot];
-    packed = step % kWidth == 0 && reinterpret_cast<uintptr_t>(first) % alignof(Words<Stored>) == 0;
+    packed =
+        step % kWidth == 0 && reinterpret_cast<uintptr_t>(first) % alignof(Places<Stored>) == 0;
 #pragma unroll
     for (int e = 0; e < kWidth; ++e)
       others[e] = at[e][slot] - at[0][slot], packed &= others[e] == e;
   }
 
-  __device__ __forceinline__ Words<Stored> gather() const {
+  __device__ __forceinline__ Places<Stored> gather() const {
     Pack<Stored, kWidth> apart;
 #pragma unroll
     for (int e = 0; e < kWidth; ++e) apart.of[e] = first[others[e]];
-    return bit_cast<Words<Stored>>(apart);
+    return bit_cast<Places<Stored>>(apart);
   }
 
   // The next Depth steps, of which only `count` may exist.
   template <int Depth>
-  __device__ __forceinline__ void load(Words<Stored> (&to)[Depth], int count, int64_t step) {
+  __device__ __forceinline__ void load(Places<Stored> (&to)[Depth], int count, int64_t step) {
     if (packed) {
 #pragma unroll
       for (int d = 0; d < Depth; ++d, first += step)
-        if (d < count) to[d] = *reinterpret_cast<const Words<Stored>*>(first);
+        if (d < count) to[d] = *reinterpret_cast<const Places<Stored>*>(first);
       return;
     }
     // A step that does not exist reads the last one again. A branch would make each load wait for
@@ -118,7 +105,7 @@ struct Access {
 template <class Stored, int Depth>
 struct Input {
   Access<Stored> access;
-  Words<Stored> held[Depth];
+  Places<Stored> held[Depth];
 };
 
 // The one of two variables that serves input I.

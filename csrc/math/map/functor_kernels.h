@@ -18,10 +18,8 @@ using SignatureOf =
 template <class Functor>
 constexpr map::FunctorKernels kernels_of_functor() {
   using S = SignatureOf<Functor>;
-  const bool streams = !S::kIsPredicate && !kIsCostly<Functor>;
-  return {/*rows=*/streams && kConditionOf<Functor> < 0,
-          /*flat=*/streams && S::kInputs == 2 && S::kOutputs == 1,
-          /*boxes=*/streams && kConditionOf<Functor> < 0};
+  const bool streams = !S::kIsPredicate && !kIsCostly<Functor> && kConditionOf<Functor> < 0;
+  return {/*rows=*/streams, /*boxes=*/streams};
 }
 
 }  // namespace paddle_ops

@@ -111,9 +111,8 @@ class BroadcastCall {
         run_expanded(outputs, compiled, thresholds, launch);
         return;
       }
-      job.plan = plan(
-          {*kernel_dtype(working), *axes, int(inputs_.size()), summed, compiled, has_constants},
-          thresholds);
+      job.plan =
+          plan({*kernel_dtype(working), *axes, int(inputs_.size()), summed, compiled}, thresholds);
       job.wide_sum = summed >= 0 && is_wide(tensors[summed]);
       launch(job, TorchRuntime(device));
     }

@@ -1,7 +1,8 @@
 // A box is a range of each axis of a problem. A GPU block copies the box's part of every input into
 // shared memory as it lies, computes there, and copies the results out. So every access to global
 // memory is 16 bytes wide, whatever the lengths of the rows. The block then steps its box along one
-// axis, the loop: an input that lacks this axis is copied once, and a result that lacks it is summed.
+// axis, the loop: an input that lacks this axis is copied once, and a result that lacks it is
+// summed.
 //
 // These structs hold only ints, which are the template arguments of the kernel. Sets of axes and of
 // tensors have a bit for each member.

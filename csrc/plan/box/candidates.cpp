@@ -77,12 +77,23 @@ class Search {
     for (box_.loop = 0; box_.loop < kBoxRank; ++box_.loop) {
       if (!has(box_.cut, box_.loop) || !is_allowed_(box_)) continue;
       if (!std::exchange(is_laid_out, true)) lay_out();
+      if (wastes_pieces(filled)) return;
       auto& kept = kept_[size];
       const double cost = traffic(problem_, box_);
       if (kept.size() == kKeptInClass && cost >= kept.rbegin()->first) continue;
       kept.emplace(cost, box_);
       if (kept.size() > kKeptInClass) kept.erase(std::prev(kept.end()));
     }
+  }
+
+  // Whether much of the box lies in runs shorter than a piece. Other kernels gather those better.
+  bool wastes_pieces(int64_t filled) const {
+    for (int t = 0; t < kBoxTensors; ++t)
+      if (has(box_.fetched | box_.delivered, t) && box_.runs(t) > 1 &&
+          box_.count(box_.of[t].run_axes) < problem_.piece() &&
+          2 * box_.runs(t) * kPieceBytes > filled)
+        return true;
+    return false;
   }
 
   bool could_grow() const {

@@ -8,14 +8,23 @@
 namespace paddle_ops {
 namespace {
 
-constexpr double kMemoryRate = 12.5, kCacheRate = 22;  // bytes for each cycle and multiprocessor
-constexpr double kRunBytes = 48;
-constexpr double kMemoryLatency = 1400, kInstructionLatency = 4, kStepLatency = 200;
+// The constants were fitted to the times of some thousands of boxes, on a Hopper GPU.
+// For each cycle and multiprocessor: bytes, bytes, and a warp's instructions.
+constexpr double kMemoryRate = 16, kCacheRate = 40, kIssueRate = 3.6;
+// What a run costs besides its bytes. Memory must read a line of which only a part is written.
+constexpr double kFetchedRunBytes = 80, kDeliveredRunBytes = 120, kRaggedRunBytes = 700;
+// In cycles. The last is for each byte of results, which a block must send before it goes on.
+constexpr double kMemoryLatency = 1000, kInstructionLatency = 2.5, kStepLatency = 150,
+                 kByteLatency = 0.04;
 
 double bytes_of(const BoxProblem& problem, const Box& box, int tensor) {
   const int axes = box.of[tensor].axes;
-  if (has(box.summed, tensor)) return box.count(axes) * problem.wide_bytes() * (box.cut & ~axes ? 3 : 1);
-  return box.count(axes) * problem.bytes() + kRunBytes * box.runs(tensor);
+  if (has(box.summed, tensor))
+    return box.count(axes) * problem.wide_bytes() * (box.cut & ~axes ? 3 : 1);
+  const double for_run = has(box.fetched, tensor)                        ? kFetchedRunBytes
+                         : box.has_whole_pieces(tensor, problem.piece()) ? kDeliveredRunBytes
+                                                                         : kRaggedRunBytes;
+  return box.count(axes) * problem.bytes() + for_run * box.runs(tensor);
 }
 
 // Copying one tensor's box.
@@ -28,8 +37,10 @@ BoxWork copying(const BoxProblem& problem, const Box& box, int tensor) {
   const int runs = box.runs(tensor);
   const double warps = ceil_div(runs * box.pieces_in_run(tensor, problem.piece()), 32);
   const bool is_ragged = !box.has_whole_pieces(tensor, problem.piece());
-  const double ends = is_ragged && has(box.delivered, tensor) ? ceil_div(2 * runs * problem.piece(), 32) : 0;
-  return {warps * (8 + 12 * (runs > 1) + 12 * is_ragged) + 30 * ends, 0, 6 * warps + 4 * ends, 0, 0};
+  const double ends =
+      is_ragged && has(box.delivered, tensor) ? ceil_div(2 * runs * problem.piece(), 32) : 0;
+  return {warps * (8 + 12 * (runs > 1) + 12 * is_ragged) + 30 * ends, 0, 6 * warps + 4 * ends, 0,
+          0};
 }
 
 // How many blocks a multiprocessor runs at once.
@@ -46,8 +57,8 @@ int blocks_at_once(const BoxProblem& problem, int threads, int registers, int sh
 
 double traffic(const BoxProblem& problem, const Box& box) {
   constexpr double kTypicalSteps = 16;
-  const double steps = std::min<double>(
-      kTypicalSteps, ceil_div(problem.size[box.loop], box.extent[box.loop]));
+  const double steps =
+      std::min<double>(kTypicalSteps, ceil_div(problem.size[box.loop], box.extent[box.loop]));
   double bytes = 0;
   for (int t = 0; t < kBoxTensors; ++t)
     if (has(box.fetched | box.results(), t))
@@ -69,13 +80,14 @@ double floor_cycles(const BoxProblem& problem) {
 
 double estimate(const BoxProblem& problem, Box& box, const BoxWork& work) {
   // Once for a block, and at each step.
-  double bytes[2] = {}, banks[2] = {0, work.banks};
+  double bytes[2] = {}, banks[2] = {0, work.banks}, written = 0;
   const double warps = box.threads / 32;
   double instructions[2] = {work.setup + 100 * warps, work.instructions + 40 * warps};
   for (int t = 0; t < kBoxTensors; ++t) {
     if (!has(box.fetched | box.results(), t)) continue;
     const BoxWork copy = copying(problem, box, t);
     const int when = box.moves(t);
+    if (when && has(box.delivered, t)) written += box.count(box.of[t].axes) * problem.bytes();
     bytes[when] += bytes_of(problem, box, t);
     instructions[when] += copy.instructions, banks[when] += copy.banks;
   }
@@ -89,21 +101,23 @@ double estimate(const BoxProblem& problem, Box& box, const BoxWork& work) {
     box.blocks = blocks_at_once(problem, box.threads, work.registers, box.shared_bytes);
     if (!box.blocks) continue;
     const BoxGrid grid(box, size, problem.multiprocessors);
-    const double steps = double(ceil_div(size[box.loop], box.extent[box.loop])) / grid.blocks[box.loop];
+    const double steps =
+        double(ceil_div(size[box.loop], box.extent[box.loop])) / grid.blocks[box.loop];
     const auto in_block = [steps](const double (&cost)[2]) { return cost[0] + steps * cost[1]; };
     const double blocks = std::max(1.0, double(grid.count()) / problem.multiprocessors);
-    const double computing = kStepLatency + instructions[1] / warps * kInstructionLatency;
+    const double computing =
+        kStepLatency + instructions[1] / warps * kInstructionLatency + written * kByteLatency;
     const double waits[2] = {
         kMemoryLatency + instructions[0] / warps * kInstructionLatency,
-        stages == 1 ? computing + kMemoryLatency : std::max(computing, kMemoryLatency)};
+        stages == 1 ? computing + 0.75 * kMemoryLatency : std::max(computing, kMemoryLatency)};
     // The busiest unit decides, but others that come near it slow it down.
     double sum = 0;
     for (const double cycles :
-         {floor, blocks * in_block(bytes) / kCacheRate, blocks * in_block(instructions) / 3.2,
-          blocks * in_block(banks), blocks * steps * work.arithmetic,
-          std::max(1.0, blocks / box.blocks) * in_block(waits)})
-      sum += cycles * cycles * cycles * cycles;
-    best = std::min(best, {std::sqrt(std::sqrt(sum)), stages, box.blocks});
+         {floor * (1 + written / 600e3), blocks * in_block(bytes) / kCacheRate,
+          blocks * in_block(instructions) / kIssueRate, blocks * in_block(banks),
+          blocks * steps * work.arithmetic, std::max(1.0, blocks / box.blocks) * in_block(waits)})
+      sum += cycles * cycles * cycles;
+    best = std::min(best, {std::cbrt(sum), stages, box.blocks});
   }
   const auto [cycles, stages, blocks] = best;
   box.blocks = blocks;

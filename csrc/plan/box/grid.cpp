@@ -6,7 +6,7 @@ namespace {
 // With this many times the blocks that run at once, the last of them leave little of the GPU idle.
 constexpr int64_t kWaves = 4;
 // Steps that pay for starting a block, and a number after which a running sum loses accuracy.
-constexpr int64_t kFewSteps = 4, kManySteps = 256;
+constexpr int64_t kFewSteps = 3, kManySteps = 256;
 // A block moves this many times the bytes that it copies once, if it can.
 constexpr int64_t kReuse = 16;
 constexpr int64_t kMostPartialSums = 3 << 19;
@@ -27,7 +27,8 @@ BoxGrid::BoxGrid(const Box& box, const int64_t (&size)[kBoxRank], int multiproce
   const int64_t paying = std::max(kFewSteps, kReuse * elements[0] / (elements[1] + 1));
   if (sums) {
     // Parts cost memory, so there is a single wave of blocks where that comes out even.
-    const int64_t parts = 8 * others <= at_once ? at_once / others : ceil_div(kWaves * at_once, others);
+    const int64_t parts =
+        8 * others <= at_once ? at_once / others : ceil_div(kWaves * at_once, others);
     const int64_t affordable = std::clamp<int64_t>(kMostPartialSums / sums, 1, parts);
     steps = std::min(std::max(ceil_div(length, affordable), paying), kManySteps);
   } else {

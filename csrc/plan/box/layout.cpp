@@ -7,7 +7,10 @@ namespace paddle_ops {
 void lay_out_runs(const BoxProblem& problem, Box& box, int tensor, Padding padding) {
   const int piece = problem.piece(), bytes = problem.bytes();
   const int* const global = problem.stride[tensor];
-  const auto is_round = [&](int stride) { return padding.round && stride * bytes % padding.round == 0 && stride * bytes >= padding.shortest; };
+  const auto is_round = [&](int stride) {
+    return padding.round && stride * bytes % padding.round == 0 &&
+           stride * bytes >= padding.shortest;
+  };
   BoxLayout& layout = box.of[tensor];
   layout = {problem.axes_of(tensor), {}, 0, has(problem.aligned, tensor) ? piece : 1, 0, 1, 0};
 

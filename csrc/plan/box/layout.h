@@ -30,7 +30,8 @@ int bank_cycles(const WarpPlaces& places, int element_bytes, int width);
 // Gives a tensor the padding with the fewest cycles(), and returns those.
 template <class Cycles>
 int pad_against_conflicts(const BoxProblem& problem, Box& box, int tensor, Cycles cycles) {
-  constexpr Padding kPaddings[] = {{128, 16}, {64, 16}, {128, 32}, {32, 16}, {128, 64}, {16, 32}, {2, 16, 96}, {2, 32, 96}};
+  constexpr Padding kPaddings[] = {{128, 16}, {64, 16}, {128, 32},   {32, 16},
+                                   {128, 64}, {16, 32}, {2, 16, 96}, {2, 32, 96}};
   int fewest = cycles();
   BoxLayout best = box.of[tensor];
   const int dense = best.size;

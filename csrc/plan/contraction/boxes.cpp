@@ -23,9 +23,9 @@ std::optional<BoxAxes> box_axes(const Plan& plan) {
 bool may_use_tensor_cores(const Product& p) {
   constexpr int64_t kLargestRepeatable = 8;
   const int capability = p.t.hardware.compute_capability;
-  return p.k > kLargestRepeatable && (is_16_bit_float(p.plan.dtype)
-                                          ? capability >= 80
-                                          : is_real_float(p.plan.dtype) && capability == 90);
+  return p.k > kLargestRepeatable &&
+         (is_16_bit_float(p.plan.dtype) ? capability >= 80
+                                        : is_real_float(p.plan.dtype) && capability == 90);
 }
 
 }  // namespace
@@ -44,10 +44,9 @@ bool as_boxes(Plan& plan, const Product& p) {
   const bool adds_in_order = p.k <= p.t.ordered_sum;
   problem.details = plan.conjugate[kX] << kConjugatesX | plan.conjugate[kY] << kConjugatesY |
                     adds_in_order << kAddsInOrder | may_use_tensor_cores(p) << kMayUseTensorCores;
-  // The terms that a short box lacks become zeros, but only in an operand that varies along them.
-  for (int a = 0; a < plan.k.rank(); ++a)
-    problem.whole |= (adds_in_order || !plan.k[a].stride[kX] || !plan.k[a].stride[kY]) << a;
-  const Tiling* tiling = problem.whole & problem.open ? nullptr : remembered(problem, choose_tiling);
+  problem.whole = adds_in_order ? axes_before(plan.k.rank()) : 0;
+  const Tiling* tiling =
+      problem.whole & problem.open ? nullptr : remembered(problem, choose_tiling);
   if (!tiling) return false;
 
   const Boxed boxed(*axes, tiling->box, problem.multiprocessors);

@@ -58,15 +58,11 @@ enum class Kernel {
   packed,
   boxes,    // GPU
   widened,  // GPU
-  held,     // GPU
   map,      // CPU: the broadcast map multiplies and sums
 
   // m, n and k have at most one axis each. The result is a dense batch of m by n matrices, or of
   // their transposes.
-  direct,   // CPU
-  staged,   // GPU
-  batched,  // GPU
-  tall,     // GPU
+  direct,  // CPU
 
   // m and n have at most one short axis each. Neighbouring lanes or threads take neighbouring steps
   // of batch[lane], and each computes whole sums.
@@ -75,7 +71,6 @@ enum class Kernel {
   columns,        // CPU
   scaled_rows,    // CPU
   combined_rows,  // CPU
-  points,         // GPU
 
   // m and n have at most one short axis each. The lanes or threads share each sum.
   reduce,
@@ -92,17 +87,8 @@ enum class Kernel {
 const char* name_of(Kernel kernel);
 
 // The sizes that some kernels are compiled for, whatever the thresholds say.
-constexpr int kDeepestDirect = 16, kWidestDirect = 128, kLargestStaged = 96, kLargestBatched = 31;
-constexpr int kNarrowestTall = 17, kWidestTall = 56, kDeepestHeld = 128;
+constexpr int kDeepestDirect = 16, kWidestDirect = 128;
 constexpr int kLongestShortRow = 4, kLargestSmallWeight = 4;
-constexpr int kPointSide = 3, kPointsInThread = 4;
-
-// The shared memory of a block of the tall kernel: y, with rows padded to multiples of 8, and a run
-// of rows of x or of the result.
-constexpr int kTallBlockRows = 256;
-constexpr int64_t tall_shared_bytes(int64_t k, int64_t n) {
-  return sizeof(float) * (k * round_up(n, 8) + kTallBlockRows * std::max(k, n));
-}
 
 struct Tiling;
 

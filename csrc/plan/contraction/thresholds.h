@@ -67,17 +67,18 @@ struct Thresholds : NamedThresholds {
 
   // ---- Other kernels of a GPU
 
-  PADDLE_OPS_THRESHOLD(boxes_side, kUnused, 256);
-  // The staged kernel takes 16-bit products whose M, N and K all lie from this
-  PADDLE_OPS_THRESHOLD(staged_smallest_side, kUnused, 9);
-  // to this, which fits the shared memory of any GPU.
-  PADDLE_OPS_THRESHOLD(staged_side, kUnused, 96);
-  // BLAS comes first if all three are at least this: too few such blocks fit at once.
-  PADDLE_OPS_THRESHOLD(staged_blas_side, kUnused, 58);
-  // The fewest matrices for the batched kernel, and the fewest rows for the tall and held ones.
-  PADDLE_OPS_THRESHOLD(shortest_batched, kUnused, 2048);
-  PADDLE_OPS_THRESHOLD(shortest_tall, kUnused, 1 << 16);
-  PADDLE_OPS_THRESHOLD(shortest_held, kUnused, 512);
+  // The boxes kernel takes a specialised product if M, N or K is below this. From here the time
+  // goes on arithmetic, and the widened kernel was up to a quarter faster. A complex side counts
+  // twice.
+  PADDLE_OPS_THRESHOLD(boxes_side, kUnused, 64);
+  // The same for 16-bit floats, for which cuBLAS is the alternative.
+  PADDLE_OPS_THRESHOLD(boxes_side_16_bits, kUnused, 256);
+  // cuBLAS already comes first from this side, if all three are multiples of 8. With others it was
+  // 2 to 15 times slower than the boxes kernel.
+  PADDLE_OPS_THRESHOLD(boxes_blas_side, kUnused, 64);
+  // A dot product of single or double precision is left to the reduce kernel from this K. That is
+  // as fast, and adds each thread's sums in double precision.
+  PADDLE_OPS_THRESHOLD(boxes_dot, kUnused, 1024);
   // In float32, the widened kernel needs an M and an N of at least this. Below, it only tied with
   // the packed kernel.
   PADDLE_OPS_THRESHOLD(widened_side, kUnused, 17);

@@ -13,14 +13,14 @@ struct Task {
 // Arrays are for x, y and the result. A line is a row of x, or a column of y.
 struct Tiling {
   int on_tensor_cores;
-  int own[2];           // lines of a thread
-  int group[2];         // of those, so many are neighbours
-  int width[3];         // elements in one access
-  int along_k[2];       // 1 if those are terms, and 0 if they are lines
-  int step;             // terms that a thread loads together
-  int chunk;            // the slices take turns, with so many terms each
-  int spreads_terms;    // 1 if neighbouring lanes take neighbouring terms, and not steps
-  int batch_is_inner;   // 1 if neighbouring workers take neighbouring matrices, and not tiles
+  int own[2];          // lines of a thread
+  int group[2];        // of those, so many are neighbours
+  int width[3];        // elements in one access
+  int along_k[2];      // 1 if those are terms, and 0 if they are lines
+  int step;            // terms that a thread loads together
+  int chunk;           // the slices take turns, with so many terms each
+  int spreads_terms;   // 1 if neighbouring lanes take neighbouring terms, and not steps
+  int batch_is_inner;  // 1 if neighbouring workers take neighbouring matrices, and not tiles
   int conjugate[2];
   Box box;
 

@@ -27,13 +27,16 @@ int access_cycles(const BoxProblem& problem, const Tiling& tiling, int tensor) {
     const int across = lane % tiling.lanes() / 4, along = lane % tiling.lanes_along();
     const auto line_at = [&](int operand, int own_lane) {
       const int line = tiling.line(operand, task.tile[operand], own_lane, 0);
-      return box.place(tensor, tiling.side_axes(operand), std::min(line, tiling.lines(operand) - 1));
+      return box.place(tensor, tiling.side_axes(operand),
+                       std::min(line, tiling.lines(operand) - 1));
     };
-    const int term = std::min(task.slice * tiling.chunk + tiling.term(along, 0), tiling.terms() - 1);
-    places[lane] = box.place(tensor, tiling.batch_axes(), task.matrix) +
-                   (tensor == kOut ? line_at(kX, across) + line_at(kY, 2 * along) +
-                                         task.slice * box.of[kOut].size
-                                   : line_at(tensor, across) + box.place(tensor, tiling.k_axes(), term));
+    const int term =
+        std::min(task.slice * tiling.chunk + tiling.term(along, 0), tiling.terms() - 1);
+    places[lane] =
+        box.place(tensor, tiling.batch_axes(), task.matrix) +
+        (tensor == kOut
+             ? line_at(kX, across) + line_at(kY, 2 * along) + task.slice * box.of[kOut].size
+             : line_at(tensor, across) + box.place(tensor, tiling.k_axes(), term));
   }
   return bank_cycles(places, has(box.summed, tensor) ? problem.wide_bytes() : problem.bytes(),
                      tiling.width[tensor]);
@@ -63,7 +66,10 @@ BoxWork work_of(const BoxProblem& problem, const Tiling& tiling, const int (&con
       continue;
     }
     const bool comes_in_pairs = tiling.along_k[operand] && tiling.width[operand] > 1;
-    const double converting = !in_warps ? is_half : !is_half ? problem.bytes() == 4 : comes_in_pairs ? 0 : 0.5;
+    const double converting = !in_warps        ? is_half
+                              : !is_half       ? problem.bytes() == 4
+                              : comes_in_pairs ? 0
+                                               : 0.5;
     instructions += loads + converting * elements, banks += loads * conflicts[operand];
     if (in_warps && problem.bytes() == 4) arithmetic += 2 * elements;
   }
@@ -82,10 +88,13 @@ BoxWork work_of(const BoxProblem& problem, const Tiling& tiling, const int (&con
   }
 
   const double results = tile * (in_warps ? 2 : 1), stores = results / tiling.width[kOut];
-  const double writing = (is_half ? 1.7 : 1) * results + 2 * stores, finding = 20 + 4 * (lines + tiling.own[kX] + tiling.own[kY]);
+  const double writing = (is_half ? 1.7 : 1) * results + 2 * stores,
+               finding = 20 + 4 * (lines + tiling.own[kX] + tiling.own[kY]);
   const int words = problem.wide_bytes() / 4;
-  BoxWork work{warps * instructions, holding * tiling.box.threads / 32, warps * banks, warps * arithmetic,
-               36 + held_words + sum_words(problem, tiling) + lines * (2 + std::min(4, tiling.step * words))};
+  BoxWork work{warps * instructions, holding * tiling.box.threads / 32, warps * banks,
+               warps * arithmetic,
+               30 + held_words + sum_words(problem, tiling) +
+                   lines * (2 + std::min(in_warps && is_half ? 2 : 4, tiling.step * words))};
   // With fewer, the assembler refuses the float64 tensor cores' instruction.
   if (in_warps && !is_half) work.registers = std::max(work.registers, 72);
   (warps * 32 > tiling.box.threads ? work.instructions : work.setup) += warps * finding;
@@ -110,7 +119,8 @@ void choose_accesses(const BoxProblem& problem, Tiling& tiling) {
   }
   // A lane on tensor cores has two neighbouring groups of columns.
   const int storable = widest_access(problem, box, kOut, tiling.side_axes(kY));
-  tiling.group[kY] = std::max(tiling.group[kY], std::gcd(tiling.own[kY], storable / (in_warps + 1)));
+  tiling.group[kY] =
+      std::max(tiling.group[kY], std::gcd(tiling.own[kY], storable / (in_warps + 1)));
   if (in_warps && storable == 1) tiling.group[kY] = tiling.along_k[kY] ? 1 : tiling.width[kY];
   tiling.width[kOut] = std::gcd(tiling.group[kY] * (in_warps + 1), storable);
 
@@ -192,15 +202,17 @@ void for_each_tiling(const BoxProblem& problem, Visit visit) {
 // An estimate that is quick, and too low, since it supposes that no accesses conflict.
 double at_best(const BoxProblem& problem, Tiling tiling) {
   const auto cycles = [&](int t) { return 1 + (tiling.width[t] * problem.bytes() == kPieceBytes); };
-  return estimate(problem, tiling.box, work_of(problem, tiling, {cycles(kX), cycles(kY), cycles(kOut)}));
+  return estimate(problem, tiling.box,
+                  work_of(problem, tiling, {cycles(kX), cycles(kY), cycles(kOut)}));
 }
 
 // Chooses the order of the tasks or terms, and the padding, and returns the estimate.
 double complete(const BoxProblem& problem, Tiling& tiling) {
   const Tiling given = tiling;
-  const bool has_choice = given.on_tensor_cores
-                              ? given.step > 1 && !given.along_k[kX] && !given.along_k[kY]
-                              : given.box.count(given.batch_axes()) > 1 && given.tiles(kX) * given.tiles(kY) > 1;
+  const bool has_choice =
+      given.on_tensor_cores
+          ? given.step > 1 && !given.along_k[kX] && !given.along_k[kY]
+          : given.box.count(given.batch_axes()) > 1 && given.tiles(kX) * given.tiles(kY) > 1;
   double fewest = INFINITY;
   for (int choice = 0; choice <= has_choice; ++choice) {
     Tiling trial = given;
@@ -219,7 +231,8 @@ double complete(const BoxProblem& problem, Tiling& tiling) {
 
 std::optional<Tiling> choose_tiling(const BoxProblem& problem) {
   Shortlist<Tiling> shortlist;
-  for_each_tiling(problem, [&](const Tiling& tiling) { shortlist.add(at_best(problem, tiling), tiling); });
+  for_each_tiling(problem,
+                  [&](const Tiling& tiling) { shortlist.add(at_best(problem, tiling), tiling); });
   return shortlist.best([&](Tiling& tiling) { return complete(problem, tiling); });
 }
 

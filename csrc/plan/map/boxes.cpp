@@ -8,12 +8,14 @@ static_assert(kPosition == kBoxTensors && kOutput == kBoxTensors / 2);
 
 bool plan_boxes(Plan& plan, const WholeProblem& p, const Thresholds& t) {
   // An integer functor would divide by the zeros that fill a short box.
-  if (!t.boxes || is_integer(p.dtype) || p.axes.rank() > kBoxRank) return false;
+  if (is_integer(p.dtype) || p.axes.rank() > kBoxRank) return false;
   int inputs = 0, outputs = 0, aligned = 0;
   for (int slot = 0; slot < kPosition; ++slot) {
     const void* data = slot < kOutput ? p.job.inputs[slot] : p.job.outputs[slot - kOutput];
     // A gradient gets the cotangent again in place of an input that it does not depend on.
-    const auto is_as_first = [slot](const Axis& axis) { return axis.stride[slot] == axis.stride[0]; };
+    const auto is_as_first = [slot](const Axis& axis) {
+      return axis.stride[slot] == axis.stride[0];
+    };
     const bool repeats_first = slot > 0 && slot < kOutput && data == p.job.inputs[0] &&
                                std::all_of(p.axes.begin(), p.axes.end(), is_as_first);
     if (!data || repeats_first) continue;

@@ -20,7 +20,6 @@
 namespace paddle_ops::map {
 
 constexpr int kMostInputs = 4, kMostOutputs = 4;
-constexpr int kFlatWidth = 8;
 constexpr int kWidestVector = 64;         // bytes
 constexpr int64_t kLargestGpuTile = 512;  // what a block of the CUDA kernel can hold
 
@@ -36,16 +35,13 @@ enum class Kernel {
   // CPU, without a sum. Row by row, where the tensors lie. Along the innermost axis, which fills
   // the widest vector, each tensor is contiguous or stands still, and some input moves.
   rows,
-  // GPU, for two 16-bit inputs and one output. A thread takes kFlatWidth elements of the output,
-  // with 32-bit indices.
-  flat,
   // GPU, for our own functors. It is compiled for the problem, and sums any number of outputs.
   boxes
 };
 
 // The kernels that are compiled for a functor, besides `tiles`.
 struct FunctorKernels {
-  bool rows, flat, boxes = false;
+  bool rows, boxes;
 };
 
 struct Sharing;
@@ -99,8 +95,7 @@ inline std::string describe(const Plan& plan) {
   const std::string dtype = info(plan.dtype).name;
   if (plan.kernel == Kernel::boxes)
     return "boxes " + dtype + " shape=" + sizes(plan.axes) + describe(plan.boxed);
-  if (plan.kernel != Kernel::tiles)
-    return (plan.kernel == Kernel::rows ? "rows " : "flat ") + dtype + " shape=" + sizes(plan.axes);
+  if (plan.kernel == Kernel::rows) return "rows " + dtype + " shape=" + sizes(plan.axes);
   return (plan.summed < 0 ? "tiles " : "tiles+sum ") + dtype + " tile=" + sizes(plan.tile) +
          " steps=" + std::to_string(plan.loop.size * plan.rounds.count()) +
          " tasks=" + std::to_string(plan.tasks.count()) +

@@ -1,5 +1,5 @@
-// Choosing the kernel of a broadcast map, by an ordered table for each back end. Users' own
-// operators include this, so it has no source file.
+// Choosing the kernel of a broadcast map. Users' own operators include this, so it
+// has no source file.
 #pragma once
 
 #include "plan/map/tiles.h"
@@ -13,7 +13,6 @@ struct Problem {
   int inputs;
   int summed;  // an output's slot, or -1
   FunctorKernels compiled;
-  bool has_constants = false;  // an input is a number, and not a tensor
 };
 
 // The same with all its outputs, however many are summed. The job has its data, and no constants.
@@ -43,32 +42,6 @@ inline bool suits_rows(const Plan& plan, const Problem& p, const Thresholds& t) 
   return plan.fits_cache || has_gaps || !is_real_float(p.dtype);
 }
 
-inline bool suits_flat(const Plan&, const Problem& p, const Thresholds& t) {
-  return is_16_bit_float(p.dtype) && p.summed < 0 && p.compiled.flat && !p.has_constants &&
-         p.axes.innermost().size >= kFlatWidth && p.axes.count() % kFlatWidth == 0 &&
-         std::max({p.axes.count(), p.axes.reach(0), p.axes.reach(1)}) <
-             t.hardware.largest_short_index;
-}
-
-inline bool is_anything(const Plan&, const Problem&, const Thresholds&) { return true; }
-
-inline void as_posed(Plan& plan, const Problem& p, const Thresholds&) { plan.axes = p.axes; }
-
-inline void as_tiles(Plan& plan, const Problem& p, const Thresholds& t) {
-  arrange_tiles(plan, p.axes, p.inputs, t);
-}
-
-struct Row {
-  Kernel kernel;
-  bool (*accepts)(const Plan&, const Problem&, const Thresholds&);
-  void (*arrange)(Plan&, const Problem&, const Thresholds&);
-};
-
-inline constexpr Row kCpuRows[] = {{Kernel::rows, suits_rows, as_posed},
-                                   {Kernel::tiles, is_anything, as_tiles}};
-inline constexpr Row kCudaRows[] = {{Kernel::flat, suits_flat, as_posed},
-                                    {Kernel::tiles, is_anything, as_tiles}};
-
 }  // namespace plan_detail
 
 inline Plan plan(const Problem& p, const Thresholds& t) {
@@ -78,10 +51,12 @@ inline Plan plan(const Problem& p, const Thresholds& t) {
   plan.dtype = p.dtype, plan.summed = p.summed;
   plan.bypasses_cache = count >= t.hardware.uncached_bytes / bytes;
   plan.fits_cache = !plan.bypasses_cache && count < t.cached_bytes / bytes;
-  const Row* row = t.backend == Backend::cpu ? kCpuRows : kCudaRows;
-  while (!row->accepts(plan, p, t)) ++row;
-  plan.kernel = row->kernel;
-  row->arrange(plan, p, t);
+  if (suits_rows(plan, p, t)) {
+    plan.kernel = Kernel::rows, plan.axes = p.axes;
+  } else {
+    plan.kernel = Kernel::tiles;
+    arrange_tiles(plan, p.axes, p.inputs, t);
+  }
   return plan;
 }
 

@@ -26,7 +26,8 @@ int access_cycles(const BoxProblem& problem, const Sharing& sharing, int tensor)
   for (int a = 0; a < kBoxRank; ++a) {
     const int inside = sharing.threads(axes_after(a)), along = sharing.threads(1 << a);
     const int stride = sharing.thread_stride(tensor, a);
-    for (int lane = 0; lane < 32 && along > 1; ++lane) places[lane] += lane / inside % along * stride;
+    for (int lane = 0; lane < 32 && along > 1; ++lane)
+      places[lane] += lane / inside % along * stride;
   }
   const bool is_wide = has(sharing.box.summed, tensor);
   return bank_cycles(places, is_wide ? problem.wide_bytes() : problem.bytes(), 1);
@@ -66,7 +67,8 @@ void for_each_share(const BoxProblem& problem, Sharing& sharing, int axis, Visit
     }
     return visit(sharing);
   }
-  const int most = std::min(box.extent[axis], Sharing::kMostPoints / sharing.points(axes_before(axis)));
+  const int most =
+      std::min(box.extent[axis], Sharing::kMostPoints / sharing.points(axes_before(axis)));
   for (int own = 1; own <= most; ++own) {
     if (box.extent[axis] % own) continue;
     sharing.own[axis] = own;
@@ -100,7 +102,8 @@ double complete(const BoxProblem& problem, Sharing& sharing) {
 
 std::optional<Sharing> choose_sharing(const BoxProblem& problem) {
   Shortlist<Sharing> shortlist;
-  for_each_sharing(problem, [&](const Sharing& sharing) { shortlist.add(at_best(problem, sharing), sharing); });
+  for_each_sharing(
+      problem, [&](const Sharing& sharing) { shortlist.add(at_best(problem, sharing), sharing); });
   return shortlist.best([&](Sharing& sharing) { return complete(problem, sharing); });
 }
 

@@ -32,7 +32,6 @@ struct Thresholds : NamedThresholds {
   // Its tile then has at most this many elements, which keeps the buffers in L1.
   PADDLE_OPS_THRESHOLD(cached_tile, 2048, kLargestGpuTile);
 
-  PADDLE_OPS_THRESHOLD(boxes, kUnused, 1);
   // The rows kernel takes rows of at least this many bytes.
   PADDLE_OPS_THRESHOLD(shortest_row, 96, kNever);
   // ATen takes rows of 8- and 16-bit integers from this length, which is two of its vectors.
