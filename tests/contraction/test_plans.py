@@ -94,9 +94,9 @@ def test_typical_cuda_plans():
 rotations: tiny float32 batch=5000 M=3 N=3 K=3
 rotations: tiny float32 batch=5000 M=3 N=3 K=3
 rotations: tiny float32 batch=5000 M=3 N=3 K=3
-point clouds: points float32 batch=8x20000 M=3 N=1 K=3
+point clouds: tiny float32 batch=8x20000 M=3 N=1 K=3
 point clouds: reduce float32 batch=8 M=3 N=3 K=20000 split_k=37
-point clouds: points float32 batch=8x20000 M=3 N=1 K=3
+point clouds: tiny float32 batch=8x20000 M=3 N=1 K=3
 chains: tiny float32 batch=10x500 M=4 N=4 K=4
 chains: reduce float32 batch=10 M=4 N=4 K=500x4 split_k=3
 chains: tiny float32 batch=10x500 M=4 N=4 K=4
@@ -112,7 +112,7 @@ graph: packed float32 batch=1 M=100 N=64x12 K=100
 experts: widened float32 batch=40 M=1000 N=64 K=64
 experts: widened float32 batch=40 M=1000 N=64 K=64
 experts: blas float32 batch=40 M=64 N=64 K=1000
-frames: points float32 batch=4x200x200 M=3 N=1 K=3
+frames: tiny float32 batch=4x200x200 M=3 N=1 K=3
 frames: reduce float32 batch=4x200 M=3 N=3 K=200
 frames: packed float32 batch=4 M=3 N=200 K=200x3 split_k=4
 vector: blas float32 batch=1 M=1 N=1000 K=1000
@@ -130,7 +130,7 @@ def test_what_runs_is_what_the_planner_says(device):
 
 
 def test_only_an_h100_gets_the_widened_kernel():
-    sample = product(64, 64, 64, (200,))
+    sample = product(64, 64, 64, (600,))
     gpus = (V100, T4, A100, H100, B200)
     assert [gpu for gpu in gpus if planned_kernel(gpu, sample) == "widened"] == [H100]
 
@@ -158,7 +158,7 @@ def test_a_real_gpu_is_described_as_torch_describes_it(cuda):
     twin = like[torch.cuda.get_device_capability()]
     for sample, dtype in [
         (product(20, 20, 20, (3,)), torch.float16),
-        (product(64, 64, 64, (200,)), torch.float32),
+        (product(64, 64, 64, (600,)), torch.float32),
         (product(1 << 16, 55, 55), torch.float32),
     ]:
         (plan,) = explained(ops.matmul_v2, *sample.operands(dtype, cuda))

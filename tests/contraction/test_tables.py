@@ -56,7 +56,7 @@ CUDA = {
     "shallow": ("tiny", product(500, 4, 4)),
     "sums over points": ("reduce", product(3, 500, 3)),
     "blas before widened": ("blas", product(100, 100, 100)),
-    "widened": ("widened", product(64, 64, 64, (200,))),
+    "widened": ("widened", product(64, 64, 64, (600,))),
     "blas": ("blas", Sample((40000, 20), (20,))),
     "reused operands": ("packed", product(20, 20, 20)),
     "short or strided sums": ("tiny", product(3, 20, 3, (20,))),

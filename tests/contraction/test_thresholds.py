@@ -15,7 +15,7 @@ SPACED = {"layouts": ("spaced", "dense")}
 SMALL_BLAS = dict.fromkeys(BLAS_SIDES, 20)
 SPECIALISED = {"specialised_bytes": 0}
 WIDENED = {"widened_blocks": 1}
-SPLIT = {"stream_part": 256, "reduce_part": 256, "packed_part": 256, **NO_BLAS}
+SPLIT = {"stream_part": 256, "reduce_part": 256, "packed_part": 256, "boxes_side": 0, **NO_BLAS}
 
 # For each threshold: a value, and a product whose plan changes when that value grows by 1. Then
 # come the product's dtype, and other thresholds that must move to let so small a product through.

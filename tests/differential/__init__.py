@@ -8,7 +8,7 @@ from . import contraction, linalg, map
 from .draw import Draw
 
 FAMILIES = [contraction, map, contraction, linalg, map]
-SPECIALISED = {"specialised_bytes": 0}
+SPECIALISED = {"specialised_bytes": 0, "boxes_side": 1 << 30, "boxes_side_16_bits": 1 << 30}
 # Our BLAS calls follow torch's settings, which let cuBLAS add up a split sum in 16 bits.
 torch.backends.cuda.matmul.allow_fp16_reduced_precision_reduction = False
 torch.backends.cuda.matmul.allow_bf16_reduced_precision_reduction = False
