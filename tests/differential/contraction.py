@@ -88,9 +88,10 @@ def plain_matmul(draw, dtypes):
         )
     )
     operands = list(map(draw.values, ([*x_batch, m, k], [*y_batch, k, n]), dtypes))
-    if draw.note(some % 8 == 0):  # misaligned, so that another kernel must take over
+    if draw.note(some % 8 == 0):  # misaligned, after a number that would spoil any sum
         x = operands[0]
-        operands[0] = x.new_empty(x.numel() + 1)[1:].view(x.shape).copy_(x)
+        before = math.nan if is_inexact(x.dtype) else 1 << 20
+        operands[0] = x.new_full([x.numel() + 1], before)[1:].view(x.shape).copy_(x)
     return (
         P.matmul,
         lambda x, y, sign=0: x @ y,

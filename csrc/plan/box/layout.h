@@ -27,16 +27,17 @@ int widest_access(const BoxProblem& problem, const Box& box, int tensor, int axe
 using WarpPlaces = std::array<int, 32>;
 int bank_cycles(const WarpPlaces& places, int element_bytes, int width);
 
-// Gives a tensor the padding with the fewest cycles(), and returns those.
+// Gives a tensor the padding with the fewest cycles() for accesses of a width, and returns those.
 template <class Cycles>
-int pad_against_conflicts(const BoxProblem& problem, Box& box, int tensor, Cycles cycles) {
+int pad_against_conflicts(const BoxProblem& problem, Box& box, int tensor, int width,
+                          Cycles cycles) {
   constexpr Padding kPaddings[] = {{128, 16}, {64, 16}, {128, 32},   {32, 16},
                                    {128, 64}, {16, 32}, {2, 16, 96}, {2, 32, 96}};
   int fewest = cycles();
   BoxLayout best = box.of[tensor];
-  const int dense = best.size;
+  const int dense = best.size, without_conflicts = ceil_div(width * problem.bytes(), 4);
   for (const Padding padding : kPaddings) {
-    if (fewest == 1 || has(box.summed, tensor)) break;
+    if (fewest <= without_conflicts || has(box.summed, tensor)) break;
     // The ends of a result's runs would be stored an element at a time.
     if (padding.round < kPieceBytes && !has(box.fetched, tensor)) break;
     lay_out_runs(problem, box, tensor, padding);

@@ -219,7 +219,7 @@ double complete(const BoxProblem& problem, Tiling& tiling) {
     (given.on_tensor_cores ? trial.spreads_terms : trial.batch_is_inner) = choice;
     int conflicts[3];
     for (const int t : {kX, kY, kOut})
-      conflicts[t] = pad_against_conflicts(problem, trial.box, t,
+      conflicts[t] = pad_against_conflicts(problem, trial.box, t, trial.width[t],
                                            [&] { return access_cycles(problem, trial, t); });
     const double cycles = estimate(problem, trial.box, work_of(problem, trial, conflicts));
     if (cycles < fewest) fewest = cycles, tiling = trial;

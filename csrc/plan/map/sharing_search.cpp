@@ -92,7 +92,7 @@ double at_best(const BoxProblem& problem, Sharing sharing) {
 // Chooses the padding, and returns the estimate.
 double complete(const BoxProblem& problem, Sharing& sharing) {
   const BoxWork work = work_of(problem, sharing, [&](int t) {
-    return pad_against_conflicts(problem, sharing.box, t,
+    return pad_against_conflicts(problem, sharing.box, t, /*width=*/1,
                                  [&] { return access_cycles(problem, sharing, t); });
   });
   return estimate(problem, sharing.box, work);
