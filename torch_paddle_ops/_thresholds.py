@@ -42,9 +42,7 @@ def _limits_of_this_cpu(isa: str) -> dict[str, int]:
     # On Skylake's servers, writing past the cache took 10% to 20% longer than writing through it.
     if "GenuineIntel cpu family : 6 model : 85 " in words:
         changes["uncached_bytes"] = NEVER
-    if isa == "avx2":
-        changes["direct_depth"] = 14  # it has 16 registers
-    elif torch.backends.mkldnn.is_available() and cpu_has_avx512_bfloat16():
+    if isa == "avx512" and torch.backends.mkldnn.is_available() and cpu_has_avx512_bfloat16():
         # Only ATen uses the bfloat16 instructions. It was 1.5 times as fast at 27 x 50 x 11.
         changes |= {"blas_side_bfloat16": 10, "repack_side_bfloat16": 40}
     return changes

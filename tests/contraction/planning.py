@@ -23,7 +23,6 @@ PLAIN_CPU = {
     "blas_side": 256,
     "blas_side_bfloat16": NEVER,
     "repack_side_bfloat16": 1024,
-    "direct_depth": 16,
 }
 
 

@@ -63,12 +63,12 @@ point clouds: direct float32 batch=8 M=3 N=20000 K=3
 chains: direct float32 batch=10x500 M=4 N=4 K=4
 chains: small_weights float32 batch=10 M=4 N=4 K=500x4
 chains: direct float32 batch=10x500 M=4 N=4 K=4
-capsules: direct float32 batch=10x16x50 M=1 N=16 K=8
+capsules: packed float32 batch=50 M=16 N=10x16 K=8
 capsules: packed float32 batch=50 M=16 N=8 K=10x16
 capsules: packed float32 batch=50 M=8 N=10x16 K=16
 mixture: packed float32 batch=4 M=4000 N=32 K=32
 mixture: packed float32 batch=4 M=4000 N=32 K=32
-mixture: packed float32 batch=4 M=32 N=32 K=4000 split_k=3
+mixture: packed float32 batch=4 M=32 N=32 K=4000 split_k=7
 graph: packed float32 batch=1 M=100 N=64x12 K=100
 graph: packed float32 batch=1 M=100 N=100 K=64x12
 graph: packed float32 batch=1 M=100 N=64x12 K=100
@@ -76,11 +76,11 @@ experts: packed float32 batch=40 M=1000 N=64 K=64
 experts: packed float32 batch=40 M=1000 N=64 K=64
 experts: packed float32 batch=40 M=64 N=64 K=1000
 frames: direct float32 batch=4x200 M=3 N=200 K=3
-frames: small_weights float32 batch=4x200 M=3 N=3 K=200
-frames: tiny float32 batch=4x200 M=3 N=1 K=200x3 split_k=2
+frames: packed float32 batch=4 M=200x3 N=3 K=200
+frames: packed float32 batch=4 M=3 N=200 K=200x3
 vector: combined_rows float32 batch=1000 M=1 N=1 K=1000 split_k=3
 vector: dots float32 batch=1000 M=1 N=1 K=1000
-vector: packed float32 batch=1 M=1000 N=1000 K=1
+vector: scaled_rows float32 batch=1000x1000 M=1 N=1 K=1
 dense: blas float32 batch=1 M=300 N=300 K=300
 dense: blas float32 batch=1 M=300 N=300 K=300
 dense: blas float32 batch=1 M=300 N=300 K=300""",

@@ -22,22 +22,18 @@ SPLIT = {"stream_part": 256, "reduce_part": 256, "packed_part": 256, "boxes_side
 CASES = {
     "tiny_side": (11, product(12, 12, 12, (20,)), int32, {}),
     "tiny_bytes": (575, product(12, 12, 12, (20,)), int32, {}),
-    "register_side": (8, product(9, 4, 500), int32, {}),
-    "streamed_depth": (3, product(40, 4, 40), int32, {}),
-    "streamed_narrow_depth": (8, product(500, 9, 6), int32, {}),
-    "thin_side": (4, product(5, 20, 500, (2,)), int32, {}),
+    "register_side": (8, product(9, 4, 500), complex64, {}),
+    "streamed_depth": (3, product(40, 4, 40), complex64, {}),
+    "streamed_narrow_depth": (8, product(500, 9, 6), complex64, {}),
+    "thin_side": (4, Sample((5, 20), (90, 20, 6)), complex64, {}),
     "ordered_sum": (99, product(1, 100, 200), int32, {"stream_part": 8}),
-    "long_sum": (32, product(3, 32, 3, (2,)), int32, {}),
-    "long_strided_sum": (64, product(3, 64, 3, (20,)), int32, {}),
+    "long_sum": (32, product(3, 32, 3, (2,)), complex64, {}),
+    "long_strided_sum": (64, product(3, 64, 3, (20,)), complex64, {}),
     "shortest_dot": (9, product(1, 9, 1, (40,)), float32, {}),
-    "direct_depth": (15, product(9, 16, 9, (20,)), float32, {}),
-    "direct_cheap_depth": (8, product(3, 9, 3, (20,)), float32, {}),
-    "direct_full_side": (8, product(9, 12, 9, (20,)), float32, {}),
-    "few_rows": (2, product(3, 20, 12, (3,)), float32, {}),
-    "few_rows_depth": (20, product(3, 20, 12, (3,)), float32, {}),
-    "few_rows_columns": (12, product(3, 20, 12, (3,)), float32, {}),
-    "shortest_panel": (64, Sample((64,), (3, 64, 64)), float32, {}),
-    "packed_row": (200, Sample((40, 12), (3, 12, 200)), float32, {}),
+    "direct_depth": (7, product(9, 8, 9, (20,)), float32, {}),
+    "direct_run": (24, Sample((5, 4, 6, 3), (4, 3, 5)), float32, {}),
+    "streamed_row": (100, product(1, 40, 100), float32, {}),
+    "shortest_panel": (64, Sample((64,), (3, 64, 64)), float32, {"streamed_row": 0}),
     "scaled_rows_size": (4096, product(1, 1, 16, (256,)), float32, {}),
     "boxes_side": (20, product(20, 20, 20, (30,)), float32, SPECIALISED),
     "boxes_side_16_bits": (20, product(20, 20, 20, (30,)), float16, SPECIALISED),
@@ -72,7 +68,7 @@ CASES = {
     "repack_side_float16": (100, product(70, 30, 100, **SPACED), float16, SMALL_BLAS),
     "repack_side_bfloat16": (100, product(70, 30, 100, **SPACED), bfloat16, SMALL_BLAS),
     "stream_tasks": (3, product(1, 512, 1024, (3,)), float32, SPLIT),
-    "stream_part": (256, product(1, 512, 40, (2,)), float32, {}),
+    "stream_part": (256, product(1, 512, 140, (2,)), float32, {}),
     "reduce_tasks": (5, product(3, 512, 3, (5,)), float32, SPLIT),
     "reduce_part": (256, product(3, 512, 3), float32, {}),
     "packed_tasks": (7, product(20, 512, 20, (4,)), float32, SPLIT),
@@ -131,7 +127,7 @@ EXTREMES = {
 
 
 def check_all_samples(device, changes):
-    with plain_limits(device, direct_depth=0, few_rows=0, **changes):
+    with plain_limits(device, direct_depth=0, **changes):
         for sample, dtype in itertools.product(SAMPLES, (float32, complex128)):
             sample.check(*sample.operands(dtype, device))
 

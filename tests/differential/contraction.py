@@ -35,7 +35,7 @@ LIMITS = [
     {"cached_bytes": 0, "uncached_bytes": 0},
     *[WITHOUT_BOXES] * 4,
     {"largest_short_index": 0},
-    {"direct_depth": 0, "streamed_depth": 0, "few_rows": 0},
+    {"direct_depth": 0, "streamed_depth": 0},
     *[{"busy_threads": 1, "blas_side": NEVER}] * 4,
     *[{**WIDENED, "widened_blocks": blocks} for blocks in (1, 2, 8)] * 2,
 ]

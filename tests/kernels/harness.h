@@ -123,6 +123,5 @@ void expect(const std::string& what, const Guarded<T>& actual, const std::vector
 void test_contractions(DType dtype);
 void test_factorizations(DType dtype);
 void test_maps(DType dtype);
-void test_prefetching();
 
 }  // namespace paddle_ops::tests

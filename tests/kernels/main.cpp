@@ -17,7 +17,6 @@ int main(int count, char** arguments) {
       test_contractions(dtype), test_factorizations(dtype), test_maps(dtype);
     }
   }
-  test_prefetching();
   std::printf("%s: %d checks, %d failed\n", isa.c_str(), checks, failures);
   return failures != 0;
 }

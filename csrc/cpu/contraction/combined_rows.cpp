@@ -13,6 +13,7 @@ using namespace contraction;
 
 constexpr int kRowsAtOnce = 8;
 constexpr int64_t kSumBytes = 16 << 10;  // the running sums stay in L1
+constexpr int64_t kShortestPiece = 512;
 
 // finish(i, lanes used, (first ? 0 : sums[i / kLanes]) + sum over r of weights[r] * rows[r][i...]).
 template <int Rows, class T, class Finish>
@@ -38,8 +39,13 @@ template <class T>
 void combine_rows(const Job& job, void* partials, const Runtime& runtime) {
   const Plan& plan = job.plan;
   const Axis row = plan.batch.innermost();
-  const int64_t piece =
-      round_up(ceil_div(row.size, ceil_div(row.size, kSumBytes / sizeof(Acc<T>))), kLanes<T>);
+  // A row is cut until its sums fit, and further if there are then too few tasks.
+  const int64_t tasks_each = plan.parts * plan.batch.count() / row.size;
+  int64_t count = ceil_div(row.size, kSumBytes / sizeof(Acc<T>));
+  while (!keeps_threads_busy(count * tasks_each, runtime.threads()) &&
+         row.size > count * kShortestPiece)
+    ++count;
+  const int64_t piece = round_up(ceil_div(row.size, count), kLanes<T>);
   Axes pieces = plan.batch;
   pieces[plan.lane] = row.in_steps_of(piece);
   const int64_t per_part = pieces.count(), terms = plan.k.count();

@@ -39,7 +39,8 @@ struct Block {
   int64_t count, rows, columns;
   Offsets matrix, row, column, term;  // the steps along each
   const T* y_end;
-  bool y_streams;  // from memory, rather than from a cache
+  bool y_streams;    // from memory, rather than from a cache
+  Lookahead* ahead;  // of x and of y, with a step for each matrix; or null
 };
 
 // A vector reads past the columns that are wanted, unless that would pass the end of y.
@@ -64,45 +65,6 @@ PADDLE_OPS_INLINE void load_rows(V (&rows)[K], const T* y, const Block<T>& block
   }
 }
 
-// A lone row's sum is one chain of additions, each waiting for the last. So several matrices take
-// turns, two vectors at a time. This does all the columns, and returns how many matrices it did,
-// which leaves out any whose vectors would pass the end of y.
-template <class V, class T>
-PADDLE_OPS_KERNEL int64_t multiply_lone_rows(const Block<T>& block, int64_t depth) {
-  constexpr int kChains = 4, lanes = kLanesIn<V>;
-  const Offsets matrix = block.matrix, term = block.term;
-  const int64_t count = block.count, row = block.columns, vectors = ceil_div(row, lanes);
-  const int64_t spare = block.y_end - block.y - (depth - 1) * term[kY] - vectors * lanes;
-  // Taking turns hides from the hardware's prefetcher that adjacent matrices are one stream.
-  // So small ones are prefetched here. A large one is a stream of its own, and prefetching all of
-  // it at once would stall.
-  const bool streams =
-      block.y_streams && matrix[kY] == depth * row && matrix[kY] * sizeof(T) <= 8 * kLine;
-  int64_t done = 0;
-  for (; done + kChains <= count && (done + kChains - 1) * matrix[kY] <= spare; done += kChains) {
-    if (streams) prefetch(block.y + done * matrix[kY], kStreamAhead<T>, kChains * matrix[kY]);
-    const auto add_columns = [&](int64_t j, auto width) {
-      const T *x = block.x + done * matrix[kX], *y = block.y + done * matrix[kY] + j;
-      T* const out = block.out + done * row + j;
-      V sums[kChains][width] = {};
-      for (int64_t k = 0; k < depth; ++k, x += term[kX], y += term[kY])
-        unroll<kChains * width>([&](int place) {
-          const int i = place / width, v = place % width;
-          sums[i][v] = multiply_add(x[i * matrix[kX]] - V{},
-                                    load_bytes<V>(y + i * matrix[kY] + v * lanes), sums[i][v]);
-        });
-      unroll<kChains * width>([&](int place) {
-        const int i = place / width, v = place % width;
-        std::memcpy(out + i * row + v * lanes, &sums[i][v], sizeof(V));
-      });
-    };
-    if (vectors % 2) add_columns((vectors - 1) * lanes, std::integral_constant<int, 1>());
-    for (int64_t pair = vectors / 2; pair--;)
-      add_columns(2 * pair * lanes, std::integral_constant<int, 2>());
-  }
-  return done;
-}
-
 // A store may overrun into the next row of the result, which is written afterwards.
 template <class V, int K, class T>
 PADDLE_OPS_KERNEL void multiply_block(const Block<T>& given) {
@@ -111,6 +73,7 @@ PADDLE_OPS_KERNEL void multiply_block(const Block<T>& given) {
   V rows[K] = {};
   for (int64_t matrix = 0; matrix < block.count; ++matrix) {
     const T* x = block.x + matrix * block.matrix[kX];
+    if (block.ahead) block.ahead[kX].step(), block.ahead[kY].step();
     if (matrix == 0 || block.matrix[kY])
       load_rows(rows, block.y + matrix * block.matrix[kY], block);
     const auto add_rows = [&](auto count) {
@@ -137,20 +100,16 @@ PADDLE_OPS_KERNEL void multiply_block(const Block<T>& given) {
 template <class T>
 struct BlockKernel {
   void (*run)(const Block<T>&);
-  int64_t (*run_lone_rows)(const Block<T>&, int64_t depth);
   int64_t lanes;
 
   BlockKernel(int64_t columns, int64_t depth) {
     constexpr int widths = 1 + (isa::kVectorBytes >= 32) + (isa::kVectorBytes >= 64);
     const int64_t bytes = columns * sizeof(T);
-    // Only the widest vector is compiled for the longer sums.
-    with_constant<widths>(depth > kDeepestDirect / 2 ? widths : 1 + (bytes > 16) + (bytes > 32),
-                          [&](auto width) {
-                            using V = typename VectorOf<T, (8 << width) / sizeof(T)>::type;
-                            lanes = kLanesIn<V>, run_lone_rows = multiply_lone_rows<V, T>;
-                            with_constant<kDeepestDirect / (width == widths ? 1 : 2)>(
-                                depth, [&](auto k) { run = multiply_block<V, k, T>; });
-                          });
+    with_constant<widths>(1 + (bytes > 16) + (bytes > 32), [&](auto width) {
+      using V = typename VectorOf<T, (8 << width) / sizeof(T)>::type;
+      lanes = kLanesIn<V>;
+      with_constant<kDeepestDirect>(depth, [&](auto k) { run = multiply_block<V, k, T>; });
+    });
   }
 };
 
@@ -235,9 +194,14 @@ void run_direct(const Job& job, const Runtime& runtime) {
     Block<A> block{};
     const bool rereads_y = !outer.stride[kY] && outer.size >= 4;  // see for_each_piece
     block.y_streams = !rereads_y && !widens && !plan.fits_cache;
-    // The processor itself overlaps a few short chains, and memory is best read in order.
-    const bool takes_turns = term.size > 4 && (rereads_y || column.size > kernel.lanes);
     const int64_t last = (column.size - 1) / kernel.lanes * kernel.lanes;
+    // Rows of several vectors read a block once for each, which the hardware's prefetcher does not
+    // follow. So dense matrices, of `size` elements each, are prefetched here.
+    const auto lookahead = [&](const T* from, int64_t stride, int64_t size, int64_t count) {
+      if (!last || stride != size) return Lookahead();
+      return Lookahead(from, std::max(count * size, kStreamAhead<T>), count * size,
+                       block.count * (last / kernel.lanes + 1));
+    };
     const auto run_block = [&](const Offsets& at, int64_t count) {
       Axis rows{tall ? count : row.size, row.stride}, columns = column, terms = term;
       block.count = tall ? 1 : count, block.matrix = step;
@@ -256,16 +220,12 @@ void run_direct(const Job& job, const Runtime& runtime) {
       }
       block.rows = rows.size, block.row = rows.stride;
       block.column = columns.stride, block.term = terms.stride;
-      A* out = outlet.place();
-      if (takes_turns && block.rows == 1 && block.column[kY] == 1) {
-        block.y = first_column, block.out = out, block.columns = column.size;
-        const int64_t done = kernel.run_lone_rows(block, term.size);
-        block.count -= done, block.x += done * block.matrix[kX];
-        first_column += done * block.matrix[kY], out += done * each;
-      }
+      Lookahead ahead[] = {lookahead(x + at[kX], step[kX], row.size * term.size, count),
+                           lookahead(y + at[kY], step[kY], term.size * column.size, count)};
+      if (last && block.y_streams) block.ahead = ahead;
       // The last columns come first, since their stores overrun the first columns of the next row.
-      for (int64_t j = last; j >= 0 && block.count; j -= kernel.lanes) {
-        block.y = first_column + j * columns.stride[kY], block.out = out + j;
+      for (int64_t j = last; j >= 0; j -= kernel.lanes) {
+        block.y = first_column + j * columns.stride[kY], block.out = outlet.place() + j;
         block.columns = std::min(kernel.lanes, column.size - j);
         kernel.run(block);
       }

@@ -69,11 +69,17 @@ PADDLE_OPS_KERNEL void reduce_short_rows(const Job& job, int64_t begin, int64_t 
   const Offsets step = plan.batch.innermost().stride;
   const int64_t length = plan.k.count();
   const auto alpha = factor_for<T>(plan.alpha);
-  for_each_run(plan.batch, begin, end, lanes, [&](const Offsets& at, int64_t count) {
-    const T* x = static_cast<const T*>(job.x) + at[kX];
-    const T* y = static_cast<const T*>(job.y) + at[kY];
+  Cursor run(plan.batch, begin);
+  const T *x = nullptr, *y = nullptr;
+  for (int64_t left = 0; begin < end; begin += lanes) {
+    const int64_t count = std::min<int64_t>(lanes, end - begin);
     Wide<T> sums[lanes];
-    for (int row = 0; row < lanes; ++row, x += step[kX], y += step[kY]) {
+    for (int row = 0; row < lanes; ++row, --left, x += step[kX], y += step[kY]) {
+      if (!left) {
+        x = static_cast<const T*>(job.x) + run.offset(kX);
+        y = static_cast<const T*>(job.y) + run.offset(kY);
+        run.advance(left = run.run());
+      }
       Wide<T> sum{};
       if (row < count)
         for_each_vector<T>(length, [&](int64_t i, auto used) {
@@ -83,9 +89,9 @@ PADDLE_OPS_KERNEL void reduce_short_rows(const Job& job, int64_t begin, int64_t 
       sums[row] = sum;
     }
     const Wide<T> results = sum_each(sums) * alpha;
-    T* const out = static_cast<T*>(job.out) + at[kOut];
+    T* const out = static_cast<T*>(job.out) + begin;
     count == lanes ? store(out, results) : store(out, results, count);
-  });
+  }
 }
 
 template <class T, class Run>

@@ -1,117 +1,158 @@
-// The packed kernel's innermost loops: a strip of tiles, each of which is summed in registers.
+// The packed kernel's innermost loops: tiles of the result, each of which is summed in registers.
 #pragma once
 
+#include "cpu/contraction/stack.h"
 #include "cpu/simd/planes.h"
 
 namespace paddle_ops::cpu {
 
-// A tile of kTileRows by kTileVectors sums takes three quarters of the registers.
+// A whole tile, of kTileRows by kTileVectors sums, takes three quarters of the registers.
 constexpr int kTileRows = 6;
 template <class T>
 constexpr int kTileVectors = isa::kRegisters / 8 / kParts<T>;
-
-// A tile prefetches a little each time that it has added this many terms.
 template <class T>
-constexpr int kTermsAtOnce = kLine / sizeof(Acc<T>);
+constexpr int kTileColumns = kTileVectors<T> * kLanes<T>;
 
-// The rows of x that a tile reads. Element k of row i is rows[i][k * step]; the imaginary part of
-// a complex one lies `imaginary` further on.
-template <class R>
-struct TileRows {
-  const R* rows[kTileRows];
-  int64_t step, imaginary;
-  int64_t ahead;  // from these rows to the ones to prefetch
+// A tile of another width has as many sums, as far as there are registers for its rows' addresses.
+template <class T>
+constexpr int tile_rows(int vectors) {
+  return std::min(8, kTileRows * kTileVectors<T> / vectors);
+}
+
+// A tile of one vector loads a number for each addition. So where whole tiles have only two, a
+// vector that is left over joins the tile before it.
+template <class T>
+constexpr int kWidestTile = kTileVectors<T> == 2 && !kIsComplex<T> ? 3 : kTileVectors<T>;
+
+template <class T>
+constexpr int64_t last_tile_vectors(int64_t vectors, bool may_join = true) {
+  const int64_t left = (vectors - 1) % kTileVectors<T> + 1;
+  return may_join && vectors > left && left + kTileVectors<T> <= kWidestTile<T> ? kWidestTile<T>
+                                                                                : left;
+}
+
+// sums = x y, or sums += x y, for each matrix. Terms are added in order, and nothing is scaled.
+//
+// x may lie in any way. The columns of y are contiguous within each whole tile, and are read in
+// whole vectors. The columns of the sums are contiguous within each vector. Sums that accumulate
+// must have slack.
+template <class A>
+struct StackProduct {
+  Stack<const A> x, y;
+  Stack<A> sums;
+  const bool* conjugate;  // x, and y
+  bool accumulates;
 };
 
-// The columns of y that a strip of tiles reads. In the tile at column j, vector v of term k starts
-// at first + at[j] + v * vector_step + k * step. A complex vector holds its real parts first.
-template <class A>
-struct TileColumns {
-  const A* first;
-  const int64_t* at;  // null if the tile at column j starts j / lanes vector steps in
-  int64_t vector_step, step;
+namespace micro_kernel_detail {
+
+struct Range {
+  int64_t first, last;
 };
 
+// Conjugates without a branch: `sign` is -0.0 to do so, and 0 not to.
 template <class A>
-PADDLE_OPS_INLINE Wide<A> load_vector(const A* from) {
+PADDLE_OPS_INLINE Wide<A> flip_imaginary(Wide<A> vector, [[maybe_unused]] Real<A> sign) {
   if constexpr (kIsComplex<A>) {
-    return {load(&from->re), load(&from->re + kLanes<A>)};
-  } else {
-    return load(from);
+    using Bits = MaskOf<decltype(vector.im)>;
+    vector.im =
+        bit_cast<decltype(vector.im)>(bit_cast<Bits>(vector.im) ^ bit_cast<Bits>(splat(sign)));
   }
+  return vector;
 }
 
-// The micro-kernel: finish(i, v, the sum over k < depth of x(i, k) * y(k, v)), for each of Rows
-// rows and Vectors vectors. It reads whole vectors at any alignment, so the caller pads y with
-// zeros and repeats a row of x at an edge. It never reads the result, and neither scales nor
-// conjugates. As it goes, it prefetches what lies `ahead` of x's rows, and steps `lookahead`.
-template <class T, int Rows, int Vectors, class Finish>
-PADDLE_OPS_INLINE void multiply_tile(const TileRows<Real<Acc<T>>>& x, const T* columns,
-                                     int64_t vector_step, int64_t column_step, int64_t depth,
-                                     int64_t ahead, ScatteredLookahead& lookahead, Finish finish) {
-  Wide<T> sums[Rows][Vectors] = {};
-  const int64_t step = x.step;
-  int64_t at = 0;
-  const auto add_terms = [&](int64_t count) {
-#pragma GCC unroll 4
-    for (; count > 0; --count, at += step, columns += column_step) {
-      Wide<T> y[Vectors];
-      unroll<Vectors>([&](auto v) { y[v] = load_vector(columns + v * vector_step); });
-      unroll<Rows>([&](auto i) {
-        Wide<T> element;
-        if constexpr (kIsComplex<T>) {
-          element = splat(T{x.rows[i][at], x.rows[i][at + x.imaginary]});
-        } else {
-          element = splat(x.rows[i][at]);
-        }
-        unroll<Vectors>([&](auto v) { sums[i][v] = multiply_add(element, y[v], sums[i][v]); });
-      });
-    }
-  };
-  if (depth < 8) {  // too short to pay for setting up the unrolled loops
-    for (; depth > 0; --depth) add_terms(1);
-  } else {
-    for (; depth > 0 && (ahead || !lookahead.is_done()); depth -= kTermsAtOnce<T>) {
-      unroll<Rows>([&](auto i) { prefetch(x.rows[i], at + ahead, 1); });
-      lookahead.step();
-      if (depth < kTermsAtOnce<T>) break;
-      add_terms(kTermsAtOnce<T>);
-    }
-    add_terms(depth);
-  }
-  unroll<Rows>([&](auto i) { unroll<Vectors>([&](auto v) { finish(i, v, sums[i][v]); }); });
-}
-
-// Where a strip of tiles goes: `columns` contiguous sums from each of `rows`.
-template <class A>
-struct StripSums {
-  A* rows[kTileRows];
-  int64_t columns;
-  int64_t ahead;    // from these rows to the ones to prefetch
-  bool accumulate;  // adds to what the rows hold
-};
-
-template <class A, int Rows>
-PADDLE_OPS_KERNEL void multiply_strip(const TileRows<Real<A>>& x, const TileColumns<A>& y,
-                                      int64_t depth, const StripSums<A>& to,
+// Each strip of Rows rows of x stays in L1, while the columns of y stream past it in tiles.
+template <class A, int Rows, int Vectors>
+PADDLE_OPS_KERNEL void multiply_strip(const StackProduct<A>& product, Range rows, Range columns,
                                       ScatteredLookahead& lookahead) {
-  constexpr int lanes = kLanes<A>;
-  const bool accumulate = to.accumulate;
-  const int64_t columns = to.columns, ahead = to.ahead;
-  for (int64_t first = 0; first < columns; first += kTileVectors<A> * lanes) {
-    const int64_t left = columns - first;
-    const A* const panel = y.first + (y.at ? y.at[first] : first / lanes * y.vector_step);
-    with_constant<kTileVectors<A>>(ceil_div(left, lanes), [&](auto width) {
-      multiply_tile<A, Rows, width>(x, panel, y.vector_step, y.step, depth, first ? 0 : x.ahead,
-                                    lookahead, [&](int i, int v, Wide<A> sum) {
-                                      A* const at = to.rows[i] + first + v * lanes;
-                                      if (v * sizeof sum % kLine == 0) prefetch(at, ahead, lanes);
-                                      if (v == width - 1 && left < width * lanes)
-                                        return store(at, sum, left - v * lanes);
-                                      store(at, accumulate ? load(at) + sum : sum);
-                                    });
+  constexpr int lanes = kLanes<A>, kTermsAtOnce = 16;  // between two steps of the lookahead
+  const Stack<const A>&x = product.x, &y = product.y;
+  const Stack<A>& to = product.sums;
+  const int64_t depth = y.rows.count, *const x_term = x.columns.at, *const y_term = y.rows.at;
+  const bool accumulates = product.accumulates;
+  // A conjugate x is moved on to y and the sums, which have far fewer vectors.
+  const bool conjugates_sums = kIsComplex<A> && product.conjugate[0];
+  const Real<A> sign =
+      kIsComplex<A> && product.conjugate[1] != conjugates_sums ? -Real<A>{} : Real<A>{};
+  lookahead.count(to.matrices.count * ((rows.last - rows.first) / Rows) *
+                  ceil_div(columns.last - columns.first, Vectors * lanes) *
+                  ceil_div(depth, kTermsAtOnce));
+  for (int64_t b = 0; b < to.matrices.count; ++b)
+    for (int64_t row = rows.first; row < rows.last; row += Rows) {
+      const A* x_rows[Rows];
+      unroll<Rows>([&](int i) { x_rows[i] = opaque(x.row(b, row + i)); });
+      for (int64_t column = columns.first; column < columns.last; column += Vectors * lanes) {
+        const A* const y_columns = opaque(y.start + y.matrices.at[b] + y.columns.at[column]);
+        Wide<A> sums[Rows][Vectors] = {};
+        int64_t k = 0;
+        do {
+          const int64_t end = lookahead.step() ? std::min(depth, k + kTermsAtOnce) : depth;
+          do {
+            Wide<A> vectors[Vectors];
+            unroll<Vectors>([&](int v) {
+              vectors[v] = flip_imaginary<A>(load(y_columns + y_term[k] + v * lanes), sign);
+            });
+            unroll<Rows>([&](int i) {
+              const Wide<A> number = splat(x_rows[i][x_term[k]]);
+              unroll<Vectors>(
+                  [&](int v) { sums[i][v] = multiply_add(number, vectors[v], sums[i][v]); });
+            });
+          } while (++k < end);
+        } while (k < depth);
+
+        if constexpr (kIsComplex<A>) {
+          if (conjugates_sums)
+            unroll<Rows * Vectors>([&](int e) {
+              auto& imaginary = sums[e / Vectors][e % Vectors].im;
+              imaginary = 0 - imaginary;  // which keeps a zero positive
+            });
+        }
+        A* const matrix = to.start + to.matrices.at[b];
+        const int64_t* const row_at = to.rows.at + row;
+        const int used = columns.last - column - (Vectors - 1) * lanes;  // of the last vector
+        unroll<Vectors>([&](int v) {
+          A* const first = opaque(matrix + to.columns.at[column + v * lanes]);
+          if (accumulates) {
+            unroll<Rows>(
+                [&](int i) { store(first + row_at[i], load(first + row_at[i]) + sums[i][v]); });
+          } else if (v < Vectors - 1 || used >= lanes || to.has_slack) {
+            unroll<Rows>([&](int i) { store(first + row_at[i], sums[i][v]); });
+          } else {
+            unroll<Rows>([&](int i) { store(first + row_at[i], sums[i][v], used); });
+          }
+        });
+      }
+    }
+}
+
+// The rows are shared evenly among the strips, since a short strip waits for its own additions.
+template <class A, int Vectors>
+void multiply_columns(const StackProduct<A>& product, Range columns,
+                      ScatteredLookahead& lookahead) {
+  constexpr int most = tile_rows<A>(Vectors);
+  const uint32_t rows = product.sums.rows.count, strips = ceil_div(rows, most),
+                 height = rows / strips;
+  const int64_t taller = rows % strips * (height + 1);
+  const auto multiply = [&](int64_t strip_rows, Range range) {
+    with_constant<most>(strip_rows, [&](auto fixed) {
+      multiply_strip<A, fixed, Vectors>(product, range, columns, lookahead);
     });
-  }
+  };
+  if (taller) multiply(height + 1, {0, taller});
+  multiply(height, {taller, rows});
+}
+
+}  // namespace micro_kernel_detail
+
+template <class A>
+void multiply_stacks(const StackProduct<A>& product, ScatteredLookahead& lookahead) {
+  using namespace micro_kernel_detail;
+  const int64_t columns = product.sums.columns.count, vectors = ceil_div(columns, kLanes<A>);
+  const int64_t last = last_tile_vectors<A>(vectors, product.y.columns.run == columns);
+  const int64_t others = last == kTileVectors<A> ? 0 : (vectors - last) * kLanes<A>;
+  if (others) multiply_columns<A, kTileVectors<A>>(product, {0, others}, lookahead);
+  with_constant<kWidestTile<A>>(
+      last, [&](auto fixed) { multiply_columns<A, fixed>(product, {others, columns}, lookahead); });
 }
 
 }  // namespace paddle_ops::cpu

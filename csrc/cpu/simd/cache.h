@@ -67,58 +67,50 @@ class Lookahead {
   int64_t lines_ = 0;
 };
 
-// A Lookahead for separate pieces of memory. Add the pieces, call spread_over(steps), and then
-// step(). Pieces beyond kCapacity are not prefetched.
+// A Lookahead for a list of cache lines, in rounds: clear, add lines, start the round, and step.
+// The lines are spread over as many steps as were counted in the round before.
 class ScatteredLookahead {
  public:
-  void clear() { count_ = taken_ = lines_ = 0, piece_ = {}; }
+  static constexpr int kCapacity = 2048;  // further lines are not prefetched
 
-  // Adds `pieces` pieces of `count` elements. Piece i starts at at + ahead + offsets[i].
-  template <class T>
-  PADDLE_OPS_INLINE void add_each(const T* at, int64_t ahead, int64_t count, const int64_t* offsets,
-                                  int64_t pieces) {
-    Piece* const to = pieces_ + count_;
-    uintptr_t bytes = 0;
-    pieces = std::min<int64_t>(pieces, kCapacity - count_);
-    for (int64_t i = 0; i < pieces; ++i) {
-      const uintptr_t first = reinterpret_cast<uintptr_t>(at) + (ahead + offsets[i]) * sizeof(T);
-      const Piece piece{first & -kLine, (first + count * sizeof(T) + kLine - 1) & -kLine};
-      to[i] = piece, bytes += piece.end - piece.next;
-    }
-    count_ += pieces, lines_ += bytes / kLine;
+  ScatteredLookahead() { clear(); }
+
+  void clear() { next_ = end_ = lines_; }
+
+  // Adds the lines that lie these bytes after `start`. They need not exist.
+  PADDLE_OPS_KERNEL void add(const void* start, const uint32_t* bytes, int64_t count) {
+    uintptr_t* __restrict const to = end_;
+    const auto first = reinterpret_cast<uintptr_t>(start);
+    count = std::min<int64_t>(count, lines_ + kCapacity - to);
+    for (int64_t i = 0; i < count; ++i) to[i] = first + bytes[i];
+    to[count] = first, end_ += count;  // a step takes the lines in pairs
   }
 
-  template <class T>
-  PADDLE_OPS_INLINE void add(const T* at, int64_t ahead, int64_t count) {
-    const int64_t only = 0;
-    add_each(at, ahead, count, &only, 1);
+  void start_round() {
+    in_step_ = steps_ ? 2 * ((end_ - next_ + 2 * steps_ - 1) / (2 * steps_)) : 2;
+    steps_ = 0;
   }
 
-  bool is_done() const { return taken_ == count_ && piece_.next == piece_.end; }
-  void spread_over(uint32_t steps) { lines_ = (lines_ + steps - 1) / steps; }
+  // A caller counts the steps that it would take if there were always lines left.
+  void count(int64_t steps) { steps_ += steps; }
 
-  PADDLE_OPS_INLINE void step() {
-    Piece piece = piece_;
-    for (uintptr_t left = lines_ * kLine; left;) {
-      if (piece.next == piece.end) {
-        if (taken_ == count_) break;
-        piece = pieces_[taken_++];
-      }
-      const uintptr_t bytes = std::min(left, piece.end - piece.next);
-      prefetch(reinterpret_cast<const char*>(piece.next), 0, bytes);
-      piece.next += bytes, left -= bytes;
-    }
-    piece_ = piece;
+  // False if no line was left.
+  PADDLE_OPS_INLINE bool step() {
+    const uintptr_t* line = next_;
+    if (line == end_) return false;
+    const uintptr_t* const last = next_ = line + std::min<int64_t>(in_step_, end_ - line);
+    do {
+      __builtin_prefetch(reinterpret_cast<const void*>(line[0]));
+      __builtin_prefetch(reinterpret_cast<const void*>(line[1]));
+    } while ((line += 2) < last);
+    return true;
   }
 
  private:
-  static constexpr int kCapacity = 1024;
-  struct Piece {
-    uintptr_t next, end;
-  };
-  Piece piece_{}, pieces_[kCapacity];
-  uint32_t count_ = 0, taken_ = 0;
-  uint32_t lines_ = 0;  // the total, until spread_over makes it the number for each step
+  const uintptr_t* next_;
+  uintptr_t* end_;
+  int64_t steps_ = 0, in_step_ = 0;
+  uintptr_t lines_[kCapacity + 1];
 };
 
 }  // namespace paddle_ops::cpu

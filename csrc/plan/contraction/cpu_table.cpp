@@ -15,6 +15,42 @@ bool is_real_float_of_any_size(DType dtype) {
 
 bool is_prepacked(const Product& p) { return p.k >= p.t.shortest_panel && holds_panels(p.plan); }
 
+// Two sides make tiles, and so does one if the matrix runs along it or its sum has several axes.
+// But long rows that are only scaled or added up are better streamed whole.
+bool makes_tiles(const Product& p) {
+  // Small matrices of these dtypes are better converted one to a lane.
+  if (is_16_bit_float(p.plan.dtype) || p.plan.dtype >= DType::complex64) {
+    const bool has_long_rows = p.narrow > 1 && p.longest_inner_side() > p.t.register_side;
+    return !is_shallow(p) && (has_long_rows || reuses_operands(p));
+  }
+  if (p.narrow > 1)
+    return p.k > 1 || p.narrow <= p.t.register_side || p.matrix.columns.size < p.t.streamed_row;
+  const int larger = larger_operand(p.plan);
+  const Axis row = p.plan.side(larger).innermost();
+  if (row.stride[larger] == 1) return p.k > 1 && row.size < p.t.streamed_row;
+  return p.wide > 1 && p.plan.k.rank() > 1;
+}
+
+// The rows of the result that the direct kernel goes through in one loop.
+int64_t rows_in_a_run(const Product& p) {
+  const int64_t rows = p.matrix.rows.size, each = rows * p.matrix.columns.size;
+  for (const Axes* axes : {&p.plan.batch, &p.plan.m, &p.plan.n})
+    for (const Axis& axis : *axes)
+      if (axis.stride[kOut] == each) return rows * axis.size;
+  return rows;
+}
+
+// The direct kernel makes one row at a time, while the packed one gathers rows from several
+// matrices.
+bool wastes_direct_rows(const Product& p) {
+  const auto& [rows, columns, across] = p.matrix;
+  const int64_t run = rows_in_a_run(p);
+  const bool has_short_loops = run < p.t.direct_run && run * columns.size < p.outputs;
+  const bool reloads_matrices = rows.size == 1 && p.narrow > 1;
+  const bool wastes_lanes = p.plan.m.rank() > 1 && p.plan.n.rank() > 1 && p.k > 2 * columns.size;
+  return has_short_loops || reloads_matrices || wastes_lanes;
+}
+
 bool suits_direct(const Product& p) {
   const auto& [rows, columns, across] = p.matrix;
   if (columns.size == 1 || columns.size > kWidestDirect || p.plan.k.rank() > 1 ||
@@ -22,29 +58,13 @@ bool suits_direct(const Product& p) {
       !is_real_float_of_any_size(p.plan.dtype))
     return false;
   if (rows.size == 1 && p.k == 1) return false;  // scaled rows have kernels of their own
-  const bool is_deep = p.k > p.t.direct_cheap_depth;
-  const int64_t full = p.t.direct_full_side;
+  if (makes_tiles(p) && wastes_direct_rows(p)) return false;
   // 16-bit operands are widened first, which must serve several results.
   if (is_16_bit_float(p.plan.dtype))
-    return rows.size > 1 && rows.size * columns.size >= 2 * kFullLanes &&
-           (!is_deep || columns.size > full);
-  if (is_deep && (rows.size <= full || columns.size < full)) return false;
-  // The packed kernel loads each number of x once for several vectors of a wide row.
-  if (is_deep && columns.size >= 4 * kFullLanes) return false;
+    return rows.size > 1 && rows.size * columns.size >= 2 * kFullLanes;
   // A matrix that is strided both ways is gathered, which many rows must pay for.
   return columns.stride[across] == 1 || p.plan.k.innermost().stride[across] == 1 ||
          rows.size >= kFullLanes;
-}
-
-// The packed kernel reads such matrices where they lie. One row times long rows streams better.
-bool is_few_rows_times_matrices(const Product& p) {
-  const auto& [rows, columns, across] = p.matrix;
-  if (p.k < p.t.few_rows_depth || p.plan.k.rank() != 1) return false;
-  if (rows.size == 1 && is_16_bit_float(p.plan.dtype)) return false;  // widened for a single use
-  return rows.size == (across == kY ? p.m : p.n) && rows.size <= p.t.few_rows &&
-         columns.size >= p.t.few_rows_columns &&
-         columns.size < (rows.size > 1 ? kWidestDirect : 2 * kFullLanes) &&
-         columns.stride[across] == 1 && p.plan.k[0].stride[across] < 2 * columns.size;
 }
 
 bool map_can_run(const Plan& plan) {
@@ -52,16 +72,11 @@ bool map_can_run(const Plan& plan) {
   return plan.alpha == 1 && is_real_float_of_any_size(plan.dtype) && rank <= Axes::kCapacity;
 }
 
-// Rows too long for the registers and too short to stream, each scaled by a number, and perhaps
-// added up. The map's order of addition depends on the batch, so it gets no ordered sum.
+// Rows too long for the registers and too short to stream, each scaled by a number.
 bool scales_middling_rows(const Product& p) {
   const int64_t row = p.matrix.columns.size;
-  if (p.outputs < p.t.scaled_rows_size || row <= p.t.register_side || row >= 2 * kFullLanes ||
-      !map_can_run(p.plan))
-    return false;
-  const int larger = larger_operand(p.plan);
-  return p.k == 1 || (p.k > p.t.ordered_sum && p.narrow == 1 &&
-                      p.plan.side(larger).innermost().stride[larger] == 1);
+  return p.k == 1 && p.outputs >= p.t.scaled_rows_size && row > p.t.register_side &&
+         row < 2 * kFullLanes && map_can_run(p.plan);
 }
 
 // Element by element, and perhaps with a sum. The other kernels are faster than the map where they
@@ -77,38 +92,42 @@ bool multiplies_elements(const Product& p) {
     return std::max(axis.stride[kX], axis.stride[kY]) == 1;
   };
   const auto is_long_row = [&](const Axis& axis) {
-    return axis.stride[kOut] == 1 && axis.size >= kFullLanes && is_run(axis);
+    return axis.stride[kOut] == 1 && axis.size >= kFullLanes &&
+           axis.stride[kX] + axis.stride[kY] == 1;
   };
-  return !is_run(plan.k.innermost()) && !is_long_row(row) && !is_long_row(plan.m.innermost()) &&
+  return !is_run(plan.k.innermost()) && !is_long_row(plan.m.innermost()) &&
          !is_long_row(plan.n.innermost());
 }
 
-// Real rows that are contiguous in both operands, with enough results in a run to fill vectors.
+// Real rows that are contiguous in both operands, with enough results to fill vectors.
 bool is_batch_of_short_dots(const Product& p) {
   const Plan& plan = p.plan;
-  const auto is_long_run = [](const Axes& axes) {
-    return axes.innermost().stride[kOut] == 1 && axes.innermost().size >= kFullLanes;
-  };
   return p.k >= p.t.shortest_dot && p.k < p.t.long_sum && p.narrow == 1 &&
          plan.dtype < DType::complex64 && plan.k.rank() == 1 && plan.k[0].stride[kX] == 1 &&
-         plan.k[0].stride[kY] == 1 &&
-         (is_long_run(plan.batch) || is_long_run(plan.m) || is_long_run(plan.n));
+         plan.k[0].stride[kY] == 1 && p.outputs >= kFullLanes;
 }
 
-// Its writes are best made in order, a matrix of the result at a time.
-bool is_bound_by_writes(const Product& p) {
-  return p.k <= kFullLanes && p.matrix.rows.size > 1 && p.matrix.columns.size >= p.t.packed_row &&
-         reuses_operands(p);
+// A sum of outer products of short vectors, or of products of small square matrices. A row of one
+// operand must be contiguous, and fit a vector.
+bool sums_small_weights(const Plan& plan, const Hardware& cpu) {
+  if (!is_real_float(plan.dtype) || !plan.k.rank()) return false;
+  const int y = plan.n.innermost().stride[kY] == 1 ? kY : kX, x = 1 - y;
+  const Axis m = plan.side(x).innermost(), n = plan.side(y).innermost(), k = plan.k.innermost();
+  const int lanes =
+      std::min(kLargestSmallWeight, std::max(16, cpu.vector_bytes) / info(plan.dtype).bytes);
+  if (m.size > kLargestSmallWeight || !plan.k[0].stride[y]) return false;
+  if (plan.k.rank() == 1) return n.size <= lanes && n.stride[y] == 1;
+  return plan.k.rank() == 2 && m.size > 1 && n.size == m.size && k.size <= lanes &&
+         k.stride[kX] == 1 && k.stride[kY] == 1 && plan.k[0].stride[x];
 }
 
-// All the results of a sum fit the registers, or there is only one row of them.
-bool has_few_results(const Product& p) {
-  return p.longest_inner_side() <= p.t.register_side || p.narrow == 1;
-}
-
-bool as_packed_matrices(Plan& plan, const Product& p) {
-  keep_result_matrix(plan, p.matrix);
-  return as_packed(plan, p);
+// A long sum that the small_weights kernel can take, and read from end to end.
+bool is_long_sum_for_small_weights(const Product& p) {
+  const Plan& plan = p.plan;
+  const int larger = larger_operand(plan);
+  return p.k >= p.t.long_sum && p.wide > 1 && p.wide <= kLargestSmallWeight && plan.m.rank() < 2 &&
+         plan.n.rank() < 2 && finest_stride(plan.batch, larger) > plan.k.reach(larger) &&
+         sums_small_weights(plan, p.t.hardware);
 }
 
 // ---- Substitutes for the tiny kernel
@@ -128,12 +147,6 @@ bool has_short_rows(const Plan& plan, const Hardware& cpu) {
   return row.size <= kLongestShortRow && row.stride == along && plan.batch[0].stride == across;
 }
 
-// Neighbouring results have neighbouring terms in both operands.
-bool multiplies_columns(const Plan& plan, const Hardware&) {
-  const Axis& lane = plan.batch[plan.lane];
-  return lane.size > 1 && lane.stride[kX] == 1 && lane.stride[kY] == 1 && lane.stride[kOut] == 1;
-}
-
 // Each row of the result is a weighted sum of contiguous rows. The kernel wants those in y, and
 // exchanging complex operands would change how a small product rounds.
 bool combines_rows(const Plan& plan, const Hardware&) {
@@ -149,20 +162,6 @@ bool scales_rows(const Plan& plan, const Hardware& cpu) {
 }
 
 // ---- Substitutes for the reduce kernel
-
-// A sum of outer products of short vectors, or of products of small square matrices. A row of one
-// operand must be contiguous, and fit a vector.
-bool sums_small_weights(const Plan& plan, const Hardware& cpu) {
-  if (!is_real_float(plan.dtype) || !plan.k.rank()) return false;
-  const int y = plan.n.innermost().stride[kY] == 1 ? kY : kX, x = 1 - y;
-  const Axis m = plan.side(x).innermost(), n = plan.side(y).innermost(), k = plan.k.innermost();
-  const int lanes =
-      std::min(kLargestSmallWeight, std::max(16, cpu.vector_bytes) / info(plan.dtype).bytes);
-  if (m.size > kLargestSmallWeight || !plan.k[0].stride[y]) return false;
-  if (plan.k.rank() == 1) return n.size <= lanes && n.stride[y] == 1;
-  return plan.k.rank() == 2 && m.size > 1 && n.size == m.size && k.size <= lanes &&
-         k.stride[kX] == 1 && k.stride[kY] == 1 && plan.k[0].stride[x];
-}
 
 // Each sum has one result. Along it, each operand is contiguous or stands still.
 bool has_contiguous_dots(const Plan& plan, const Hardware&) {
@@ -202,25 +201,21 @@ bool has_short_strided_vector(const Plan& plan, const Hardware& cpu) {
 constexpr std::initializer_list<Row> kCpuRows = {
     {"prepacked", is_prepacked, as_posed<Kernel::packed>},
     {"direct", suits_direct, as_matrices<Kernel::direct>},
-    {"few rows", is_few_rows_times_matrices, as_packed_matrices},
     {"middling rows", scales_middling_rows, as_posed<Kernel::map>},
     {"elementwise", multiplies_elements, as_posed<Kernel::map>},
     {"short dots", is_batch_of_short_dots, as_dot_products},
     {"tiny", is_tiny, as_tiny_matrices},
-    {"shallow", is_shallow, as_stream},
-    {"sums over points", sums_over_points, as_shared_sums},
     {"blas", suits_blas, as_blas_calls},
-    {"bound by writes", is_bound_by_writes, as_packed_matrices},
-    {"reused operands", reuses_operands, as_packed},
+    {"small weights", is_long_sum_for_small_weights, as_shared_sums},
+    {"tiles", makes_tiles, as_packed},
+    {"shallow", is_shallow, as_stream},
     {"short or strided sums", has_short_or_strided_sums, as_stream},
-    {"few results", has_few_results, as_dots_or_shared_sums},
-    {"anything else", is_anything, as_packed},
+    {"anything else", is_anything, as_dots_or_shared_sums},
 };
 
 // A kernel, the one that it replaces, and when.
 constexpr std::initializer_list<Substitute> kCpuSubstitutes = {
     {Kernel::short_rows, Kernel::tiny, has_short_rows},
-    {Kernel::columns, Kernel::tiny, multiplies_columns},
     {Kernel::scaled_rows, Kernel::tiny, scales_rows},
     {Kernel::combined_rows, Kernel::tiny, combines_rows},
     {Kernel::small_weights, Kernel::reduce, sums_small_weights},

@@ -68,7 +68,6 @@ enum class Kernel {
   // of batch[lane], and each computes whole sums.
   tiny,
   short_rows,     // CPU
-  columns,        // CPU
   scaled_rows,    // CPU
   combined_rows,  // CPU
 
@@ -87,7 +86,7 @@ enum class Kernel {
 const char* name_of(Kernel kernel);
 
 // The sizes that some kernels are compiled for, whatever the thresholds say.
-constexpr int kDeepestDirect = 16, kWidestDirect = 128;
+constexpr int kDeepestDirect = 8, kWidestDirect = 128;
 constexpr int kLongestShortRow = 4, kLargestSmallWeight = 4;
 
 struct Tiling;

@@ -44,21 +44,13 @@ struct Thresholds : NamedThresholds {
   // ---- Other kernels of the CPU
 
   // The direct kernel takes a K of up to this, which is how many rows of y stay in registers.
-  PADDLE_OPS_THRESHOLD(direct_depth, 16, kUnused);
-  // Beyond this K it is bound by arithmetic, and no longer by memory.
-  PADDLE_OPS_THRESHOLD(direct_cheap_depth, 8, kUnused);
-  // It then needs sides of about this length, to fill its vectors and to reuse them.
-  PADDLE_OPS_THRESHOLD(direct_full_side, 8, kUnused);
-  // Up to this many rows times compact matrices go to the packed kernel, a matrix at a time. 96
-  // products of 2 x 29 and 29 x 15 took 12 us, against 58 in the tiny kernel.
-  PADDLE_OPS_THRESHOLD(few_rows, 16, kUnused);
-  // Those matrices must have at least this many rows, and this many columns.
-  PADDLE_OPS_THRESHOLD(few_rows_depth, 13, kUnused);
-  PADDLE_OPS_THRESHOLD(few_rows_columns, 9, kUnused);
+  PADDLE_OPS_THRESHOLD(direct_depth, 8, kUnused);
+  // It needs this many rows of the result in each loop. Any value from 16 to 32 did as well.
+  PADDLE_OPS_THRESHOLD(direct_run, 24, kUnused);
+  // Rows of this length stream through whole, in a vector times a matrix or in an outer product.
+  PADDLE_OPS_THRESHOLD(streamed_row, 100, kUnused);
   // From this K, the packed kernel reads the panels of a prepacked operand in place.
   PADDLE_OPS_THRESHOLD(shortest_panel, 64, kUnused);
-  // With a short sum, the packed kernel does not join rows of the result that are this long.
-  PADDLE_OPS_THRESHOLD(packed_row, 24, kUnused);
   // From this many products, scaled rows go to the broadcast map. That halved the time of vecdot's
   // backward with rows of 12. On a GPU, the tiny kernel is as fast.
   PADDLE_OPS_THRESHOLD(scaled_rows_size, 4096, kUnused);
@@ -129,8 +121,8 @@ struct Thresholds : NamedThresholds {
   PADDLE_OPS_THRESHOLD(stream_part, 256, 32);
   PADDLE_OPS_THRESHOLD(reduce_tasks, 64, 8192);
   PADDLE_OPS_THRESHOLD(reduce_part, 8192, 512);
-  PADDLE_OPS_THRESHOLD(packed_tasks, 32, 2048);
-  PADDLE_OPS_THRESHOLD(packed_part, 1024, 128);
+  PADDLE_OPS_THRESHOLD(packed_tasks, 128, 2048);
+  PADDLE_OPS_THRESHOLD(packed_part, 512, 128);
   // A square of the result with this side counts as one task of the packed kernel.
   PADDLE_OPS_THRESHOLD(packed_tile, 96, 64);
 

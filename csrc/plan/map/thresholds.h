@@ -13,12 +13,12 @@ struct Thresholds : NamedThresholds {
   const Hardware& hardware;
 
   // A task takes as many steps as still leave this many tasks.
-  PADDLE_OPS_THRESHOLD(tasks, 64, 4096);
+  PADDLE_OPS_THRESHOLD(tasks, 128, 4096);
   // Without a sum, it takes no more than move this many bytes for each element of its tile. On the
   // GPU, halving or doubling either of these two moved no case by over 16%, and gained nothing.
   PADDLE_OPS_THRESHOLD(place_bytes, 512, 96);
   // With a sum, its steps lie between these. Fewer need much scratch memory; more lose accuracy.
-  PADDLE_OPS_THRESHOLD(fewest_terms, 32, 32);
+  PADDLE_OPS_THRESHOLD(fewest_terms, 16, 32);
   PADDLE_OPS_THRESHOLD(most_terms, 128, 128);
   // 1 if neighbouring tasks take neighbouring steps; 0 if each takes a run of steps.
   PADDLE_OPS_THRESHOLD(interleaves, 0, 1);
