@@ -117,7 +117,9 @@ def _sweep(args: argparse.Namespace) -> list[Run]:
         with _thresholds.limits(args.device, **dict(args.limit)):
             for _ in _time_into(runs[-1], args):
                 if args.json:
-                    args.json.write_text(json.dumps(runs) + "\n")
+                    partial_file = args.json.with_suffix(".partial")
+                    partial_file.write_text(json.dumps(runs) + "\n")
+                    partial_file.replace(args.json)
         _print(runs[-1], args)
     return runs
 

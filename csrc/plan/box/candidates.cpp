@@ -15,12 +15,14 @@ std::vector<int> extents_along(const BoxProblem& problem, int axis) {
   constexpr int kLongestEvenlyCut = 256;
   const int size = problem.size[axis];
   if (has(problem.whole, axis)) return {size};
-  const bool is_even = !has(problem.open, axis) && size <= kLongestEvenlyCut;
+  const bool is_open = has(problem.open, axis), is_even = !is_open && size <= kLongestEvenlyCut;
+  // The last box along an open axis may be nearly empty, so there must be several.
+  const int longest = is_open ? size / 4 : size;
   std::vector<int> extents;
-  for (int power = 1; power < std::min(size, kLargestBytes); power *= 2)
+  for (int power = 1; power < std::min(longest, kLargestBytes); power *= 2)
     extents.push_back(is_even ? round_up(ceil_div(size, ceil_div(size, power)), ceil_div(power, 4))
                               : power);
-  extents.push_back(size);
+  extents.push_back(longest);
   extents.erase(std::unique(extents.begin(), extents.end()), extents.end());
   return extents;
 }
@@ -98,7 +100,7 @@ class Search {
 
   bool could_grow() const {
     for (int a = 0; a < kBoxRank; ++a)
-      if (box_.extent[a] < problem_.size[a]) return true;
+      if (box_.extent[a] < extents_[a].back()) return true;
     return false;
   }
 

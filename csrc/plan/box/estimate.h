@@ -21,7 +21,4 @@ double traffic(const BoxProblem& problem, const Box& box);
 // the whole problem, which are infinite if the box does not fit.
 double estimate(const BoxProblem& problem, Box& box, const BoxWork& work);
 
-// The cycles for moving each tensor once.
-double floor_cycles(const BoxProblem& problem);
-
 }  // namespace paddle_ops
