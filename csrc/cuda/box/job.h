@@ -8,6 +8,7 @@ namespace paddle_ops::cuda {
 
 struct BoxJob {
   void* data[kBoxTensors];
+  int64_t span[kBoxTensors];  // elements from its first to just past its last
   int64_t size[kBoxRank];
   int64_t stride[kBoxTensors][kBoxRank];
   // From one block to the next along each axis. In a result with parts, it leads to the next part.

@@ -19,7 +19,8 @@ inline BoxJob box_job(const Boxed& boxed) {
     if (!has(box.fetched | box.results(), t)) continue;
     const bool has_parts = has(box.summed, t) && boxed.grid.parts(box, t) > 1;
     job.has_parts |= has_parts << t;
-    int64_t next_part = has_parts ? boxed.axes.reach(t) + 1 : 0;
+    job.span[t] = boxed.axes.reach(t) + 1;
+    int64_t next_part = has_parts ? job.span[t] : 0;
     for (int a = 0; a < boxed.axes.rank(); ++a) {
       const int64_t stride = job.stride[t][a] = boxed.axes[a].stride[t];
       job.block_stride[t][a] = stride ? stride * box.extent[a] : next_part;

@@ -62,12 +62,18 @@ class BoxStep {
     }
   }
 
-  // Starts copying an input. What lies outside the problem becomes zero. A run's first piece is
-  // read from its start, which is in the same allocation, though it may be before the tensor.
+  // Starts copying an input. What lies outside the problem becomes zero.
   template <int Tensor>
   __device__ __forceinline__ void fetch() const {
-    for_each_piece<Tensor>([](T* to, const T* from, int, int end) {
-      start_fetch_pack(to, from, max(0, min(end, kWidest<T>)));
+    const T* const data = static_cast<const T*>(job_.data[Tensor]);
+    for_each_piece<Tensor>([&](T* to, const T* from, int begin, int end) {
+      const bool is_full = begin <= 0 && end >= kWidest<T>;
+      const bool is_inside = from >= data && from + kWidest<T> <= data + job_.span[Tensor];
+      if (is_full || is_inside || end <= 0)
+        return start_fetch_pack(to, from, max(0, min(end, kWidest<T>)));
+      // The tensor's first or last piece, of which nothing else may be read.
+#pragma unroll 1
+      for (int e = 0; e < kWidest<T>; ++e) to[e] = e >= begin && e < end ? from[e] : T{};
     });
   }
 

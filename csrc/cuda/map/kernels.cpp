@@ -17,7 +17,7 @@ void map_boxes(const map::Job& given, const Runtime& runtime) {
   BoxJob job = box_job(boxed);
   std::optional<Scratch<Acc<T>>> partials[map::kMostOutputs];
   const auto parts = [&](int o) { return boxed.grid.parts(*boxed.box, map::kOutput + o); };
-  const auto sums = [&](int o) { return boxed.axes.reach(map::kOutput + o) + 1; };
+  const auto sums = [&](int o) { return job.span[map::kOutput + o]; };
   for (int i = 0; i < map::kMostInputs; ++i) job.data[i] = const_cast<void*>(given.inputs[i]);
   for (int o = 0; o < map::kMostOutputs; ++o)
     job.data[map::kOutput + o] = has(job.has_parts, map::kOutput + o)
