@@ -12,6 +12,7 @@ from concurrent.futures import ProcessPoolExecutor
 from dataclasses import asdict
 from functools import partial
 from itertools import product
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -104,6 +105,13 @@ def _print(run: Run, args: argparse.Namespace) -> None:
     print(title, *parts, *run["wrong"], sep="\n\n", end="\n\n", flush=True)
 
 
+def _save(runs: list[Run], path: Path) -> None:
+    """A sweep that is killed meanwhile leaves the last file whole."""
+    unfinished = path.with_name(path.name + ".part")
+    unfinished.write_text(json.dumps(runs) + "\n")
+    unfinished.replace(path)
+
+
 def _sweep(args: argparse.Namespace) -> list[Run]:
     torch.set_float32_matmul_precision("highest")
     if args.json:
@@ -117,7 +125,7 @@ def _sweep(args: argparse.Namespace) -> list[Run]:
         with _thresholds.limits(args.device, **dict(args.limit)):
             for _ in _time_into(runs[-1], args):
                 if args.json:
-                    args.json.write_text(json.dumps(runs) + "\n")
+                    _save(runs, args.json)
         _print(runs[-1], args)
     return runs
 

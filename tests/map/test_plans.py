@@ -33,14 +33,14 @@ def test_plans():
         "\n".join(plans(table, *pair) for table in ("cpu", "cuda") for pair in shapes),
         """\
 cpu (100000, 3) * (3,): tiles float32 tile=672x3 steps=4 tasks=38
-cpu (100000, 3) * (3,): tiles+sum float32 tile=672x3 steps=30 tasks=5 split=5 gradient
+cpu (100000, 3) * (3,): tiles+sum float32 tile=672x3 steps=15 tasks=10 split=10 gradient
 cpu (8, 16, 3136) * (8, 16, 1): rows float32 shape=128x3136
 cpu (8, 16, 3136) * (8, 16, 1): tiles+sum float32 tile=1568 steps=2 tasks=128 gradient
 cpu (64, 256, 49) * (256, 1): rows float32 shape=64x256x49
-cpu (64, 256, 49) * (256, 1): tiles+sum float32 tile=40x49 steps=32 tasks=14 split=2 gradient
-cpu (500, 1, 3) * (500, 3): tiles float32 tile=500x3 steps=7 tasks=72
+cpu (64, 256, 49) * (256, 1): tiles+sum float32 tile=40x49 steps=16 tasks=28 split=4 gradient
+cpu (500, 1, 3) * (500, 3): tiles float32 tile=500x3 steps=4 tasks=125
 cpu (500, 1, 3) * (500, 3): tiles+sum float32 tile=500x3 steps=1 tasks=500 gradient
-cpu (500, 1, 3) * (500, 3): tiles+sum float32 tile=500x3 steps=32 tasks=16 split=16 gradient
+cpu (500, 1, 3) * (500, 3): tiles+sum float32 tile=500x3 steps=16 tasks=32 split=32 gradient
 cuda (100000, 3) * (3,): tiles float32 tile=160x3 steps=4 tasks=157
 cuda (100000, 3) * (3,): tiles+sum float32 tile=160x3 steps=32 tasks=20 split=20 gradient
 cuda (8, 16, 3136) * (8, 16, 1): tiles float32 tile=256 steps=4 tasks=512
