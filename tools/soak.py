@@ -41,7 +41,6 @@ def run_seeds(target: str, seeds: range) -> tuple[list[str], set[str]]:
     ctypes.CDLL(None).mallopt(M_PERTURB, 0x81)
     if not can_count(target):
         _native.use_isa(target)
-    _native.module.set_limits("cpu", {"direct_depth": 16})  # some CPUs leave the deepest unused
     failures = []
     with census.watching(target) if can_count(target) else nullcontext(set()) as ran:
         for seed in seeds:

@@ -46,12 +46,6 @@ bool is_shallow(const Product& p) {
           (p.narrow <= p.t.register_side || p.matrix.columns.size < p.t.register_side));
 }
 
-bool sums_over_points(const Product& p) {
-  constexpr int64_t kMostCoordinates = 4;
-  return p.narrow > 1 && std::max(p.narrow, p.longest_inner_side()) <= kMostCoordinates &&
-         !has_short_or_strided_sums(p);
-}
-
 bool reuses_operands(const Product& p) {
   // A side that is too long for the registers, and too short to stream, leaves no better kernel.
   const int64_t side = p.longest_inner_side();

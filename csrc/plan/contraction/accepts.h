@@ -11,9 +11,6 @@ bool is_tiny(const Product& product);
 // The sum is so short that the time goes on memory.
 bool is_shallow(const Product& product);
 
-// Long sums for small matrices, as in the gradient of a transform that many points share.
-bool sums_over_points(const Product& product);
-
 // Each element is used often enough to pay for packing it into a panel.
 bool reuses_operands(const Product& product);
 

@@ -30,6 +30,13 @@ bool suits_boxes(const Product& p) {
          (p.wide > 1 || p.k < p.t.boxes_dot);
 }
 
+// Long sums for small matrices, as in the gradient of a transform that many points share.
+bool sums_over_points(const Product& p) {
+  constexpr int64_t kMostCoordinates = 4;
+  return p.narrow > 1 && std::max(p.narrow, p.longest_inner_side()) <= kMostCoordinates &&
+         !has_short_or_strided_sums(p);
+}
+
 // Where cuBLAS beats the widened kernel, which it also does in TF32, and at a small result.
 bool blas_leads_widened(const Product& p) {
   const bool is_double = p.plan.dtype == DType::float64 || p.plan.dtype == DType::complex128;
