@@ -30,6 +30,7 @@ CPU = {
     "tiny": ("tiny", product(3, 3, 3, (50,)), torch.int32),
     "blas": ("blas", product(256, 256, 256)),
     "small weights": ("small_weights", product(3, 500, 3)),
+    "few rows": ("short_dots", product(6, 100, 3, (20,), layouts=("dense", "transposed"))),
     "tiles": ("packed", product(40, 40, 40)),
     "shallow": ("tiny", product(500, 4, 4), torch.complex64),
     "short or strided sums": ("tiny", product(3, 20, 3, (20,)), torch.complex64),

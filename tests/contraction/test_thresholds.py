@@ -33,6 +33,7 @@ CASES = {
     "direct_depth": (7, product(9, 8, 9, (20,)), float32, {}),
     "direct_run": (24, Sample((5, 4, 6, 3), (4, 3, 5)), float32, {}),
     "streamed_row": (100, product(1, 40, 100), float32, {}),
+    "transposed_uses": (3, product(6, 200, 6, layouts=("dense", "transposed")), float32, {}),
     "shortest_panel": (64, Sample((64,), (3, 64, 64)), float32, {"streamed_row": 0}),
     "scaled_rows_size": (4096, product(1, 1, 16, (256,)), float32, {}),
     "boxes_side": (20, product(20, 20, 20, (30,)), float32, SPECIALISED),

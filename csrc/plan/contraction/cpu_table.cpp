@@ -99,12 +99,21 @@ bool multiplies_elements(const Product& p) {
          !is_long_row(plan.n.innermost());
 }
 
-// Real rows that are contiguous in both operands, with enough results to fill vectors.
+bool sums_contiguous_rows(const Plan& plan) {
+  return plan.k.rank() == 1 && plan.k[0].stride[kX] == 1 && plan.k[0].stride[kY] == 1;
+}
+
+// Real rows, with enough results to fill vectors.
 bool is_batch_of_short_dots(const Product& p) {
-  const Plan& plan = p.plan;
   return p.k >= p.t.shortest_dot && p.k < p.t.long_sum && p.narrow == 1 &&
-         plan.dtype < DType::complex64 && plan.k.rank() == 1 && plan.k[0].stride[kX] == 1 &&
-         plan.k[0].stride[kY] == 1 && p.outputs >= kFullLanes;
+         p.plan.dtype < DType::complex64 && sums_contiguous_rows(p.plan) && p.outputs >= kFullLanes;
+}
+
+// Each of a few long rows times each of some others. Tiles would transpose one operand, and then
+// leave most of their lanes empty.
+bool crosses_few_rows(const Product& p) {
+  return is_real_float(p.plan.dtype) && sums_contiguous_rows(p.plan) && p.narrow > 1 &&
+         p.k >= kFullLanes * p.narrow && p.m * p.n / (p.m + p.n) < p.t.transposed_uses;
 }
 
 // A sum of outer products of short vectors, or of products of small square matrices. A row of one
@@ -207,6 +216,7 @@ constexpr std::initializer_list<Row> kCpuRows = {
     {"tiny", is_tiny, as_tiny_matrices},
     {"blas", suits_blas, as_blas_calls},
     {"small weights", is_long_sum_for_small_weights, as_shared_sums},
+    {"few rows", crosses_few_rows, as_dot_products},
     {"tiles", makes_tiles, as_packed},
     {"shallow", is_shallow, as_stream},
     {"short or strided sums", has_short_or_strided_sums, as_stream},

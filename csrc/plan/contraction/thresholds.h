@@ -49,6 +49,9 @@ struct Thresholds : NamedThresholds {
   PADDLE_OPS_THRESHOLD(direct_run, 24, kUnused);
   // Rows of this length stream through whole, in a vector times a matrix or in an outer product.
   PADDLE_OPS_THRESHOLD(streamed_row, 100, kUnused);
+  // Long rows are transposed into tiles if there are this many products for each element of the
+  // operands. Dot products were up to 4 times as fast at 1, and about as fast at 3.
+  PADDLE_OPS_THRESHOLD(transposed_uses, 3, kUnused);
   // From this K, the packed kernel reads the panels of a prepacked operand in place.
   PADDLE_OPS_THRESHOLD(shortest_panel, 64, kUnused);
   // From this many products, scaled rows go to the broadcast map. That halved the time of vecdot's
