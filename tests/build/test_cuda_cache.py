@@ -56,6 +56,8 @@ def test_a_damaged_kernel_is_compiled_again(damage, empty_cache, compilations):
     intact = instances.build(ADD_PARTS)
     (path,) = empty_cache.rglob("sm_*")
     path.write_bytes(damage(path.read_bytes()))
+    # NVRTC derives private symbols' names from the clock, so a real second compilation may differ.
+    compilations.return_value = nvrtc.Compiled(*intact)
     assert instances.build(ADD_PARTS) == instances.build(ADD_PARTS) == intact
     assert compilations.call_count == 2
 
