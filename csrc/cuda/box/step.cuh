@@ -8,16 +8,25 @@
 
 namespace paddle_ops::cuda {
 
+// Calls visit(std::integral_constant<int, i>) for each member of a set of axes or tensors, the
+// first one first. The others are not even compiled, which saves NVRTC much of its time.
+template <int Set, int First = 0, class Visit>
+__device__ __forceinline__ void for_each_member(Visit&& visit) {
+  if constexpr (has(Set, First)) visit(std::integral_constant<int, First>{});
+  if constexpr (Set >> (First + 1)) for_each_member<Set, First + 1>(visit);
+}
+
 // The box of one step. Fixed::kBox is a constant.
 template <class T, class Fixed>
 class BoxStep {
   static constexpr Box kBox = Fixed::kBox;
   static constexpr int kLoop = kBox.loop, kStages = kBox.stages;
+  static constexpr int kTensors = kBox.fetched | kBox.results();
 
  public:
   __device__ __forceinline__ explicit BoxStep(const BoxJob& job) : job_(job) {
     int rest = blockIdx.x;
-    unroll<kBoxTensors>([&](int t) { offset_[t] = 0; });
+    for_each_member<kTensors>([&](int t) { offset_[t] = 0; });
     unroll<kBoxRank>([&](auto from_inside) {
       constexpr int a = kBoxRank - 1 - from_inside, extent = kBox.extent[a];
       left_[a] = extent;
@@ -25,7 +34,7 @@ class BoxStep {
         const int outer = job.blocks[a].divide(rest), block = rest - outer * job.blocks[a].value;
         rest = outer;
         left_[a] = job.size[a] - int64_t{block} * extent;
-        unroll<kBoxTensors>([&](int t) { offset_[t] += block * job.block_stride[t][a]; });
+        for_each_member<kTensors>([&](int t) { offset_[t] += block * job.block_stride[t][a]; });
       }
     });
     constexpr int extent = kBox.extent[kLoop];
@@ -37,9 +46,7 @@ class BoxStep {
   __device__ __forceinline__ void advance() {
     left_[kLoop] -= stride_along_loop_;
     stage_ = stage_ + 1 < kStages ? stage_ + 1 : 0;
-    unroll<kBoxTensors>([&](auto t) {
-      if constexpr (kBox.moves(t)) offset_[t] += job_.step_stride[t];
-    });
+    for_each_member<kBox.moving(kTensors)>([&](int t) { offset_[t] += job_.step_stride[t]; });
   }
 
   // How much of the box lies inside the problem, along an axis.
@@ -140,18 +147,18 @@ class BoxStep {
   __device__ __forceinline__ bool has_whole_pieces() const {
     constexpr bool when_whole = kBox.has_whole_pieces(Tensor, kWidest<T>);
     bool whole = when_whole;
-    unroll<kBoxRank>([&](auto a) {
+    for_each_member<kBox.of[Tensor].axes & kBox.cut>([&](auto a) {
       constexpr int extent = kBox.extent[a];
-      if constexpr (has(kBox.of[Tensor].axes, a)) whole &= length<a>() == extent;
+      whole &= length<a>() == extent;
     });
     return whole;
   }
 
   template <int Tensor>
   __device__ __forceinline__ int run_length() const {
-    constexpr int axes = kBox.of[Tensor].run_axes;
-    int run = 1;
-    unroll<kBoxRank>([&](auto a) { run *= has(axes, a) ? length<a>() : 1; });
+    constexpr int axes = kBox.of[Tensor].run_axes, uncut = kBox.count(axes & ~kBox.cut);
+    int run = uncut;
+    for_each_member<axes & kBox.cut>([&](auto a) { run *= length<a>(); });
     return run;
   }
 
@@ -202,14 +209,17 @@ class BoxStep {
     };
     // The compiler drops every test from the first loop. Where that is usual, the second is rare.
     constexpr int rounds = (pieces + threads - 1) / threads;
-    constexpr int unrolled = kBox.has_whole_pieces(Tensor, width) ? 1 : 4;
-    if (has_whole_pieces<Tensor>()) {
+    constexpr bool is_usually_whole = kBox.has_whole_pieces(Tensor, width);
+    constexpr int unrolled = is_usually_whole ? 1 : 4;
+    if constexpr (is_usually_whole) {
+      if (has_whole_pieces<Tensor>()) {
 #pragma unroll 8
-      for (int round = 0; round < rounds; ++round) move_in(round, true);
-    } else {
-#pragma unroll unrolled
-      for (int round = 0; round < rounds; ++round) move_in(round, false);
+        for (int round = 0; round < rounds; ++round) move_in(round, true);
+        return;
+      }
     }
+#pragma unroll unrolled
+    for (int round = 0; round < rounds; ++round) move_in(round, false);
   }
 
   // A thread takes each element of the first and last pieces of a run, if those are not full.

@@ -6,6 +6,19 @@
 
 namespace paddle_ops::cuda {
 
+template <int Tensors, class Step>
+__device__ __forceinline__ void fetch_all(const Step& step) {
+  for_each_member<Tensors>([&](auto t) { step.template fetch<t>(); });
+}
+
+template <int Tensors, class T, class Fixed, class Worker>
+__device__ __forceinline__ void write_all(const BoxStep<T, Fixed>& step, const Worker& worker) {
+  for_each_member<Tensors>([&](auto t) {
+    if constexpr (has(Fixed::kBox.delivered, t)) step.template deliver<t>();
+    if constexpr (has(Fixed::kBox.summed, t)) step.template add_up<t>(worker);
+  });
+}
+
 // The worker has these functions:
 // - hold(step) reads the held inputs into registers.
 // - compute(step) works on a box, and puts the results that move along the loop in shared memory.
@@ -17,46 +30,33 @@ __device__ __forceinline__ void walk_boxes(const BoxJob& job, Worker& worker) {
   constexpr int stages = Fixed::kBox.stages, held = Fixed::kBox.held;
   constexpr int inputs = Fixed::kBox.fetched, moving_inputs = Fixed::kBox.moving(inputs);
   constexpr int results = Fixed::kBox.results(), moving_results = Fixed::kBox.moving(results);
-  const auto fetch = [](const Step& step, int tensors) {
-    unroll<kBoxTensors>([&](auto t) {
-      if constexpr (has(inputs, t))
-        if (has(tensors, t)) step.template fetch<t>();
-    });
-  };
-  const auto write = [&](const Step& step, int tensors) {
-    unroll<kBoxTensors>([&](auto t) {
-      if (!has(tensors, t)) return;
-      if constexpr (has(Fixed::kBox.delivered, t)) step.template deliver<t>();
-      if constexpr (has(Fixed::kBox.summed, t)) step.template add_up<t>(worker);
-    });
-  };
 
-  Step step(job), next(job);
+  Step step(job), next = step;
   if constexpr (held != 0) {
-    fetch(step, held);
+    fetch_all<held>(step);
     finish_fetches();
     __syncthreads();
     worker.hold(step);
     __syncthreads();
   }
-  fetch(step, inputs & ~held);
+  fetch_all<inputs & ~held>(step);
 #pragma unroll 1
   do {
     finish_fetches();
     __syncthreads();
     next.advance();
-    if (stages > 1 && next.exists()) fetch(next, moving_inputs);
+    if (next.exists()) fetch_all<(stages > 1) * moving_inputs>(next);
     worker.compute(step);
     if (stages == 1 || moving_results) __syncthreads();
-    if (stages == 1 && next.exists()) fetch(next, moving_inputs);
-    write(step, moving_results);
+    if (next.exists()) fetch_all<(stages == 1) * moving_inputs>(next);
+    write_all<moving_results>(step, worker);
     step.advance();
   } while (step.exists());
   if constexpr (moving_results != results) {
     __syncthreads();
     worker.conclude(step);
     __syncthreads();
-    write(step, results & ~moving_results);
+    write_all<results & ~moving_results>(step, worker);
   }
 }
 

@@ -18,8 +18,8 @@ struct FixedTiling {
   static constexpr int kChunks = (kTiling.terms() + kChunk - 1) / kChunk;
 
   static __device__ __forceinline__ contraction::Task task(unsigned number) {
-    constexpr contraction::Tiling tiling = kTiling;
-    return tiling.task(number);
+    constexpr contraction::TaskOrder order = kTiling.task_order();
+    return order(number);
   }
   // This lane's place in its worker.
   static __device__ __forceinline__ int across() { return kInWarps ? threadIdx.x % kWarp / 4 : 0; }
@@ -29,7 +29,6 @@ struct FixedTiling {
 // A thread's lines of one operand, in shared memory.
 template <class T, class Fixed, int Operand>
 class OwnLines {
-  using Tiling = contraction::Tiling;
   static constexpr int kLines = Fixed::kTiling.own[Operand], kStep = Fixed::kStep;
   static constexpr int kWidth = Fixed::kTiling.width[Operand];
   static constexpr bool kAlongK = Fixed::kTiling.along_k[Operand];
@@ -44,31 +43,29 @@ class OwnLines {
   // A line past the end repeats an earlier one, and its sums are dropped.
   __device__ __forceinline__ OwnLines(const BoxStep<T, Fixed>& step, const contraction::Task& task)
       : loop_length_(step.template length<Fixed::kBox.loop>()) {
-    constexpr Tiling tiling = Fixed::kTiling;
-    constexpr int together = kAlongK ? 1 : kWidth, last = tiling.lines(Operand) - together;
-    constexpr int batch = tiling.batch_axes(), side = tiling.side_axes(Operand);
-    const T* const matrix =
-        step.template shared<Operand>() + tiling.box.place(Operand, batch, task.matrix);
+    constexpr contraction::LineOrder line_of = Fixed::kTiling.line_order(Operand);
+    constexpr Placing matrix_at = Fixed::kBox.placing(Operand, Fixed::kTiling.batch_axes());
+    constexpr Placing line_at = Fixed::kBox.placing(Operand, Fixed::kTiling.side_axes(Operand));
+    constexpr int together = kAlongK ? 1 : kWidth, last = line_of.count - together;
+    const T* const matrix = step.template shared<Operand>() + matrix_at(task.matrix);
 #pragma unroll
     for (int i = 0; i < kLines; i += together) {
-      const int line = tiling.line(Operand, task.tile[Operand], Fixed::across(), i);
-      lines_[i] =
-          matrix + tiling.box.place(Operand, side,
-                                    tiling.may_be_missing(Operand, i) ? min(line, last) : line);
+      const int line = line_of(task.tile[Operand], Fixed::across(), i);
+      lines_[i] = matrix + line_at(line_of.may_be_missing(i) ? min(line, last) : line);
     }
   }
 
   // Step s of a chunk. If it `may_end`, the terms past the last are zero.
   __device__ __forceinline__ Terms load(int chunk, int s, bool may_end) const {
-    constexpr Tiling tiling = Fixed::kTiling;
-    constexpr int even = tiling.even_terms(), count = tiling.terms(), axes = tiling.k_axes();
-    constexpr int stride = tiling.box.place(Operand, axes, 1);
-    const auto term = [&](int k) { return chunk * Fixed::kChunk + tiling.term(Fixed::along(), k); };
+    constexpr contraction::TermOrder term_of = Fixed::kTiling.term_order();
+    constexpr Placing term_at = Fixed::kBox.placing(Operand, Fixed::kTiling.k_axes());
+    constexpr int even = Fixed::kTiling.even_terms(), count = Fixed::kTiling.terms();
+    constexpr int stride = term_at(1);
+    const auto term = [&](int k) { return chunk * Fixed::kChunk + term_of(Fixed::along(), k); };
     T values[kLines][kStep];
 #pragma unroll
     for (int k = 0; k < kStep; k += kAlongK ? kWidth : 1) {
-      const int place =
-          tiling.box.place(Operand, axes, term(k / even * even)) + (s * kStep + k % even) * stride;
+      const int place = term_at(term(k / even * even)) + (s * kStep + k % even) * stride;
       const bool exists = (count % Fixed::kChunk == 0 || !may_end || term(k) < count) &&
                           is_inside_loop(term(k) + s * kStep);
 #pragma unroll
@@ -141,32 +138,33 @@ class OwnTile {
   // Puts the sums in shared memory: scaled and rounded, unless they are yet to be added up.
   __device__ __forceinline__ void deposit(const BoxStep<T, Fixed>& step,
                                           const contraction::Task& task, Real<Acc<T>> alpha) const {
-    constexpr contraction::Tiling tiling = Fixed::kTiling;
-    constexpr int width = tiling.width[2], group = tiling.group[1], size = tiling.box.of[2].size;
-    constexpr int batch = tiling.batch_axes(), down = tiling.side_axes(0),
-                  along = tiling.side_axes(1);
-    constexpr int rows = tiling.lines(0), columns = tiling.lines(1);
-    constexpr bool is_summed = has(tiling.box.summed, 2);
+    constexpr contraction::LineOrder row_of = Fixed::kTiling.line_order(0);
+    constexpr contraction::LineOrder column_of = Fixed::kTiling.line_order(1);
+    constexpr Placing matrix_at = Fixed::kBox.placing(2, Fixed::kTiling.batch_axes());
+    constexpr Placing row_at = Fixed::kBox.placing(2, Fixed::kTiling.side_axes(0));
+    constexpr Placing column_at = Fixed::kBox.placing(2, Fixed::kTiling.side_axes(1));
+    constexpr int width = Fixed::kTiling.width[2], size = Fixed::kBox.of[2].size;
+    constexpr int group = column_of.group;
+    constexpr bool is_summed = has(Fixed::kBox.summed, 2);
     // A row's results, in order, are a group of the pair's first lane and then one of its second.
     const auto own_column = [](int e) { return e / (kPair * group) * group + e % group; };
     const auto of_pair = [](int e) { return e / group % kPair; };
-    auto* const matrix =
-        step.template shared<2>() + task.slice * size + tiling.box.place(2, batch, task.matrix);
-    int row_at[kRows];
+    auto* const matrix = step.template shared<2>() + task.slice * size + matrix_at(task.matrix);
+    int rows[kRows];  // their places, or -1
 #pragma unroll
     for (int i = 0; i < kRows; ++i) {
-      const int row = tiling.line(0, task.tile[0], Fixed::across(), i);
-      row_at[i] = tiling.may_be_missing(0, i) && row >= rows ? -1 : tiling.box.place(2, down, row);
+      const int row = row_of(task.tile[0], Fixed::across(), i);
+      rows[i] = row_of.may_be_missing(i) && row >= row_of.count ? -1 : row_at(row);
     }
 #pragma unroll
     for (int first = 0; first < kPair * kColumns; first += width) {
       const int lane = 2 * Fixed::along() + of_pair(first);
-      const int column = tiling.line(1, task.tile[1], lane, own_column(first));
-      if (tiling.may_be_missing(1, own_column(first)) && column >= columns) continue;
-      auto* const top = matrix + tiling.box.place(2, along, column);
+      const int column = column_of(task.tile[1], lane, own_column(first));
+      if (column_of.may_be_missing(own_column(first)) && column >= column_of.count) continue;
+      auto* const top = matrix + column_at(column);
 #pragma unroll
       for (int i = 0; i < kRows; ++i) {
-        if (tiling.may_be_missing(0, i) && row_at[i] < 0) continue;
+        if (row_of.may_be_missing(i) && rows[i] < 0) continue;
         Pack<Acc<T>, width> sums;
 #pragma unroll
         for (int e = 0; e < width; ++e) {
@@ -175,9 +173,9 @@ class OwnTile {
           sums.of[e] = is_summed ? sum : scaled(sum, alpha);
         }
         if constexpr (width > 1) {
-          store_narrowed(top + row_at[i], sums);
+          store_narrowed(top + rows[i], sums);
         } else {
-          top[row_at[i]] = narrow<std::conditional_t<is_summed, Acc<T>, T>>(sums.of[0]);
+          top[rows[i]] = narrow<std::conditional_t<is_summed, Acc<T>, T>>(sums.of[0]);
         }
       }
     }

@@ -31,6 +31,21 @@ struct BoxLayout {
   int start;      // in bytes
 };
 
+// Takes the number of a point, counting through some axes, to its place in a tensor.
+struct Placing {
+  int divisor[kBoxRank], step[kBoxRank];
+
+  PADDLE_OPS_INLINE constexpr int operator()(unsigned number) const {
+    int sum = 0;
+    PADDLE_OPS_UNROLL
+    for (int a = kBoxRank - 1; a >= 0; --a)
+      if (step[a]) sum += int(number / divisor[a]) * step[a];
+    return sum;
+  }
+};
+
+// A kernel calls these functions only in constant expressions. Leaving them to the optimiser would
+// make it much slower to compile.
 struct Box {
   int threads, blocks;  // in a block, and on a multiprocessor at once
   int shared_bytes;     // of a block
@@ -55,22 +70,19 @@ struct Box {
 
   PADDLE_OPS_INLINE constexpr int count(int axes) const {
     int product = 1;
-    PADDLE_OPS_UNROLL
     for (int a = 0; a < kBoxRank; ++a) product *= has(axes, a) ? extent[a] : 1;
     return product;
   }
 
-  // Where a tensor has the point with this number, counting through `axes`. Axes that follow each
-  // other without a gap cost no division.
-  PADDLE_OPS_INLINE constexpr int place(int tensor, int axes, unsigned number) const {
-    int sum = 0, span = 0;
-    PADDLE_OPS_UNROLL
-    for (int a = kBoxRank - 1; a >= 0; --a) {
+  // Axes that follow each other without a gap cost no division.
+  PADDLE_OPS_INLINE constexpr Placing placing(int tensor, int axes) const {
+    Placing placing{};
+    for (int a = kBoxRank - 1, inside = 1, span = 0; a >= 0; --a) {
       if (!has(axes, a) || extent[a] == 1) continue;
-      sum += int(number / count(axes & axes_after(a))) * (of[tensor].stride[a] - span);
-      span = extent[a] * of[tensor].stride[a];
+      placing.divisor[a] = inside, placing.step[a] = of[tensor].stride[a] - span;
+      inside *= extent[a], span = extent[a] * of[tensor].stride[a];
     }
-    return sum;
+    return placing;
   }
 
   PADDLE_OPS_INLINE constexpr int runs(int tensor) const {

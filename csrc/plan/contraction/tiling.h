@@ -10,7 +10,50 @@ struct Task {
   int matrix, tile[2], slice;
 };
 
-// Arrays are for x, y and the result. A line is a row of x, or a column of y.
+// Takes a task's number to the task.
+struct TaskOrder {
+  unsigned matrices, tiles, inner_tiles;
+  bool has_slices, batch_is_inner;
+  bool x_is_inner;  // a worker's tasks must all have the same tile of a held operand
+
+  PADDLE_OPS_INLINE constexpr Task operator()(unsigned number) const {
+    const unsigned slice = has_slices ? number / (matrices * tiles) : 0;
+    number -= slice * matrices * tiles;
+    const unsigned tile = batch_is_inner ? number / matrices : number % tiles;
+    const int fast = tile % inner_tiles, slow = tile / inner_tiles;
+    return {int(batch_is_inner ? number % matrices : number / tiles),
+            {x_is_inner ? fast : slow, x_is_inner ? slow : fast},
+            int(slice)};
+  }
+};
+
+// A line is a row of x, or a column of y. Tiles are interleaved, so that neighbours use other
+// banks.
+struct LineOrder {
+  int count, tiles, lanes, group;
+
+  // Own line i of a lane across a tile.
+  PADDLE_OPS_INLINE constexpr int operator()(int tile, int lane, int i) const {
+    return ((i / group * tiles + tile) * lanes + lane) * group + i % group;
+  }
+
+  // Whether own line i lies past the end for some thread.
+  PADDLE_OPS_INLINE constexpr bool may_be_missing(int i) const {
+    return (*this)(tiles - 1, lanes - 1, i) >= count;
+  }
+};
+
+// Within a chunk on tensor cores, term k of a lane's step.
+struct TermOrder {
+  int lane_stride, stride;
+
+  PADDLE_OPS_INLINE constexpr int operator()(int lane, int k) const {
+    return lane * lane_stride + k * stride;
+  }
+};
+
+// Arrays are for x, y and the result. As with a Box, a kernel calls these functions only in
+// constant expressions.
 struct Tiling {
   int on_tensor_cores;
   int own[2];          // lines of a thread
@@ -47,43 +90,30 @@ struct Tiling {
     return box.count(batch_axes()) * tiles(0) * tiles(1) * slices();
   }
 
-  PADDLE_OPS_INLINE constexpr Task task(unsigned number) const {
-    const unsigned matrices = box.count(batch_axes()), all = tiles(0) * tiles(1);
-    const unsigned slice = slices() > 1 ? number / (matrices * all) : 0;
-    number -= slice * matrices * all;
-    const unsigned tile = batch_is_inner ? number / matrices : number % all;
-    // A worker's tasks all have the same tile of a held operand.
-    const unsigned inner = has(box.held, 0) ? tiles(0) : tiles(1);
-    const int fast = tile % inner, slow = tile / inner;
-    return {int(batch_is_inner ? number % matrices : number / all),
-            {has(box.held, 0) ? fast : slow, has(box.held, 0) ? slow : fast},
-            int(slice)};
+  PADDLE_OPS_INLINE constexpr TaskOrder task_order() const {
+    const bool holds_x = has(box.held, 0);
+    return {unsigned(box.count(batch_axes())),
+            unsigned(tiles(0) * tiles(1)),
+            unsigned(tiles(holds_x ? 0 : 1)),
+            slices() > 1,
+            batch_is_inner != 0,
+            holds_x};
   }
 
-  // Own line i of a lane across a tile. Tiles are interleaved, so that neighbours use other banks.
-  PADDLE_OPS_INLINE constexpr int line(int operand, int tile, int lane, int i) const {
-    const int together = group[operand];
-    return ((i / together * tiles(operand) + tile) * lanes_across() + lane) * together +
-           i % together;
+  PADDLE_OPS_INLINE constexpr LineOrder line_order(int operand) const {
+    return {lines(operand), tiles(operand), lanes_across(), group[operand]};
   }
 
-  // Whether own line i lies past the end for some thread.
-  PADDLE_OPS_INLINE constexpr bool may_be_missing(int operand, int i) const {
-    return line(operand, tiles(operand) - 1, lanes_across() - 1, i) >= lines(operand);
+  PADDLE_OPS_INLINE constexpr TermOrder term_order() const {
+    return spreads_terms ? TermOrder{1, lanes_along()} : TermOrder{step, 1};
   }
 
   // The extent of the innermost summed axis, or 1.
   PADDLE_OPS_INLINE constexpr int row_of_terms() const {
     int extent = 1;
-    PADDLE_OPS_UNROLL
     for (int a = 0; a < kBoxRank; ++a)
       if (has(k_axes(), a) && box.extent[a] > 1) extent = box.extent[a];
     return extent;
-  }
-
-  // Within a chunk on tensor cores, term k of a lane's step.
-  PADDLE_OPS_INLINE constexpr int term(int lane, int k) const {
-    return spreads_terms ? k * lanes_along() + lane : lane * step + k;
   }
 
   // So many of a step's terms are sure to be evenly spaced.

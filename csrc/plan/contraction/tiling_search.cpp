@@ -21,22 +21,26 @@ bool sums_along_loop_only(const Box& box) {
 // The cycles of shared memory for a warp's first access to a tensor.
 int access_cycles(const BoxProblem& problem, const Tiling& tiling, int tensor) {
   const Box& box = tiling.box;
+  const TaskOrder task_of = tiling.task_order();
+  const LineOrder line_of[] = {tiling.line_order(kX), tiling.line_order(kY)};
+  const Placing matrix_at = box.placing(tensor, tiling.batch_axes()),
+                term_at = box.placing(tensor, tiling.k_axes()),
+                side_at[] = {box.placing(tensor, tiling.side_axes(kX)),
+                             box.placing(tensor, tiling.side_axes(kY))};
+  const int tasks = tiling.tasks(), terms = tiling.terms();
   WarpPlaces places;
   for (int lane = 0; lane < 32; ++lane) {
-    const Task task = tiling.task(std::min(lane / tiling.lanes(), tiling.tasks() - 1));
+    const Task task = task_of(std::min(lane / tiling.lanes(), tasks - 1));
     const int across = lane % tiling.lanes() / 4, along = lane % tiling.lanes_along();
     const auto line_at = [&](int operand, int own_lane) {
-      const int line = tiling.line(operand, task.tile[operand], own_lane, 0);
-      return box.place(tensor, tiling.side_axes(operand),
-                       std::min(line, tiling.lines(operand) - 1));
+      const int line = line_of[operand](task.tile[operand], own_lane, 0);
+      return side_at[operand](std::min(line, line_of[operand].count - 1));
     };
-    const int term =
-        std::min(task.slice * tiling.chunk + tiling.term(along, 0), tiling.terms() - 1);
+    const int term = std::min(task.slice * tiling.chunk + tiling.term_order()(along, 0), terms - 1);
     places[lane] =
-        box.place(tensor, tiling.batch_axes(), task.matrix) +
-        (tensor == kOut
-             ? line_at(kX, across) + line_at(kY, 2 * along) + task.slice * box.of[kOut].size
-             : line_at(tensor, across) + box.place(tensor, tiling.k_axes(), term));
+        matrix_at(task.matrix) + (tensor == kOut ? line_at(kX, across) + line_at(kY, 2 * along) +
+                                                       task.slice * box.of[kOut].size
+                                                 : line_at(tensor, across) + term_at(term));
   }
   return bank_cycles(places, has(box.summed, tensor) ? problem.wide_bytes() : problem.bytes(),
                      tiling.width[tensor]);
