@@ -1,6 +1,7 @@
 // Summing a tile of the map along one of its axes.
 #pragma once
 
+#include "core/axes.h"
 #include "cpu/simd/vec.h"
 
 namespace paddle_ops::cpu {
@@ -17,28 +18,57 @@ PADDLE_OPS_INLINE void add_rows(A* to, const A* a, const T* b, int64_t count) {
   }
 }
 
-// Sums [outer, size, inner] along its middle axis, in place, into [outer, inner].
-template <class A>
-PADDLE_OPS_KERNEL void fold(A* values, int64_t outer, int64_t size, int64_t inner) {
-  for (int64_t i = 0; i < outer; ++i) {
-    A* const block = values + i * size * inner;
-    if (inner == 1 && size < 8) {
-      A sum = block[0];
-      for (int64_t j = 1; j < size; ++j) sum = sum + block[j];
-      values[i] = sum;
-      continue;
-    }
-    int64_t left = size;
-    for (; left > (inner == 1 ? 8 * kLanes<A> : 2); left -= left / 2)
-      add_rows(block, block, block + (left - left / 2) * inner, left / 2 * inner);
-    if (inner > 1) {
-      add_rows(values + i * inner, block, block + inner, inner);
-      continue;
-    }
-    Wide<A> sum{};
-    for_each_vector<A>(left, [&](int64_t j, auto used) { sum = sum + load(block + j, used); });
-    values[i] = sum_lanes(sum);
+namespace fold_detail {
+
+// Cuts each of `blocks` runs of `size` elements into pieces of `length`, and adds those up.
+template <class A, class T>
+PADDLE_OPS_KERNEL void add_pieces(A* to, const T* from, int64_t blocks, int64_t size,
+                                  int64_t length) {
+  const int64_t whole = size / length * length;
+  for (; blocks--; to += length, from += size) {
+    for_each_vector<A>(length, [&](int64_t i, auto used) {
+      Wide<A> sum = load(from + i, used);
+      for (int64_t piece = length; piece < whole; piece += length)
+        sum = sum + load(from + piece + i, used);
+      store(to + i, sum, used);
+    });
+    add_rows(to, to, from + whole, size - whole);
   }
+}
+
+// The sum of each of `rows` contiguous rows.
+template <class A, class T>
+PADDLE_OPS_KERNEL void add_along_rows(A* to, const T* from, int64_t rows, int64_t length) {
+  constexpr int lanes = kLanes<A>;
+  for (; rows--; ++to, from += length) {
+    if (length < 8) {
+      A sum = widen(from[0]);
+      for (int64_t j = 1; j < length; ++j) sum = sum + widen(from[j]);
+      *to = sum;
+      continue;
+    }
+    Wide<A> sums[4] = {};
+    int64_t j = 0;
+    for (; j + 4 * lanes <= length; j += 4 * lanes)
+      unroll<4>([&](int v) { sums[v] = sums[v] + load(from + j + v * lanes); });
+    Wide<A> sum = (sums[0] + sums[1]) + (sums[2] + sums[3]);
+    for_each_vector<A>(length - j,
+                       [&](int64_t i, auto used) { sum = sum + load(from + j + i, used); });
+    *to = sum_lanes(sum);
+  }
+}
+
+}  // namespace fold_detail
+
+// Sums [outer, size, inner] along its middle axis, into [outer, inner]. `to` may be `from`, and
+// needs as much room. A long sum takes several passes, so that no chain of additions grows long.
+template <class A, class T>
+void fold(A* to, const T* from, int64_t outer, int64_t size, int64_t inner) {
+  constexpr int64_t kPieces = 8, kLongestRow = 128 * kLanes<A>;
+  if (inner == 1 && size <= kLongestRow) return fold_detail::add_along_rows(to, from, outer, size);
+  const int64_t left = round_up(ceil_div(size, kPieces), inner == 1 ? kLanes<A> : 1);
+  fold_detail::add_pieces(to, from, outer, size * inner, left * inner);
+  if (left > 1) fold(to, to, outer, left, inner);
 }
 
 }  // namespace paddle_ops::cpu

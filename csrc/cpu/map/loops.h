@@ -158,7 +158,11 @@ PADDLE_OPS_KERNEL void run_rows(const void* erased, const Job& job, const Rows& 
         if (converts && is_kept[o]) store(to[o] + e, load(results[o]));
       });
     };
-    for (int64_t e = 0; e < last; e += lanes) run_vector(e);
+    int64_t e = 0;
+    if constexpr (Moving) {
+      for (; e + lanes < last; e += 2 * lanes) run_vector(e), run_vector(e + lanes);
+    }
+    for (; e < last; e += lanes) run_vector(e);
     run_vector(last);
     unroll<S::kInputs>([&](int i) { from[i] += from_step[i]; });
     unroll<S::kOutputs>([&](int o) { to[o] += to_step[o]; });

@@ -78,6 +78,10 @@ class Worker {
   PADDLE_OPS_KERNEL void run(const Offsets& task) {
     const int steps = plan_.steps_from(task[kStep]);
     const int64_t rounds = plan_.rounds.count();
+    if constexpr (kMaySum<T>) {
+      if (only_sums_ && steps * rounds == 1)
+        return write_sums(task, static_cast<const T*>(job_.inputs[0]) + task[0]);
+    }
     Cursor round(plan_.rounds, 0);
     bool first = true;
     for (int64_t r = 0; r < rounds; ++r, round.advance()) {
@@ -208,7 +212,8 @@ class Worker {
   }
 
   // A task's first tile is its largest. What is left of it, once folded, is dense in the output.
-  void write_sums(const Offsets& task) {
+  // If that tile is the task's only one, `terms` may point to it, in place of a copy in the sums.
+  void write_sums(const Offsets& task, const T* terms = nullptr) {
     int64_t count = places_at(task), inner = 1;
     for (int i = plan_.tile.rank() - 1; i >= 0; --i) {
       const int64_t size = i ? plan_.tile[i].size : count / inner;
@@ -216,9 +221,11 @@ class Worker {
         inner *= size;
       } else if (size > 1) {
         count /= size;
-        fold(sums_, count / inner, size, inner);
+        terms ? fold(sums_, std::exchange(terms, nullptr), count / inner, size, inner)
+              : fold(sums_, sums_, count / inner, size, inner);
       }
     }
+    if (terms) expand_row(sums_, terms, 1, count);
     const int64_t offset = task[plan_.summed];
     partials_
         ? write_row(partials_ + offset, sums_, count)

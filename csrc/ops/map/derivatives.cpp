@@ -231,8 +231,9 @@ Tensors gradients(const Declaration& op, const Tensors& inputs, c10::ArrayRef<Sp
   Mask to_fuse;
   for (size_t i = 0; i < specs.size(); ++i) {
     if (!wanted[i]) continue;
-    // Where g passes straight through, nothing is copied.
-    if (!op.formulas.reads[i] && is_same_shape(specs[i].shape, g.sym_sizes()))
+    // Where g passes straight through, nothing is copied. A negation joins the pass that sums g.
+    const bool joins_pass = op.place == place_of<Subtract>() && to_fuse.any();
+    if (!op.formulas.reads[i] && is_same_shape(specs[i].shape, g.sym_sizes()) && !joins_pass)
       grads[i] = op.formulas.slope(i, {}, g);
     if (!op.gradient_inputs) grads[i] = g.new_zeros_symint(specs[i].shape);
     if (!grads[i].defined()) {
