@@ -130,3 +130,17 @@ def test_a_long_sum_is_accurate_and_has_the_same_bits_on_any_number_of_threads(d
         assert torch.equal(grad(P.add(x, y), y, x)[0], first)
     finally:
         torch.set_num_threads(threads)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64, torch.bfloat16, torch.complex64])
+@pytest.mark.parametrize("inner", [1, 3, 20])
+def test_a_sum_of_any_length_has_each_term_once(dtype, inner, cpu):
+    """Whole numbers add up exactly, in any order."""
+    for length in [*range(2, 70), 127, 129, 511, 513, 1023, 1025, 2049, 8191]:
+        g = torch.randint(-9, 10, (3, length, inner)).to(dtype) * (
+            1 + 2j if dtype.is_complex else 1
+        )
+        expected = g.to(torch.promote_types(dtype, torch.float64)).sum(1, keepdim=True).to(dtype)
+        x = torch.ones(3, 1, inner, dtype=dtype, requires_grad=True)
+        for function in (P.add, P.multiply):
+            assert torch.equal(grad(function(x, torch.ones_like(g)), x, g)[0], expected), length

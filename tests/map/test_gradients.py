@@ -54,6 +54,15 @@ def test_higher_derivatives_of_a_whole_power_at_zero():
         assert found == expected
 
 
+def test_a_negated_gradient_joins_the_pass_that_sums_the_other(device):
+    x, y = (torch.ones(s, device=device, requires_grad=True) for s in [(3,), (2, 3)])
+    out, g = P.subtract(x, y), torch.tensor([[1.0, 0, 2], [3, 4, 5]], device=device)
+    with torch.autograd.profiler.profile() as profile:
+        dx, dy = grad(out, (x, y), g)
+    assert "aten::neg" not in {event.name for event in profile.function_events}
+    assert dx.tolist() == [4, 4, 7] and torch.equal(dy, -g) and dy.signbit().all()
+
+
 def test_both_gradients_take_one_pass_and_only_what_they_read_is_saved():
     x, y = random((4, 3), requires_grad=True), random((3,), requires_grad=True)
     assert kernels(grad, P.multiply(x, y), (x, y), x) == ["tiles+sum"]

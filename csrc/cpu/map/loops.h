@@ -159,8 +159,16 @@ PADDLE_OPS_KERNEL void run_rows(const void* erased, const Job& job, const Rows& 
       });
     };
     int64_t e = 0;
+    // A cheap functor only waits for memory, so it prefetches, and takes two vectors at a time.
     if constexpr (Moving) {
-      for (; e + lanes < last; e += 2 * lanes) run_vector(e), run_vector(e + lanes);
+      constexpr int64_t kAhead = 1024 / sizeof(T);
+      for (; e + lanes < last; e += 2 * lanes) {
+        unroll<S::kInputs>([&](int i) {
+          if (Moving >> i & 1) prefetch(from[i] + e, kAhead, 2 * lanes);
+        });
+        prefetch(to[0] + e, kAhead, 2 * lanes);
+        run_vector(e), run_vector(e + lanes);
+      }
     }
     for (; e < last; e += lanes) run_vector(e);
     run_vector(last);
