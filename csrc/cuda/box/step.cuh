@@ -8,8 +8,8 @@
 
 namespace paddle_ops::cuda {
 
-// Calls visit(std::integral_constant<int, i>) for each member of a set of axes or tensors, the
-// first one first. The others are not even compiled, which saves NVRTC much of its time.
+// Calls visit(std::integral_constant<int, i>) for each member of a set of axes or tensors, in
+// rising order. Nothing is compiled for the others, which saves NVRTC time.
 template <int Set, int First = 0, class Visit>
 __device__ __forceinline__ void for_each_member(Visit&& visit) {
   if constexpr (has(Set, First)) visit(std::integral_constant<int, First>{});
@@ -26,7 +26,6 @@ class BoxStep {
  public:
   __device__ __forceinline__ explicit BoxStep(const BoxJob& job) : job_(job) {
     int rest = blockIdx.x;
-    for_each_member<kTensors>([&](int t) { offset_[t] = 0; });
     unroll<kBoxRank>([&](auto from_inside) {
       constexpr int a = kBoxRank - 1 - from_inside, extent = kBox.extent[a];
       left_[a] = extent;
@@ -240,7 +239,7 @@ class BoxStep {
   }
 
   const BoxJob& job_;
-  int64_t offset_[kBoxTensors];
+  int64_t offset_[kBoxTensors] = {};
   int64_t left_[kBoxRank];  // from the start of the box to the end of the problem
   int64_t stride_along_loop_;
   int stage_ = 0;
