@@ -36,8 +36,8 @@ def _cpu_variants(isa: str) -> dict[int, str]:
     command = ["nm", "--demangle", "--defined-only", str(cache.build(_counting_library(isa)))]
     listing = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     symbols = re.findall(r"^(\w+) [tTwW] (.*::cpu::.*)$", listing, re.M)
-    # Cleaning up after an exception, and handing work to threads, are not kernels.
-    others = r"\.cold|::~|TaskRange::TaskRange"
+    # Cleaning up after an exception, handing work to threads and sorting are not kernels.
+    others = r"\.cold|::~|TaskRange::TaskRange|^void std::__"
     return {int(at, 16): _short(name) for at, name in symbols if not re.search(others, name)}
 
 

@@ -141,10 +141,14 @@ def dot(draw, dtypes):
 def vecdot(draw, dtypes):
     shape = draw.sizes(draw.randint(1, 4), draw.elements())
     axis = draw.note(draw.choice([-1, draw.randrange(len(shape))]))
+    shapes = [shape, draw.broadcast(shape)]
+    if draw.random() < 0.1:  # matrix products whose batch is the innermost axis
+        m, k, n, batch = (draw.size(most) for most in (24, 24, 24, 4))
+        shapes, axis = [[m, k, 1, batch], [1, k, n, batch]], draw.note(1)
     return (
         lambda x, y: P.vecdot(x, y, axis),
         lambda x, y, sign=0: (x.conj() * y).sum(axis),
-        list(map(draw.tensor, draw.sample([shape, draw.broadcast(shape)], 2), dtypes)),
+        list(map(draw.tensor, draw.sample(shapes, 2), dtypes)),
     )
 
 

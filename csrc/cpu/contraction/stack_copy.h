@@ -119,10 +119,11 @@ template <class To, class From>
 void copy_transposing(const Stack<To>& to, const Stack<const From>& from,
                       ScatteredLookahead& lookahead) {
   constexpr int lanes = kLanes<To>;
+  constexpr bool widens = sizeof(To) > sizeof(From);  // into a dense copy, which has slack
   for (int64_t first = 0; first < to.columns.count; first += to.columns.run)
     for (int64_t j = 0; j < to.columns.run; j += lanes) {
       const int used = std::min<int64_t>(lanes, to.columns.run - j);
-      if (used == lanes || to.has_slack) {
+      if (widens || used == lanes || to.has_slack) {
         transpose_columns(to, from, first + j, used, AllLanes{}, lookahead);
       } else {
         transpose_columns(to, from, first + j, used, used, lookahead);
