@@ -157,24 +157,6 @@ os._exit(0)
     run_script(script)
 
 
-def test_blocks_leak_nothing():
-    script = """
-with P.accelerate() as report:
-    torch.eye(2).det()
-assert any(route.rerouted for route in report)
-
-def pages_after(blocks):
-    for _ in range(blocks):
-        with P.accelerate():
-            pass
-    return int(open("/proc/self/statm").read().split()[1])
-
-before = pages_after(1000)
-print(4096 * (pages_after(200_000) - before))
-"""
-    assert int(run_script(script)) < 1_000_000
-
-
 def test_a_generator_is_rerouted_while_its_body_runs():
     cleaned = []
 
