@@ -133,14 +133,14 @@ def test_a_long_sum_is_accurate_and_has_the_same_bits_on_any_number_of_threads(d
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64, torch.bfloat16, torch.complex64])
-@pytest.mark.parametrize("inner", [1, 3, 20])
-def test_a_sum_of_any_length_has_each_term_once(dtype, inner, cpu):
+@pytest.mark.parametrize(("outer", "inner"), [(1, 1), (1, 3), (1, 20), (5, 1)])
+def test_a_sum_of_any_length_has_each_term_once(dtype, outer, inner, device):
     """Whole numbers add up exactly, in any order."""
-    for length in [*range(2, 70), 127, 129, 511, 513, 1023, 1025, 2049, 8191]:
-        g = torch.randint(-9, 10, (3, length, inner)).to(dtype) * (
-            1 + 2j if dtype.is_complex else 1
-        )
-        expected = g.to(torch.promote_types(dtype, torch.float64)).sum(1, keepdim=True).to(dtype)
-        x = torch.ones(3, 1, inner, dtype=dtype, requires_grad=True)
+    unit = 1 + 2j if dtype.is_complex else 1
+    for length in [*range(2, 70), 127, 129, 257, 511, 513, 1023, 1025, 2049, 8191, 20_001]:
+        g = torch.randint(-9, 10, (outer, 3, length, inner), device=device).to(dtype) * unit
+        expected = g.to(torch.promote_types(dtype, torch.float64)).sum((0, 2)).to(dtype)
+        x = torch.ones(3, 1, inner, dtype=dtype, device=device, requires_grad=True)
         for function in (P.add, P.multiply):
-            assert torch.equal(grad(function(x, torch.ones_like(g)), x, g)[0], expected), length
+            (actual,) = grad(function(x, torch.ones_like(g)), x, g)
+            assert torch.equal(actual[:, 0], expected), length

@@ -45,12 +45,14 @@ def test_random_shapes_axes_and_strides(device, cut, axes, trim, swap, layouts, 
         sample.check_sums(function, operands, layouts[2])
 
 
-@pytest.mark.parametrize("length", [7, 8, 9, 15, 16, 17, 127, 128, 2047, 2048, 2049, 3071, 50_001])
+@pytest.mark.parametrize(
+    "length", [7, 8, 9, 15, 16, 17, 24, 25, 127, 128, 2047, 2048, 2049, 3071, 50_001]
+)
 def test_rows_that_are_read_in_place(length, device):
     for other in [(3, length), (length,), (3, 1), ()]:
         for sample in (Sample((3, length), other), Sample(other, (3, length))):
             with _thresholds.limits(device, map_shortest_row=0):
-                for dtype in (torch.float64, torch.float16, torch.int32, torch.uint8, *COMPLEXES):
+                for dtype in (*FLOATS, torch.int32, torch.uint8, *COMPLEXES):
                     sample.check_values("subtract", sample.operands("subtract", dtype, device))
                 sample.check_sums("multiply", sample.operands("multiply", torch.bfloat16, device))
 
@@ -82,6 +84,18 @@ def test_an_operand_that_repeats_within_a_tile(period, cached, device):
                 operands = sample.operands(function, dtype, device)
                 sample.check_values(function, operands)
                 sample.check_sums(function, operands)
+
+
+@pytest.mark.parametrize("copies", [2, 16, 17, 41])
+@pytest.mark.parametrize("dtype", [torch.int32, *FLOATS, *COMPLEXES], ids=name_of)
+def test_short_rows_that_are_each_repeated(copies, dtype, device):
+    for length in [2, 3, 4, 5, 8, 9, 15, 16, 17, 31, 32, 33, 49, 64, 65]:
+        sample = Sample((37, copies, length), (37, 1, length))
+        x, y = sample.operands("subtract", dtype, device)
+        with _thresholds.limits(device, map_shortest_row=_thresholds.NEVER):
+            for at_end in (False, True):
+                guarded = against_guard_page(y, at_end) if device == "cpu" else y
+                sample.check_values("subtract", [x, guarded])
 
 
 def test_channels_last_stays_channels_last(device_type):

@@ -72,10 +72,8 @@ TILES = {
     "map_interleaves": 0,
     "map_largest_tile": 512,
     "map_smallest_tile": 512,
-    "map_cached_bytes": 0,
     "map_shortest_row": _thresholds.NEVER,
 }
-CACHED = {"map_cached_bytes": 1 << 30}
 # For each threshold: a value, a shape whose plans change when that grows by 1, and other changes.
 CASES = {
     "map_tasks": (2, (20, 512), {}),
@@ -85,16 +83,16 @@ CASES = {
     "map_interleaves": (0, (80, 1001), {"map_tasks": 30}),
     "map_largest_tile": (64, (1000, 65), {}),
     "map_smallest_tile": (255, (1, 1024), {}),
-    "map_cached_bytes": (40_003, (100, 100), {"map_cached_tile": 128}),
-    "map_cached_tile": (64, (1000, 65), CACHED),
-    "map_shortest_row": (403, (100, 100), CACHED),
-    "uncached_bytes": (40_003, (100, 100), {**CACHED, "map_cached_tile": 128}),
+    "map_cached_tile": (64, (1000, 65), {}),
+    "map_shortest_row": (403, (100, 100), {}),
+    "uncached_bytes": (40_003, (100, 100), {"map_cached_tile": 128}),
 }
 
 
 def test_every_threshold_has_a_case():
     declared = {f"map_{name}" for name in declared_thresholds("map")}
-    assert CASES.keys() == declared - {"map_aten_row"} | {"uncached_bytes"}
+    # No plan shows prefetching, so test_layouts.py checks the values with it and without.
+    assert CASES.keys() == declared - {"map_aten_row", "map_cached_bytes"} | {"uncached_bytes"}
 
 
 @pytest.mark.parametrize("name", CASES)

@@ -36,10 +36,10 @@ PADDLE_OPS_KERNEL void add_pieces(A* to, const T* from, int64_t blocks, int64_t 
   }
 }
 
-// The sum of each of `rows` contiguous rows.
+// The sum of each of `rows` contiguous rows. A long one is added up in runs, for accuracy.
 template <class A, class T>
 PADDLE_OPS_KERNEL void add_along_rows(A* to, const T* from, int64_t rows, int64_t length) {
-  constexpr int lanes = kLanes<A>;
+  constexpr int64_t lanes = kLanes<A>, kRun = 128 * lanes;
   for (; rows--; ++to, from += length) {
     if (length < 8) {
       A sum = widen(from[0]);
@@ -47,11 +47,14 @@ PADDLE_OPS_KERNEL void add_along_rows(A* to, const T* from, int64_t rows, int64_
       *to = sum;
       continue;
     }
-    Wide<A> sums[4] = {};
+    Wide<A> sum{};
     int64_t j = 0;
-    for (; j + 4 * lanes <= length; j += 4 * lanes)
-      unroll<4>([&](int v) { sums[v] = sums[v] + load(from + j + v * lanes); });
-    Wide<A> sum = (sums[0] + sums[1]) + (sums[2] + sums[3]);
+    while (j + 4 * lanes <= length) {
+      Wide<A> sums[4] = {};
+      for (const int64_t end = std::min(length, j + kRun); j + 4 * lanes <= end; j += 4 * lanes)
+        unroll<4>([&](int v) { sums[v] = sums[v] + load(from + j + v * lanes); });
+      sum = sum + ((sums[0] + sums[1]) + (sums[2] + sums[3]));
+    }
     for_each_vector<A>(length - j,
                        [&](int64_t i, auto used) { sum = sum + load(from + j + i, used); });
     *to = sum_lanes(sum);
@@ -64,9 +67,9 @@ PADDLE_OPS_KERNEL void add_along_rows(A* to, const T* from, int64_t rows, int64_
 // needs as much room. A long sum takes several passes, so that no chain of additions grows long.
 template <class A, class T>
 void fold(A* to, const T* from, int64_t outer, int64_t size, int64_t inner) {
-  constexpr int64_t kPieces = 8, kLongestRow = 128 * kLanes<A>;
-  if (inner == 1 && size <= kLongestRow) return fold_detail::add_along_rows(to, from, outer, size);
-  const int64_t left = round_up(ceil_div(size, kPieces), inner == 1 ? kLanes<A> : 1);
+  constexpr int64_t kPieces = 8;
+  if (inner == 1) return fold_detail::add_along_rows(to, from, outer, size);
+  const int64_t left = ceil_div(size, kPieces);
   fold_detail::add_pieces(to, from, outer, size * inner, left * inner);
   if (left > 1) fold(to, to, outer, left, inner);
 }

@@ -142,7 +142,7 @@ PADDLE_OPS_KERNEL void run_rows(const void* erased, const Job& job, const Rows& 
       if (from[i]) still[i] = splat(widen(*from[i]));
       if (!converts) store(arguments[i], still[i]);
     });
-    const auto run_vector = [&](int64_t e) __attribute__((always_inline)) {
+    const auto run_vector = [&](int64_t e, int count = kLanes<T>) __attribute__((always_inline)) {
       const void* inputs[S::kInputs];
       A* outputs[S::kOutputs];
       unroll<S::kInputs>([&](int i) {
@@ -152,7 +152,7 @@ PADDLE_OPS_KERNEL void run_rows(const void* erased, const Job& job, const Rows& 
       unroll<S::kOutputs>([&](int o) {
         outputs[o] = converts ? results[o] : reinterpret_cast<A*>(to[o]) + (e & is_kept[o]);
       });
-      apply<S>(functor, inputs, 0, lanes, outputs,
+      apply<S>(functor, inputs, 0, count, outputs,
                [&](auto result) { return converts && S::kOutputs > 1 ? result * one : result; });
       unroll<S::kOutputs>([&](int o) {
         if (converts && is_kept[o]) store(to[o] + e, load(results[o]));
@@ -171,7 +171,9 @@ PADDLE_OPS_KERNEL void run_rows(const void* erased, const Job& job, const Rows& 
       }
     }
     for (; e < last; e += lanes) run_vector(e);
-    run_vector(last);
+    // Half a vector divides in half the time, which counts on a short row.
+    const bool half_is_enough = Moving && !converts && length - e <= lanes / 2;
+    half_is_enough ? run_vector(length - lanes / 2, lanes / 2) : run_vector(last);
     unroll<S::kInputs>([&](int i) { from[i] += from_step[i]; });
     unroll<S::kOutputs>([&](int o) { to[o] += to_step[o]; });
   }

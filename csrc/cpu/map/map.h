@@ -78,26 +78,30 @@ class Worker {
   PADDLE_OPS_KERNEL void run(const Offsets& task) {
     const int steps = plan_.steps_from(task[kStep]);
     const int64_t rounds = plan_.rounds.count();
-    if constexpr (kMaySum<T>) {
-      if (only_sums_ && steps * rounds == 1)
-        return write_sums(task, static_cast<const T*>(job_.inputs[0]) + task[0]);
-    }
+    // Folding a tile where it lies saves adding it to the sums, but is slow on short rows.
+    const bool folds_early = only_sums_ && (steps * rounds == 1 || sums_long_rows());
+    int64_t folded = 0;  // how many sums that leaves
     Cursor round(plan_.rounds, 0);
     bool first = true;
     for (int64_t r = 0; r < rounds; ++r, round.advance()) {
       Offsets at;
       for (int slot = 0; slot < kSlots; ++slot) at[slot] = task[slot] + round.offset(slot);
       for (int step = 0; step < steps; ++step, first = false) {
-        if (kMaySum<T> && only_sums_) {
-          sum_tile(at, first);
-        } else {
+        if (!kMaySum<T> || !only_sums_) {
           run_tile(at, first);
+        } else if (!folds_early) {
+          sum_tile(at, first);
+        } else if constexpr (kMaySum<T>) {
+          folded = fold_tile(first ? sums_ : buffer(0), places_at(at), terms_at(at));
+          if (!first) add_rows(sums_, sums_, buffer(0), folded);
         }
         for (int slot = 0; slot < kSlots; ++slot) at[slot] += plan_.loop.stride[slot];
       }
     }
     if constexpr (kMaySum<T>) {
-      if (plan_.summed >= 0) write_sums(task);
+      // A task's first tile is its largest.
+      if (plan_.summed >= 0)
+        write_sums(task, folds_early ? folded : fold_tile(sums_, places_at(task)));
     }
   }
 
@@ -105,6 +109,13 @@ class Worker {
   A* buffer(int i) { return buffers_.data() + i * pitch_; }
   int64_t places_at(const Offsets& at) const {
     return std::min(tile_, plan_.positions - at[kPosition]);
+  }
+  const T* terms_at(const Offsets& at) const {
+    return static_cast<const T*>(job_.inputs[0]) + at[0];
+  }
+  bool sums_long_rows() const {
+    const Axis row = plan_.tile.innermost();
+    return !row.stride[plan_.summed] && row.size >= 16 * kLanes<A>;
   }
 
   template <class Visit>
@@ -138,7 +149,7 @@ class Worker {
   }
 
   void sum_tile(const Offsets& at, bool first) {
-    const T* const from = static_cast<const T*>(job_.inputs[0]) + at[0];
+    const T* const from = terms_at(at);
     first ? expand_row(sums_, from, 1, places_at(at)) : add_rows(sums_, sums_, from, places_at(at));
   }
 
@@ -211,21 +222,26 @@ class Worker {
     for_each_vector<A>(count, [&](int64_t i, auto used) { store(to + i, load(from + i), used); });
   }
 
-  // A task's first tile is its largest. What is left of it, once folded, is dense in the output.
-  // If that tile is the task's only one, `terms` may point to it, in place of a copy in the sums.
-  void write_sums(const Offsets& task, const T* terms = nullptr) {
-    int64_t count = places_at(task), inner = 1;
+  // Sums a tile of `count` places along its summed axes, and returns how many are left. The tile is
+  // in `terms`, or else in `to`.
+  int64_t fold_tile(A* to, int64_t count, const T* terms = nullptr) const {
+    int64_t inner = 1;
     for (int i = plan_.tile.rank() - 1; i >= 0; --i) {
       const int64_t size = i ? plan_.tile[i].size : count / inner;
       if (plan_.tile[i].stride[plan_.summed]) {
         inner *= size;
       } else if (size > 1) {
         count /= size;
-        terms ? fold(sums_, std::exchange(terms, nullptr), count / inner, size, inner)
-              : fold(sums_, sums_, count / inner, size, inner);
+        terms ? fold(to, std::exchange(terms, nullptr), count / inner, size, inner)
+              : fold(to, to, count / inner, size, inner);
       }
     }
-    if (terms) expand_row(sums_, terms, 1, count);
+    if (terms) expand_row(to, terms, 1, count);
+    return count;
+  }
+
+  // A folded tile is dense in the output.
+  void write_sums(const Offsets& task, int64_t count) {
     const int64_t offset = task[plan_.summed];
     partials_
         ? write_row(partials_ + offset, sums_, count)

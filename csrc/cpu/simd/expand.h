@@ -81,6 +81,32 @@ PADDLE_OPS_INLINE void repeat(A* to, int64_t length, int64_t count) {
     std::memcpy(to + length, to, std::min(length, count - length) * sizeof(A));
 }
 
+// The most vectors of a row that is kept in registers while it is repeated.
+constexpr int kHeldVectors = 4;
+
+// Contiguous rows, `stride` apart, each of which comes `copies` times. The first copies come from
+// registers, since doubling a short row would wait for each store before it could read it back.
+template <class T>
+PADDLE_OPS_KERNEL void expand_repeated_rows(Acc<T>* to, const T* from, int64_t stride, int length,
+                                            int64_t copies, int64_t count) {
+  constexpr int lanes = kLanes<T>;
+  const int64_t block = copies * length, stored = (copies <= 16 ? copies : 8) * length;
+  with_constant<kHeldVectors>(ceil_div(length, lanes), [&](auto vectors) {
+    // The last vector overlaps its neighbour, or else the next copy.
+    const int last = std::max(0, length - lanes);
+    const auto start = [&](int v) { return v + 1 < vectors ? v * lanes : last; };
+    for (; count > 0; count -= block, to += block, from += stride) {
+      Wide<T> row[vectors];
+      unroll<vectors>([&](int v) {
+        row[v] = vectors == 1 && length < lanes ? load(from, length) : load(from + start(v));
+      });
+      for (int64_t i = 0; i < stored; i += length)
+        unroll<vectors>([&](int v) { store(to + i + start(v), row[v]); });
+      repeat(to, stored, block);
+    }
+  });
+}
+
 // Lays out `count` elements along the axes from `axis` on, of which the first may end early.
 template <class T>
 void expand(Acc<T>* to, const T* from, const AxisOf<1>* axis, const AxisOf<1>* end, int64_t count) {
@@ -97,6 +123,9 @@ void expand(Acc<T>* to, const T* from, const AxisOf<1>* axis, const AxisOf<1>* e
   }
   if (axis + 2 == end) {
     expand_rows(to, from, stride, inner_stride, block, distinct);
+  } else if (axis + 3 == end && !inner_stride && axis[2].stride[0] == 1 &&
+             axis[2].size <= kHeldVectors * kLanes<T>) {
+    expand_repeated_rows(to, from, stride, axis[2].size, axis[1].size, distinct);
   } else {
     for (int64_t i = 0; i < distinct; i += block, from += stride)
       expand(to + i, from, axis + 1, end, block);

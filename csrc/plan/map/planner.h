@@ -39,7 +39,7 @@ inline bool suits_rows(const Plan& plan, const Problem& p, const Thresholds& t) 
   bool has_gaps = false;
   for (int slot = 0; slot < kMostInputs && p.axes.rank() > 1; ++slot)
     has_gaps |= row.stride[slot] && p.axes[p.axes.rank() - 2].stride[slot] > row.size;
-  return plan.fits_cache || has_gaps || !is_real_float(p.dtype);
+  return !plan.bypasses_cache || has_gaps || !is_real_float(p.dtype);
 }
 
 }  // namespace plan_detail

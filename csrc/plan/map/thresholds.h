@@ -25,15 +25,15 @@ struct Thresholds : NamedThresholds {
 
   // The most elements in a tile. On the CPU, this was 5% faster than 2048.
   PADDLE_OPS_THRESHOLD(largest_tile, 8192, kLargestGpuTile);
+  // The most, unless the output is written past the cache. It keeps the buffers in L1.
+  PADDLE_OPS_THRESHOLD(cached_tile, 2048, kLargestGpuTile);
   // To give a task more steps, a long row is cut into tiles as small as this.
   PADDLE_OPS_THRESHOLD(smallest_tile, 8192, 128);
-  // An output of fewer bytes than this is taken to be in the cache.
-  PADDLE_OPS_THRESHOLD(cached_bytes, 8 << 20, 0);
-  // Its tile then has at most this many elements, which keeps the buffers in L1.
-  PADDLE_OPS_THRESHOLD(cached_tile, 2048, kLargestGpuTile);
+  // A problem whose output has fewer bytes than this is taken to be in L2, and is not prefetched.
+  PADDLE_OPS_THRESHOLD(cached_bytes, 512 << 10, 0);
 
   // The rows kernel takes rows of at least this many bytes.
-  PADDLE_OPS_THRESHOLD(shortest_row, 96, kNever);
+  PADDLE_OPS_THRESHOLD(shortest_row, 64, kNever);
   // ATen takes rows of 8- and 16-bit integers from this length, which is two of its vectors.
   PADDLE_OPS_THRESHOLD(aten_row, 128, kUnused);
 };

@@ -96,7 +96,7 @@ inline void arrange_tiles(Plan& plan, const Axes& axes, int inputs, const Thresh
   if (summed >= 0) plan.sums = axes.reach(summed) + 1;
   int loop = -1;
   int64_t capacity = t.largest_tile;
-  if (plan.fits_cache) capacity = std::min(capacity, t.cached_tile);
+  if (!plan.bypasses_cache) capacity = std::min(capacity, t.cached_tile);
   // If the tile steps along the row that it was cut from, a smaller tile gives a task more steps.
   for (;; capacity /= 2) {
     plan.tasks = axes;
