@@ -7,6 +7,7 @@
 // torch's MKL; _thresholds.py changes a few for the processor at hand. The GPU's are an H100's.
 #pragma once
 
+#include <algorithm>
 #include <string>
 #include <utility>
 #include <vector>
@@ -59,14 +60,19 @@ struct Hardware : NamedThresholds {
   int shared_bytes = 0;        // GPU: the most shared memory that a block can ask for
   int multiprocessors = 0;     // GPU
 
-  // A result of this many bytes is written past the cache. Scaling an array gained nothing by that
-  // at 4 MB, and was 1.4 times as fast at 16 MB.
+  // A result of this many bytes is written past the cache of up to four cores. On two, scaling an
+  // array gained nothing by that at 4 MB, and was 1.4 times as fast at 16 MB.
   PADDLE_OPS_THRESHOLD(uncached_bytes, 8 << 20, kNever);
   // Offsets below this use 32-bit arithmetic. It leaves room for the padding of a last block.
   PADDLE_OPS_THRESHOLD(largest_short_index, kUnused, INT32_MAX - (1 << 20));
   // A problem whose operands and result hold this many bytes gets a kernel compiled for it. Smaller
   // ones take about as long as a launch whatever runs, so they share a generic kernel.
   PADDLE_OPS_THRESHOLD(specialised_bytes, kUnused, 4 << 20);
+
+  // More cores bring more cache. On 16, leaving a result of 16 MB there was up to twice as fast.
+  bool outgrows_cache(int64_t elements, int bytes_each, int threads) const {
+    return elements / std::max(1, threads / 4) >= uncached_bytes / bytes_each;
+  }
 };
 
 }  // namespace paddle_ops

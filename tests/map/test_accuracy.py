@@ -14,6 +14,7 @@ from torch.autograd import grad
 from torch.testing import assert_close
 
 import torch_paddle_ops as P
+from torch_paddle_ops import _thresholds
 
 from ..helpers import name_of, random
 
@@ -144,3 +145,18 @@ def test_a_sum_of_any_length_has_each_term_once(dtype, outer, inner, device):
         for function in (P.add, P.multiply):
             (actual,) = grad(function(x, torch.ones_like(g)), x, g)
             assert torch.equal(actual[:, 0], expected), length
+
+
+def test_results_have_the_same_bits_whether_or_not_the_threads_caches_hold_them(device):
+    x, y = (torch.randn(shape, device=device).requires_grad_() for shape in [(9000, 5, 3), (5, 1)])
+    g, threads, results = torch.randn_like(x), torch.get_num_threads(), []
+    try:
+        for count in (1, 16):
+            torch.set_num_threads(count)
+            with _thresholds.limits(device, uncached_bytes=x.nbytes // 2):
+                out = P.divide(x, y)
+                results.append((out, *grad(out, (x, y), g)))
+    finally:
+        torch.set_num_threads(threads)
+    assert_close(results[0][0], x / y)
+    assert all(map(torch.equal, *results))

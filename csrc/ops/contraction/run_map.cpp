@@ -32,8 +32,12 @@ void run_map(const Job& product, const map::Kernels& kernels, c10::Device device
     axes.append(merged);
   }
   // A sum always goes by tiles, so only the product's own kernels matter.
-  const map::Problem problem{plan.dtype, axes, y_slot + 1, sums ? map::kOutput : -1,
-                             kernels_of_functor<elementwise::Multiply>()};
+  const map::Problem problem{plan.dtype,
+                             axes,
+                             y_slot + 1,
+                             sums ? map::kOutput : -1,
+                             kernels_of_functor<elementwise::Multiply>(),
+                             plan.threads};
   map::Job job{};
   job.plan = map::plan(problem, thresholds_for(device).map);
   job.inputs[0] = product.x, job.inputs[y_slot] = product.y, job.outputs[0] = product.out;

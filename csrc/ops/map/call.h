@@ -111,10 +111,12 @@ class BroadcastCall {
         run_expanded(outputs, compiled, thresholds, launch);
         return;
       }
+      const TorchRuntime runtime(device);
+      const int inputs = inputs_.size(), threads = runtime.threads();
       job.plan =
-          plan({*kernel_dtype(working), *axes, int(inputs_.size()), summed, compiled}, thresholds);
+          plan({*kernel_dtype(working), *axes, inputs, summed, compiled, threads}, thresholds);
       job.wide_sum = summed >= 0 && is_wide(tensors[summed]);
-      launch(job, TorchRuntime(device));
+      launch(job, runtime);
     }
   }
 

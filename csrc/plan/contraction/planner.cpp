@@ -12,7 +12,7 @@ Plan plan(const Problem& problem, const Thresholds& t) {
   const int64_t bytes = info(plan.dtype).bytes, x_reach = plan.reach(kX), y_reach = plan.reach(kY);
   plan.part_length = product.k;
   plan.fits_cache = product.outputs + x_reach + y_reach <= t.cached_bytes / bytes;
-  plan.bypasses_cache = product.outputs >= t.hardware.uncached_bytes / bytes;
+  plan.bypasses_cache = t.hardware.outgrows_cache(product.outputs, bytes, plan.threads);
   plan.has_short_indices = std::max({x_reach / 2, y_reach / 2, product.k / 2, product.outputs}) <
                            t.hardware.largest_short_index / 2;
   plan.is_specialised = product.outputs + x_reach + y_reach >= t.hardware.specialised_bytes / bytes;

@@ -13,6 +13,7 @@ struct Problem {
   int inputs;
   int summed;  // an output's slot, or -1
   FunctorKernels compiled;
+  int threads = 1;
 };
 
 // The same with all its outputs, however many are summed. The job has its data, and no constants.
@@ -28,7 +29,7 @@ namespace plan_detail {
 
 // Tiles stream large dense floats better, since they write those past the cache. But they would
 // have to copy rows with gaps between them, and to convert 16-bit floats in passes of their own.
-inline bool suits_rows(const Plan& plan, const Problem& p, const Thresholds& t) {
+inline bool suits_rows(const Problem& p, bool is_large, const Thresholds& t) {
   if (p.summed >= 0 || !p.compiled.rows || !t.hardware.vector_bytes) return false;
   const Axis row = p.axes.innermost();
   const int bytes = std::max(4, info(p.dtype).bytes);
@@ -39,7 +40,7 @@ inline bool suits_rows(const Plan& plan, const Problem& p, const Thresholds& t) 
   bool has_gaps = false;
   for (int slot = 0; slot < kMostInputs && p.axes.rank() > 1; ++slot)
     has_gaps |= row.stride[slot] && p.axes[p.axes.rank() - 2].stride[slot] > row.size;
-  return !plan.bypasses_cache || has_gaps || !is_real_float(p.dtype);
+  return !is_large || has_gaps || !is_real_float(p.dtype);
 }
 
 }  // namespace plan_detail
@@ -49,13 +50,16 @@ inline Plan plan(const Problem& p, const Thresholds& t) {
   const int64_t count = p.axes.count(), bytes = info(p.dtype).bytes;
   Plan plan;
   plan.dtype = p.dtype, plan.summed = p.summed;
-  plan.bypasses_cache = count >= t.hardware.uncached_bytes / bytes;
-  plan.fits_cache = !plan.bypasses_cache && count < t.cached_bytes / bytes;
-  if (suits_rows(plan, p, t)) {
+  // The threads decide only how results are stored, since the tiles set the order of a sum.
+  const bool is_large = t.hardware.outgrows_cache(count, bytes, /*threads=*/1);
+  plan.bypasses_cache = t.hardware.outgrows_cache(count, bytes, p.threads);
+  plan.fits_cache = !is_large && count < t.cached_bytes / bytes;
+  if (suits_rows(p, is_large, t)) {
     plan.kernel = Kernel::rows, plan.axes = p.axes;
   } else {
     plan.kernel = Kernel::tiles;
-    arrange_tiles(plan, p.axes, p.inputs, t);
+    const int64_t capacity = is_large ? t.largest_tile : std::min(t.largest_tile, t.cached_tile);
+    arrange_tiles(plan, p.axes, p.inputs, capacity, t);
   }
   return plan;
 }

@@ -25,7 +25,7 @@ struct Thresholds : NamedThresholds {
 
   // The most elements in a tile. On the CPU, this was 5% faster than 2048.
   PADDLE_OPS_THRESHOLD(largest_tile, 8192, kLargestGpuTile);
-  // The most, unless the output is written past the cache. It keeps the buffers in L1.
+  // The most for an output of under `uncached_bytes`. It keeps the buffers in L1.
   PADDLE_OPS_THRESHOLD(cached_tile, 2048, kLargestGpuTile);
   // To give a task more steps, a long row is cut into tiles as small as this.
   PADDLE_OPS_THRESHOLD(smallest_tile, 8192, 128);

@@ -91,12 +91,12 @@ inline void share_out_sums(Plan& plan, const Thresholds& t) {
   }
 }
 
-inline void arrange_tiles(Plan& plan, const Axes& axes, int inputs, const Thresholds& t) {
+// A tile gets at most `capacity` elements.
+inline void arrange_tiles(Plan& plan, const Axes& axes, int inputs, int64_t capacity,
+                          const Thresholds& t) {
   const int summed = plan.summed;
   if (summed >= 0) plan.sums = axes.reach(summed) + 1;
   int loop = -1;
-  int64_t capacity = t.largest_tile;
-  if (!plan.bypasses_cache) capacity = std::min(capacity, t.cached_tile);
   // If the tile steps along the row that it was cut from, a smaller tile gives a task more steps.
   for (;; capacity /= 2) {
     plan.tasks = axes;
