@@ -50,30 +50,50 @@ struct Range {
   int64_t first, last;
 };
 
-// Conjugates without a branch: `sign` is -0.0 to do so, and 0 not to.
+// Tiles leave complex numbers as they lie, each real part beside its imaginary one. They add x y as
+// Re(x) y + Im(x) (i y), which rounds as multiply_add does.
 template <class A>
-PADDLE_OPS_INLINE Wide<A> flip_imaginary(Wide<A> vector, [[maybe_unused]] Real<A> sign) {
-  if constexpr (kIsComplex<A>) {
-    using Bits = MaskOf<decltype(vector.im)>;
-    vector.im =
-        bit_cast<decltype(vector.im)>(bit_cast<Bits>(vector.im) ^ bit_cast<Bits>(splat(sign)));
-  }
-  return vector;
+PADDLE_OPS_INLINE auto* parts_of(A* numbers) {
+  using R = Real<std::remove_const_t<A>>;
+  return reinterpret_cast<std::conditional_t<std::is_const_v<A>, const R, R>*>(numbers);
+}
+
+// Which lanes of a row's vector v hold imaginary parts.
+template <class V>
+PADDLE_OPS_INLINE MaskOf<V> imaginary_lanes(int v) {
+  MaskOf<V> mask{};
+  unroll<kLanesIn<V>>([&](int lane) { mask[lane] = -((v * kLanesIn<V> + lane) % 2); });
+  return mask;
+}
+
+// Multiplies a row by i if `sign` is 0, and by -i if it is -0.0.
+template <class V, int Count>
+PADDLE_OPS_INLINE void turn(V (&row)[Count], LaneOf<V> sign) {
+  unroll<Count>([&](int v) {
+    if constexpr (kLanesIn<V> > 1) {
+      row[v] = shuffle<Exchange<1>>(row[v], row[v]);
+    } else if (v % 2 == 0) {
+      std::swap(row[v], row[v + 1]);
+    }
+    const V signs = imaginary_lanes<V>(v) ? splat(sign) : splat(-sign);
+    row[v] = bit_cast<V>(bit_cast<MaskOf<V>>(row[v]) ^ bit_cast<MaskOf<V>>(signs));
+  });
 }
 
 // Each strip of Rows rows of x stays in L1, while the columns of y stream past it in tiles.
 template <class A, int Rows, int Vectors>
 PADDLE_OPS_KERNEL void multiply_strip(const StackProduct<A>& product, Range rows, Range columns,
                                       ScatteredLookahead& lookahead) {
-  constexpr int lanes = kLanes<A>, kTermsAtOnce = 16;  // between two steps of the lookahead
+  using V = Vec<Real<A>>;
+  constexpr int lanes = kLanes<A>, parts = kParts<A>, width = Vectors * parts;
+  constexpr int kTermsAtOnce = 16;  // between two steps of the lookahead
   const Stack<const A>&x = product.x, &y = product.y;
   const Stack<A>& to = product.sums;
   const int64_t depth = y.rows.count, *const x_term = x.columns.at, *const y_term = y.rows.at;
   const bool accumulates = product.accumulates;
-  // A conjugate x is moved on to y and the sums, which have far fewer vectors.
-  const bool conjugates_sums = kIsComplex<A> && product.conjugate[0];
-  const Real<A> sign =
-      kIsComplex<A> && product.conjugate[1] != conjugates_sums ? -Real<A>{} : Real<A>{};
+  // A conjugate y is moved on to x and the sums, where it costs nothing at each term.
+  [[maybe_unused]] const bool conjugates_sums = product.conjugate[1];
+  [[maybe_unused]] const Real<A> sign = product.conjugate[0] != conjugates_sums ? -Real<A>{} : 0;
   lookahead.count(to.matrices.count * ((rows.last - rows.first) / Rows) *
                   ceil_div(columns.last - columns.first, Vectors * lanes) *
                   ceil_div(depth, kTermsAtOnce));
@@ -83,42 +103,45 @@ PADDLE_OPS_KERNEL void multiply_strip(const StackProduct<A>& product, Range rows
       unroll<Rows>([&](int i) { x_rows[i] = opaque(x.row(b, row + i)); });
       for (int64_t column = columns.first; column < columns.last; column += Vectors * lanes) {
         const A* const y_columns = opaque(y.start + y.matrices.at[b] + y.columns.at[column]);
-        Wide<A> sums[Rows][Vectors] = {};
+        V sums[Rows][width] = {};
         int64_t k = 0;
         do {
           const int64_t end = lookahead.step() ? std::min(depth, k + kTermsAtOnce) : depth;
           do {
-            Wide<A> vectors[Vectors];
-            unroll<Vectors>([&](int v) {
-              vectors[v] = flip_imaginary<A>(load(y_columns + y_term[k] + v * lanes), sign);
-            });
-            unroll<Rows>([&](int i) {
-              const Wide<A> number = splat(x_rows[i][x_term[k]]);
-              unroll<Vectors>(
-                  [&](int v) { sums[i][v] = multiply_add(number, vectors[v], sums[i][v]); });
+            V vectors[width];
+            unroll<width>(
+                [&](int v) { vectors[v] = load(parts_of(y_columns + y_term[k]) + v * lanes); });
+            unroll<parts>([&](auto part) {
+              if constexpr (part == 1) turn(vectors, sign);
+              unroll<Rows>([&](int i) {
+                const V number = splat(parts_of(x_rows[i] + x_term[k])[part]);
+                unroll<width>(
+                    [&](int v) { sums[i][v] = multiply_add(number, vectors[v], sums[i][v]); });
+              });
             });
           } while (++k < end);
         } while (k < depth);
 
         if constexpr (kIsComplex<A>) {
           if (conjugates_sums)
-            unroll<Rows * Vectors>([&](int e) {
-              auto& imaginary = sums[e / Vectors][e % Vectors].im;
-              imaginary = 0 - imaginary;  // which keeps a zero positive
+            unroll<Rows * width>([&](int e) {
+              V& sum = sums[e / width][e % width];
+              sum = imaginary_lanes<V>(e) ? 0 - sum : sum;  // which keeps a zero positive
             });
         }
         A* const matrix = to.start + to.matrices.at[b];
         const int64_t* const row_at = to.rows.at + row;
-        const int used = columns.last - column - (Vectors - 1) * lanes;  // of the last vector
-        unroll<Vectors>([&](int v) {
-          A* const first = opaque(matrix + to.columns.at[column + v * lanes]);
+        unroll<width>([&](int v) {
+          A* const first = matrix + to.columns.at[column + v / parts * lanes];
+          Real<A>* const start = opaque(parts_of(first) + v % parts * lanes);
+          const auto at = [&](int i) { return start + row_at[i] * kParts<A>; };
+          const int64_t used = (columns.last - column) * parts - v * lanes;
           if (accumulates) {
-            unroll<Rows>(
-                [&](int i) { store(first + row_at[i], load(first + row_at[i]) + sums[i][v]); });
-          } else if (v < Vectors - 1 || used >= lanes || to.has_slack) {
-            unroll<Rows>([&](int i) { store(first + row_at[i], sums[i][v]); });
-          } else {
-            unroll<Rows>([&](int i) { store(first + row_at[i], sums[i][v], used); });
+            unroll<Rows>([&](int i) { store(at(i), load(at(i)) + sums[i][v]); });
+          } else if (v < width - parts || used >= lanes || to.has_slack) {
+            unroll<Rows>([&](int i) { store(at(i), sums[i][v]); });
+          } else if (used > 0) {
+            unroll<Rows>([&](int i) { store(at(i), sums[i][v], int(used)); });
           }
         });
       }
