@@ -21,6 +21,8 @@ void run_kernel(const Job& job, void* partials, const Runtime& runtime) {
       return contract_tiny(job, partials, runtime);
     case Kernel::short_rows:
       return contract_short_rows(job, runtime);
+    case Kernel::columns:
+      return contract_columns(job, partials, runtime);
     case Kernel::scaled_rows:
       return contract_scaled_rows(job, runtime);
     case Kernel::combined_rows:

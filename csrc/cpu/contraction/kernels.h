@@ -16,6 +16,7 @@ void contract_packed(const contraction::Job& job, void* partials, const Runtime&
 // Each lane computes whole sums.
 void contract_tiny(const contraction::Job& job, void* partials, const Runtime& runtime);
 void contract_short_rows(const contraction::Job& job, const Runtime& runtime);
+void contract_columns(const contraction::Job& job, void* partials, const Runtime& runtime);
 void contract_scaled_rows(const contraction::Job& job, const Runtime& runtime);
 void contract_combined_rows(const contraction::Job& job, void* partials, const Runtime& runtime);
 

@@ -4,6 +4,7 @@
 #include "ops/contraction/run.h"
 #include "ops/runtime.h"
 #include "ops/thresholds.h"
+#include "plan/contraction/product.h"
 #include "plan/map/planner.h"
 
 namespace paddle_ops::contraction {
@@ -12,7 +13,7 @@ namespace paddle_ops::contraction {
 void run_map(const Job& product, const map::Kernels& kernels, c10::Device device) {
   const Plan& plan = product.plan;
   const bool sums = plan.k.rank();
-  const int y_slot = sums ? 2 : 1, larger = plan.m.rank() ? kX : kY;
+  const int y_slot = sums ? 2 : 1, larger = larger_operand(plan);
   // The map needs the result's axes in its own order. A summed one goes where its operand has it.
   AxisList ordered;
   for (const Axes* role : {&plan.batch, &plan.m, &plan.n})

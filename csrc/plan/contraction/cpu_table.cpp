@@ -92,10 +92,9 @@ bool multiplies_elements(const Product& p) {
     return std::max(axis.stride[kX], axis.stride[kY]) == 1;
   };
   const auto is_long_row = [&](const Axis& axis) {
-    return axis.stride[kOut] == 1 && axis.size >= kFullLanes &&
-           axis.stride[kX] + axis.stride[kY] == 1;
+    return axis.stride[kOut] == 1 && axis.size >= kFullLanes && is_run(axis);
   };
-  return !is_run(plan.k.innermost()) && !is_long_row(plan.m.innermost()) &&
+  return !is_run(plan.k.innermost()) && !is_long_row(row) && !is_long_row(plan.m.innermost()) &&
          !is_long_row(plan.n.innermost());
 }
 
@@ -154,6 +153,12 @@ bool has_short_rows(const Plan& plan, const Hardware& cpu) {
   Offsets along{1, 1, 1}, across{row.size, row.size, row.size};
   along[of_numbers] = 0, across[of_numbers] = 1;
   return row.size <= kLongestShortRow && row.stride == along && plan.batch[0].stride == across;
+}
+
+// Neighbouring results have neighbouring terms in both operands.
+bool multiplies_columns(const Plan& plan, const Hardware&) {
+  const Axis& lane = plan.batch[plan.lane];
+  return lane.size > 1 && lane.stride[kX] == 1 && lane.stride[kY] == 1 && lane.stride[kOut] == 1;
 }
 
 // Each row of the result is a weighted sum of contiguous rows. The kernel wants those in y, and
@@ -226,6 +231,7 @@ constexpr std::initializer_list<Row> kCpuRows = {
 // A kernel, the one that it replaces, and when.
 constexpr std::initializer_list<Substitute> kCpuSubstitutes = {
     {Kernel::short_rows, Kernel::tiny, has_short_rows},
+    {Kernel::columns, Kernel::tiny, multiplies_columns},
     {Kernel::scaled_rows, Kernel::tiny, scales_rows},
     {Kernel::combined_rows, Kernel::tiny, combines_rows},
     {Kernel::small_weights, Kernel::reduce, sums_small_weights},

@@ -14,9 +14,11 @@ bool Problem::add(const Axis& axis) {
 
 const char* name_of(Kernel kernel) {
   static constexpr const char* kNames[] = {
-      "packed",     "boxes",       "widened",           "map",    "direct",        "tiny",
-      "short_rows", "scaled_rows", "combined_rows",     "reduce", "small_weights", "dots",
-      "short_dots", "copied_dots", "copied_short_dots", "blas"};
+      "packed",      "boxes",         "widened",     "map",
+      "direct",      "tiny",          "short_rows",  "columns",
+      "scaled_rows", "combined_rows", "reduce",      "small_weights",
+      "dots",        "short_dots",    "copied_dots", "copied_short_dots",
+      "blas"};
   static_assert(std::size(kNames) == static_cast<int>(Kernel::blas) + 1);
   return kNames[static_cast<int>(kernel)];
 }

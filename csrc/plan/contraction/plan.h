@@ -68,6 +68,7 @@ enum class Kernel {
   // of batch[lane], and each computes whole sums.
   tiny,
   short_rows,     // CPU
+  columns,        // CPU
   scaled_rows,    // CPU
   combined_rows,  // CPU
 
