@@ -13,8 +13,32 @@ import torch
 from torch import Tensor
 
 SUITE = Path(__file__).with_name("suite.json")
-Function = Callable[..., Tensor]
+Function = Callable[..., Any]  # gives a tensor, or a tuple of them
 Entry = dict[str, Any]  # a case for both devices, as `suite.json` has it
+
+
+def _near_identity(x: Tensor) -> Tensor:
+    return x / (4 * math.sqrt(x.shape[-1])) + torch.eye(*x.shape[-2:], device=x.device)
+
+
+def _definite(x: Tensor) -> Tensor:
+    return _near_identity((x + x.mH) / 4)
+
+
+def _needing_pivots(x: Tensor) -> Tensor:
+    """Each matrix has its rows in an order of its own."""
+    order = torch.rand(x.shape[:-1], device=x.device).argsort(-1)
+    return _near_identity(x).take_along_dim(order.unsqueeze(-1), -2)
+
+
+# Which operand of each operator is its matrix, and how random numbers become a well-conditioned one.
+_MATRICES: dict[str, tuple[int, Function]] = {
+    "solve": (0, _needing_pivots),
+    "triangular_solve": (0, lambda x: _near_identity(x).triu()),
+    "cholesky": (0, _definite),
+    "cholesky_solve": (1, lambda x: _definite(x).tril()),
+    "qr": (0, _needing_pivots),
+}
 
 
 @dataclass(frozen=True)
@@ -35,7 +59,11 @@ class Case:
         return f"{dtype} {self.op}({', '.join([*shapes, *flags])})"
 
     def operands(self) -> list[Tensor]:
-        return [self.random(shape, self.dtype) for shape in self.shapes]
+        operands = [self.random(shape, self.dtype) for shape in self.shapes]
+        if self.op in _MATRICES:
+            place, prepare = _MATRICES[self.op]
+            operands[place] = prepare(operands[place]).contiguous()
+        return operands
 
     def random(self, shape: Sequence[int], dtype: torch.dtype) -> Tensor:
         if dtype.is_floating_point or dtype.is_complex:
@@ -65,33 +93,37 @@ def load(path: Path, device: str, scale: float = 1) -> list[Case]:
     return [from_entry(entry, device, scale) for entry in json.loads(path.read_text())]
 
 
+def as_tuple(results: Any) -> tuple[Any, ...]:
+    return tuple(results) if isinstance(results, tuple) else (results,)
+
+
 class Workload:
     """The tensors that every contender of one case and mode gets."""
 
     def __init__(self, case: Case, mode: str, function: Function) -> None:
         self.mode = mode
         self.operands = case.operands()
-        result = function(*self.operands)
-        self.result_shape = result.shape
-        self.cotangent = case.random(result.shape, result.dtype)
+        results = as_tuple(function(*self.operands))
+        self.result_shape = results[0].shape
+        self.cotangents = tuple(case.random(result.shape, result.dtype) for result in results)
         self.directions = case.operands() if mode == "second" else []
         for operand in self.operands:
             operand.requires_grad_(mode != "forward")
 
     def run(self, function: Function) -> tuple[Tensor, ...]:
-        """The result, and then the gradients of each order."""
-        result = function(*self.operands)
+        """The results, and then the gradients of each order."""
+        results = as_tuple(function(*self.operands))
         if self.mode == "forward":
-            return (result,)
+            return results
         second = self.mode == "second"
-        grads = torch.autograd.grad(result, self.operands, self.cotangent, create_graph=second)
+        grads = torch.autograd.grad(results, self.operands, self.cotangents, create_graph=second)
         if not second:
-            return result, *grads
-        return result, *grads, *torch.autograd.grad(grads, self.operands, self.directions)
+            return *results, *grads
+        return *results, *grads, *torch.autograd.grad(grads, self.operands, self.directions)
 
     def bytes_moved(self) -> int:
         """Each operand, result, cotangent and gradient, once."""
-        operands, result = sum(t.nbytes for t in self.operands), self.cotangent.nbytes
+        operands, result = (sum(t.nbytes for t in ts) for ts in (self.operands, self.cotangents))
         if self.mode == "forward":
             return operands + result
         return (4 if self.mode == "second" else 2) * operands + 2 * result

@@ -18,7 +18,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .cases import Case, Workload
+from .cases import Case, Workload, as_tuple
 from .peers import OPERATORS
 
 Task = Callable[[], Any]
@@ -56,24 +56,27 @@ def jax(case: Case, work: Workload) -> Task | None:
     if not find_spec("jax") or hangs:
         return None
     jax = _jax()
-    formula = OPERATORS[case.op].formula(case, jax.numpy)
+    function = OPERATORS[case.op].formula(case, jax.numpy)
 
-    def step(operands: list[Any], cotangent: Any, directions: list[Any]) -> tuple[Any, ...]:
+    def formula(*operands: Any) -> tuple[Any, ...]:
+        return as_tuple(function(*operands))
+
+    def step(operands: list[Any], cotangents: Any, directions: list[Any]) -> tuple[Any, ...]:
         if work.mode == "forward":
-            return (formula(*operands),)
+            return formula(*operands)
 
         def first_order(*operands: Any) -> tuple[Any, Any]:
-            result, pull_back = jax.vjp(formula, *operands)
+            results, pull_back = jax.vjp(formula, *operands)
             # JAX's complex gradients are the conjugates of torch's.
-            return [g.conj() for g in pull_back(cotangent.conj())], result
+            return [g.conj() for g in pull_back(tuple(c.conj() for c in cotangents))], results
 
         if work.mode == "backward":
-            grads, result = first_order(*operands)
-            return result, *grads
-        grads, pull_back, result = jax.vjp(first_order, *operands, has_aux=True)
-        return result, *grads, *pull_back(directions)
+            grads, results = first_order(*operands)
+            return *results, *grads
+        grads, pull_back, results = jax.vjp(first_order, *operands, has_aux=True)
+        return *results, *grads, *pull_back(directions)
 
-    given = work.operands, work.cotangent, work.directions
+    given = work.operands, work.cotangents, work.directions
     arrays = jax.tree.map(lambda tensor: jax.numpy.from_dlpack(tensor.detach()), given)
     return partial(jax.jit(step), *arrays)
 

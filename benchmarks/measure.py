@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import math
 import random
 import statistics
@@ -205,12 +206,22 @@ def _checked_contenders(case: Case, work: Workload) -> dict[str, Task]:
         with _unless_out_of_memory(f"{label} {name}"):
             theirs = work.run(peer)
             if len(tasks) == 1:
-                check(label, ours, theirs, _matrices(case))
+                check(label, ours, OPERATORS[case.op].comparable(theirs), _matrices(case))
             del theirs
             tasks[name] = partial(work.run, peer)
     if len(tasks) == 1:
         raise AssertionError(f"{label}: no peer had the memory to check it")
     return tasks
+
+
+def _checked_alone(case: Case, work: Workload, batch: int) -> dict[str, Task]:
+    """Ours, checked against torch on the last problems of the batch."""
+    contenders, part = OPERATORS[case.op].contenders(case), copy.copy(work)
+    part.operands = [t[-batch:].detach().requires_grad_(t.requires_grad) for t in work.operands]
+    part.cotangents = tuple(t[-batch:] for t in work.cotangents)
+    ours = tuple(t[-batch:] for t in work.run(contenders["ours"]))
+    check(f"{case.name} {work.mode}", ours, part.run(contenders["torch"]))
+    return {"ours": partial(work.run, contenders["ours"])}
 
 
 def _checked_compilers(
@@ -248,20 +259,32 @@ def compile_ahead(case: Case, mode: str, compilers: Collection[str]) -> None:
 
 
 def measure(
-    case: Case, mode: str, budget: float, compilers: Collection[str] = (), brief: bool = False
+    case: Case,
+    mode: str,
+    budget: float,
+    compilers: Collection[str] = (),
+    brief: bool = False,
+    checked_batch: int = 0,
 ) -> Result:
-    """`brief` leaves out the memory, and does not go on timing an eager peer that is far behind."""
+    """`brief` leaves out the memory, and does not go on timing an eager peer that is far behind.
+    With a `checked_batch`, no peer is timed, and only that many problems are checked."""
     torch.manual_seed(0)
     operator = OPERATORS[case.op]
     work = Workload(case, mode, operator.contenders(case)["ours"])
-    tasks = _checked_contenders(case, work)
+    tasks = (
+        _checked_alone(case, work, checked_batch)
+        if checked_batch
+        else _checked_contenders(case, work)
+    )
     if "jax" in compilers:
         torch.cuda.empty_cache()  # JAX cannot use what torch's allocator holds
     experts = _checked_compilers(case, work, tasks["ours"], compilers)
     source = torch.ones(work.bytes_moved() // 8, dtype=torch.int32, device=case.device)
-    copy = partial(torch.empty_like(source).copy_, source)
+    copying = partial(torch.empty_like(source).copy_, source)
     optional = {*experts, *(tasks if brief else ())} - {"ours"}
-    seconds = interleaved(tasks | experts | {"copy": copy}, case.device, budget, optional=optional)
+    seconds = interleaved(
+        tasks | experts | {"copy": copying}, case.device, budget, optional=optional
+    )
     rate = flop_rate(case.device, case.dtype, torch.get_num_threads())
     floor = max(seconds.pop("copy"), operator.flops(case, work) / rate)
     kept = sum(tensor.nbytes for tensor in tasks["ours"]())

@@ -21,6 +21,8 @@ class Operator:
     contenders: Callable[[Case], dict[str, Function]]  # "ours" and "torch" first
     formula: Callable[[Case, Any], Function | None]  # for a compiler, given torch or jax.numpy
     flops: Callable[[Case, Workload], float]
+    # Takes the outputs of a workload to what all contenders must agree on.
+    comparable: Callable[[tuple[Tensor, ...]], tuple[Tensor, ...]] = tuple
 
 
 def _summed_length(case: Case) -> int:
@@ -87,6 +89,45 @@ def _factorization_flops(case: Case, work: Workload) -> float:
     return cubes * each * math.prod(case.shapes[0]) * case.shapes[0][-1]
 
 
+# Torch's forms that do not check for errors, since that would make the host wait.
+SYSTEMS: dict[str, Function] = {
+    "solve": lambda x, y: torch.linalg.solve_ex(x, y).result,
+    "triangular_solve": partial(torch.linalg.solve_triangular, upper=True),
+    "cholesky": lambda x: torch.linalg.cholesky_ex(x).L,
+    "cholesky_solve": torch.cholesky_solve,
+    "qr": torch.linalg.qr,
+}
+
+
+def _system_contenders(case: Case) -> dict[str, Function]:
+    return {"ours": getattr(P.linalg, case.op), "torch": SYSTEMS[case.op]}
+
+
+def _system_formula(case: Case, library: Any) -> Function | None:
+    if library is torch:
+        return None
+    from jax.scipy.linalg import cho_solve, solve_triangular
+
+    def with_whole_batch(function: Function) -> Function:
+        def of(matrix: Any, sides: Any) -> Any:
+            return function(
+                library.broadcast_to(matrix, sides.shape[:-1] + matrix.shape[-1:]), sides
+            )
+
+        return of
+
+    if case.op == "cholesky_solve":
+        return lambda x, y: with_whole_batch(lambda a, b: cho_solve((a, True), b))(y, x)
+    if case.op == "triangular_solve":
+        return with_whole_batch(solve_triangular)
+    return getattr(library.linalg, case.op)
+
+
+def _with_triangular_gradient(outputs: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
+    """Torch gives a gradient to the triangle of a Cholesky factor that it never reads."""
+    return outputs if len(outputs) == 1 else (*outputs[:2], outputs[2].tril())
+
+
 def _dot_contenders(case: Case) -> dict[str, Function]:
     return {
         "ours": getattr(P, case.op),
@@ -120,6 +161,10 @@ OPERATORS = {
     **dict.fromkeys(
         ("add", "subtract", "multiply", "divide", "maximum"),
         Operator(_elementwise_contenders, _elementwise_formula, _bound_by_memory),
+    ),
+    **dict.fromkeys(SYSTEMS, Operator(_system_contenders, _system_formula, _bound_by_memory)),
+    "cholesky_solve": Operator(
+        _system_contenders, _system_formula, _bound_by_memory, _with_triangular_gradient
     ),
     "matmul": Operator(_matmul_contenders, _matmul_formula, _product_flops),
     "slogdet": Operator(_slogdet_contenders, _slogdet_formula, _factorization_flops),

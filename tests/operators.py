@@ -35,7 +35,11 @@ class Row:
 
 
 def invertible(x, *others):
-    return 0.2 * x + torch.eye(x.shape[-1], device=x.device), *others
+    return 0.2 * x + torch.eye(*x.shape[-2:], device=x.device), *others
+
+
+def hermitian(x):
+    return (x + x.mH) / 2
 
 
 def positive(*inputs):
@@ -51,7 +55,21 @@ def slogdet_grad(x, dout):
     return ops.slogdet_grad(x, P.slogdet(x), torch.stack([0 * dout, dout]))
 
 
-SQUARE, ROWS_OF_4 = (BATCH, 3, 3), (BATCH, 4)
+def _system(ours, reference, shapes, prepare=invertible):
+    return Row(ours, reference, shapes, prepare, autocast="float32", in_onnx=False, rerouted=True)
+
+
+def _cholesky(upper):
+    """It reads one triangle, but its gradient is that of a function of Hermitian matrices."""
+    return _system(
+        lambda x: P.linalg.cholesky(hermitian(x), upper),
+        lambda x: torch.linalg.cholesky(hermitian(x), upper=upper),
+        [SQUARE],
+        lambda x: invertible(hermitian(x) / 2),
+    )
+
+
+SQUARE, SIDES, ROWS_OF_4 = (BATCH, 3, 3), (BATCH, 3, 2), (BATCH, 4)
 X, Y, OUT = (BATCH, 2, 3), (3, 4), (BATCH, 2, 4)
 
 ROWS = {
@@ -112,6 +130,41 @@ ROWS = {
         autocast="float32",
         in_onnx=False,
         rerouted=True,
+    ),
+    "solve": _system(P.linalg.solve, torch.linalg.solve, [SQUARE, SIDES]),
+    "solve with a shared matrix": _system(P.linalg.solve, torch.linalg.solve, [(3, 3), SIDES]),
+    "solve with a vector": _system(P.linalg.solve, torch.linalg.solve, [SQUARE, (3,)]),
+    "solve from the right": _system(
+        partial(P.linalg.solve, left=False), partial(torch.linalg.solve, left=False), [SQUARE, X]
+    ),
+    "triangular_solve": _system(
+        P.linalg.triangular_solve,
+        partial(torch.linalg.solve_triangular, upper=True),
+        [SQUARE, SIDES],
+    ),
+    "triangular_solve with a shared unit transpose": _system(
+        partial(P.linalg.triangular_solve, transpose=True, unitriangular=True),
+        lambda x, y: torch.linalg.solve_triangular(x.mT, y, upper=False, unitriangular=True),
+        [(3, 3), SIDES],
+    ),
+    "cholesky_solve": _system(
+        lambda factor, y: P.linalg.cholesky_solve(y, factor),
+        lambda factor, y: torch.cholesky_solve(y, factor.tril()),
+        [SQUARE, SIDES],
+    ),
+    "cholesky_solve with a shared upper factor": _system(
+        lambda factor, y: P.linalg.cholesky_solve(y, factor, upper=True),
+        lambda factor, y: torch.cholesky_solve(y, factor.triu(), upper=True),
+        [(3, 3), SIDES],
+    ),
+    "cholesky": _cholesky(upper=False),
+    "upper cholesky": _cholesky(upper=True),
+    "qr": _system(P.linalg.qr, torch.linalg.qr, [SIDES]),
+    "qr of a wide matrix": _system(
+        partial(P.linalg.qr, mode="complete"), partial(torch.linalg.qr, mode="complete"), [X]
+    ),
+    "qr without Q": _system(
+        partial(P.linalg.qr, mode="r"), lambda x: torch.linalg.qr(x).R, [SQUARE]
     ),
     "add with alpha": Row(partial(P.add, alpha=3), partial(torch.add, alpha=3), [X, (3,)]),
     "divmod": Row(P.divmod, lambda x, y: ((x / y).floor(), x % y), [X, (3,)], takes_complex=False),

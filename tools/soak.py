@@ -15,7 +15,7 @@ from functools import partial
 import torch
 from tqdm import tqdm
 
-from tests.differential import check_seed, hard_matrices, special_values, transparency
+from tests.differential import check_seed, hard_matrices, hard_systems, special_values, transparency
 from torch_paddle_ops import _native
 from torch_paddle_ops._build import libraries
 
@@ -26,6 +26,7 @@ M_PERTURB = -6  # glibc then fills each new block with the complement of a byte
 # Each check, and how many random problems are drawn for each one of its seeds.
 OTHER_CHECKS = {
     "hard matrices": (hard_matrices.check_seed, 200),
+    "hard systems": (hard_systems.check_seed, 200),
     "transparency": (transparency.check_seed, 4),
     "special values": (special_values.check_seed, 500),
 }

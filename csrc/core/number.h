@@ -168,4 +168,11 @@ PADDLE_OPS_INLINE R to_float(BitsOf<R> integer) {
   return bit_cast<R>(bit_cast<BitsOf<R>>(shift) + integer) - shift;
 }
 
+// The reverse, for the magnitude of a whole number of that size.
+template <class R>
+PADDLE_OPS_INLINE BitsOf<R> to_integer(R whole) {
+  const R shift = constant<R>(kIsSingle<R> ? 0x1.8p23 : 0x1.8p52);
+  return bit_cast<BitsOf<R>>(magnitude(whole) + shift) - bit_cast<BitsOf<R>>(shift);
+}
+
 }  // namespace paddle_ops

@@ -1,4 +1,4 @@
-"""slogdet, det and inv."""
+"""slogdet, det and inv. Half of the problems go to `systems`."""
 
 import math
 
@@ -9,9 +9,10 @@ import torch_paddle_ops as P
 
 from ..helpers import COMPLEXES, FLOATS, precise
 from ..linalg.samples import KERNELS, well_conditioned
+from . import systems
 from .draw import assert_repeats, derivatives, expect
 
-LIMITS = [KERNELS["medium"], KERNELS["aten"]]
+LIMITS = [KERNELS["medium"], KERNELS["aten"], *systems.LIMITS]
 
 
 def draw_matrices(draw):
@@ -73,6 +74,8 @@ def check_singular(draw):
 
 
 def check(draw):
+    if draw.random() < 0.5:
+        return systems.check(draw)
     if draw.random() < 0.05:
         return check_singular(draw)
     x, scale = draw_matrices(draw)

@@ -9,6 +9,7 @@ from torch.testing import assert_close
 
 from ..helpers import rerouted, rerouting_at_any_size
 from ..linalg.samples import well_conditioned
+from ..linalg.systems.samples import definite
 from .draw import Draw
 
 PRODUCTS = {
@@ -22,7 +23,26 @@ FACTORIZATIONS = {
     "sign": lambda x: torch.linalg.slogdet(x).sign,
     "logdet": torch.logdet,
     "inv": torch.linalg.inv,
+    "Q": lambda a: torch.linalg.qr(a).Q,
+    "R": lambda a: torch.linalg.qr(a[..., :2, :], "complete").R,
 }
+SYSTEMS = {
+    "solve": torch.linalg.solve,
+    "solve_ex": lambda a, b: torch.linalg.solve_ex(a, b.mT, left=False).result,
+    "lu_solve": lambda a, b: torch.linalg.lu_solve(*torch.linalg.lu_factor(a), b, adjoint=True),
+    "lower": lambda a, b: torch.linalg.solve_triangular(a, b, upper=False, unitriangular=True),
+    "upper": lambda a, b: torch.linalg.solve_triangular(a, b.mT, upper=True, left=False),
+    "cholesky_solve": lambda a, b: torch.cholesky_solve(b, a),
+    "cholesky_solve upper": lambda a, b: torch.cholesky_solve(b, a, upper=True),
+}
+# These get Hermitian, positive definite matrices.
+OF_DEFINITE = {
+    "inv_ex": lambda a: torch.linalg.inv_ex(a).inverse,
+    "cholesky": torch.linalg.cholesky,
+    "cholesky_ex": lambda a: torch.linalg.cholesky_ex(a, upper=True).L,
+    "cholesky_inverse": torch.cholesky_inverse,
+}
+CALLS = PRODUCTS | FACTORIZATIONS | SYSTEMS | OF_DEFINITE
 MODES = {
     "grad": torch.enable_grad,
     "no_grad": torch.no_grad,
@@ -50,11 +70,14 @@ def product_shapes(draw, name):
     return [[k] if name == "matmul" and draw.random() < 0.15 else shape for shape in shapes]
 
 
-def draw_operand(draw, shape, dtype, is_square):
+def draw_operand(draw, shape, dtype, matrices):
+    """`matrices` makes its values, unless any will do."""
+    is_square = bool(matrices)
+
     def fill(view):
         distinct = view[:1] if view.dim() > 2 and not view.stride(0) else view
         if is_square:
-            distinct.copy_(well_conditioned(distinct.shape, dtype, draw.device))
+            distinct.copy_(matrices(distinct.shape, dtype))
         return view
 
     repeating = ["constant", "overlapping", *(["expanded"] if len(shape) < 3 else [])]
@@ -102,20 +125,29 @@ class Program:
         return result
 
     def run(self, draw):
-        name = draw.note(draw.choice([*["matmul"] * 6, *PRODUCTS, *FACTORIZATIONS]))
+        name = draw.note(draw.choice([*["matmul"] * 10, *PRODUCTS, *FACTORIZATIONS, *CALLS]))
         dtype = draw.choice([torch.float64, torch.float64, torch.complex128])
         if name in PRODUCTS:
             shapes = product_shapes(draw, name)
         else:
             shapes = [[*draw.choice([[], [3], [2, 3]]), *[draw.choice([2, 3, 5])] * 2]]
-        drawn = [draw_operand(draw, shape, dtype, name not in PRODUCTS) for shape in shapes]
+        first = (
+            None if name in PRODUCTS else well_conditioned if name in FACTORIZATIONS else definite
+        )
+        if name in SYSTEMS:
+            batch, n = draw.broadcast([2, 3]), shapes[0][-1]
+            shapes.append([*batch, n + (draw.random() < 0.03), draw.choice([1, 2, n])])
+            shapes[1] = draw.choice([shapes[1]] * 3 + [shapes[0][:-1]] * (name == "solve"))
+        drawn = [
+            draw_operand(draw, s, dtype, m) for s, m in zip(shapes, [first, None], strict=False)
+        ]
         operands, leaves = [t for t, _ in drawn], [leaf for _, leaf in drawn if leaf is not None]
         mode = draw.note(draw.choice([*["grad"] * 6, *MODES]))
         with MODES[mode]():
             if mode == "dual":
                 x = operands[0].clone()
                 operands[0] = forward_ad.make_dual(x, draw.values(x.shape, dtype))
-            out = self.observe("the result", lambda: (PRODUCTS | FACTORIZATIONS)[name](*operands))
+            out = self.observe("the result", lambda: CALLS[name](*operands))
             self.seen.append(("what the result is", (out.stride(), out.is_inference())))
             self.is_view = out._is_view()
             if mode == "dual":  # torch wrongly gives a determinant's tangent no graph

@@ -12,19 +12,21 @@ from operator import attrgetter
 RENAMED = {"mm": "matmul", "bmm": "matmul", "mv": "matmul", "inverse": "linalg.inv"}
 SAME = """
     matmul dot vecdot linalg.matmul linalg.vecdot linalg.det linalg.slogdet linalg.inv
+    linalg.solve linalg.cholesky linalg.cholesky_solve linalg.triangular_solve linalg.qr
     compat.slogdet add subtract multiply divide floor_divide remainder mod floor_mod pow maximum
     minimum fmax fmin heaviside where lerp equal not_equal less_than less_equal greater_than
     greater_equal
 """
 FUNCTIONS = [*SAME.split(), *RENAMED]
 # Decorators and C++ add these, which no signature shows.
-ALIASES = ["input", "other", "tensor", "exponent", "mat2", "vec", "end", "A", "dim"]
+ALIASES = ["input", "other", "tensor", "exponent", "mat2", "vec", "end", "A", "B", "dim"]
 
 
 def example(function, parameter, matrix):
     """An argument, made from a framework's 2x2 matrix."""
     special = {"condition": matrix > 1, "vec": matrix[0], "axis": 0, "name": "a name"}
     special |= {"alpha": 2, "rounding_mode": "floor", "transpose_x": True, "transpose_y": False}
+    special |= {"left": False, "upper": True, "transpose": True, "unitriangular": True, "mode": "r"}
     return special.get(parameter, matrix[None] if function == "bmm" else matrix)
 
 

@@ -12,7 +12,7 @@ import pytest
 import torch
 
 import torch_paddle_ops as P
-from benchmarks import sweep
+from benchmarks import linalg, sweep
 from benchmarks.cases import Case, from_entry
 from benchmarks.draws import draw
 from benchmarks.measure import check, interleaved, measure
@@ -112,3 +112,16 @@ def test_benchmark_only_warms_up_an_optional_peer_that_is_far_behind():
     tasks = {name: partial(call, name) for name in ("ours", "torch", "einsum")}
     interleaved(tasks, "cpu", budget=0, optional=["torch", "einsum"])
     assert calls.count("einsum") == 2 and calls.count("torch") == calls.count("ours") > 2
+
+
+def test_linalg_reports_the_same_from_saved_results(monkeypatch, capsys, tmp_path):
+    def run(*options):
+        monkeypatch.setattr(sys, "argv", ["linalg", "--device=cpu", "--all", *map(str, options)])
+        linalg.main()
+        return capsys.readouterr().out
+
+    monkeypatch.setitem(linalg.BYTES, "cpu", 4096)
+    saved = tmp_path / "linalg.json"
+    timed = run("--seconds=0", "--sizes", 3, 9, "--dtypes=complex64", "--json", saved)
+    assert timed.count("complex64") == 20 and "9 to 32" in timed
+    assert run("--load", saved) == timed

@@ -8,7 +8,7 @@ from importlib.util import find_spec
 
 import pytest
 
-from examples import calibrate_cameras, gaussian_mixture, trapped_fermions
+from examples import calibrate_cameras, gaussian_mixture, kalman_filters, trapped_fermions
 
 from ..helpers import ROOT, run_python
 
@@ -23,10 +23,14 @@ def test_calibrate_cameras(device_type, capsys):
 
 @pytest.mark.parametrize(
     ("example", "small"),
-    [(trapped_fermions, ["--walkers=256"]), (gaussian_mixture, ["--mixtures=4", "--points=200"])],
-    ids=["fermions", "mixture"],
+    [
+        (trapped_fermions, ["--walkers=256"]),
+        (gaussian_mixture, ["--mixtures=4", "--points=200"]),
+        (kalman_filters, ["--trackers=200"]),
+    ],
+    ids=["fermions", "mixture", "kalman"],
 )
-def test_slogdet_examples(example, small, device_type):
+def test_linalg_examples(example, small, device_type):
     example.main([*small, "--device", device_type])
     with pytest.raises(SystemExit, match="did not reach"):
         example.main([*small, "--device", device_type, "--steps=2"])

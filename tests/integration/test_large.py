@@ -14,6 +14,7 @@ import torch_paddle_ops as P
 
 from ..helpers import ops, random
 from ..linalg.samples import well_conditioned
+from ..linalg.systems.samples import ONE_OF_EACH, OPERATORS, SOLVES, check, operands
 
 pytestmark = pytest.mark.skipif(not os.environ.get("LARGE"), reason="needs 20 GB: make test-large")
 PERIOD = 1009
@@ -94,3 +95,33 @@ def test_the_gradient_of_factorisations(n, device_type):
     x = a.detach().expand(2**31 // a.numel() + 3, -1, -1, -1).requires_grad_()
     (dx,) = grad(P.compat.slogdet(x)[1], x, g.expand(x.shape[:2]))
     assert_repeats(dx.flatten(0, 1), grad(P.compat.slogdet(a)[1], a, g)[0])
+
+
+@pytest.mark.parametrize("name", ONE_OF_EACH)
+def test_systems(name, device_type):
+    given = operands(name, [PERIOD], 4, 1 if name in SOLVES else 4, torch.bfloat16, device_type)
+    count = 2**31 // given[0].numel() + 3
+    copies = [x.expand(count, *x.shape).contiguous().flatten(0, 1) for x in given]
+    results = (OPERATORS[name].results(*inputs) for inputs in (copies, given))
+    for large, small in zip(*results, strict=True):
+        assert_repeats(large, small)
+
+
+@pytest.mark.parametrize("name", ONE_OF_EACH)
+def test_ten_million_systems_and_their_gradients(name, device_type):
+    given = operands(name, [PERIOD], 3, 3, torch.float32, device_type)
+    found = []
+    for count in (10_000, 1):
+        leaves = [x.repeat(count, 1, 1).requires_grad_() for x in given]
+        results = OPERATORS[name].results(*leaves)
+        found.append([*results, *grad(results, leaves, [t.detach() for t in results])])
+    for large, small in zip(*found, strict=True):
+        periods = large.detach().unflatten(0, (-1, PERIOD))
+        assert_repeats(large, periods[0])
+        torch.testing.assert_close(periods[0], small)
+
+
+@pytest.mark.parametrize("n", [3, 32])
+@pytest.mark.parametrize("name", ["solve", "upper", "cholesky_solve"])
+def test_a_million_right_hand_sides_for_two_matrices(name, n, device_type):
+    check(name, operands(name, [2], n, 1_000_003, torch.float32, device_type))

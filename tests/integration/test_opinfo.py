@@ -11,6 +11,12 @@ import torch_paddle_ops as P
 from ..differential.draw import gradients
 from ..helpers import PRECISE, PRODUCT_DTYPES, name_of
 
+
+def solve_triangular(a, b, *, upper, left=True, unitriangular=False):
+    solve = functools.partial(P.linalg.triangular_solve, upper=upper, unitriangular=unitriangular)
+    return solve(a, b) if left else solve(a, b.mT, transpose=True).mT
+
+
 OURS = {
     "matmul": P.matmul,
     "dot": P.dot,
@@ -18,6 +24,11 @@ OURS = {
     "linalg.slogdet": lambda x: tuple(P.compat.slogdet(x)),
     "linalg.det": P.linalg.det,
     "linalg.inv": P.linalg.inv,
+    "linalg.solve": P.linalg.solve,
+    "linalg.solve_triangular": solve_triangular,
+    "linalg.cholesky": P.linalg.cholesky,
+    "cholesky_solve": P.linalg.cholesky_solve,
+    "linalg.qr": P.linalg.qr,
     "where": lambda x, condition, y: P.where(condition, x, y),
     "lerp": P.lerp,
     "add": P.add,
@@ -46,7 +57,7 @@ NOT_TAKEN = {
 }
 # For these, the reference is torch in float64: its 16-bit sums and float32 inverses are too
 # inaccurate, and its remainder can be NaN where the quotient overflows.
-NO_REFERENCE_WHEN_NARROW = ("matmul", "dot", "linalg", "remainder")
+NO_REFERENCE_WHEN_NARROW = ("matmul", "dot", "linalg", "cholesky", "remainder")
 
 
 @functools.cache
@@ -105,6 +116,9 @@ def test_gradients_of_samples(name, dtype, device_type):
         outs = [out[-1] if isinstance(out, tuple) else out for out in outs]
         cotangent = torch.randn_like(outs[0])
         ours, theirs = (gradients([out], leaves, [cotangent]) for out in outs)
+        if name == "cholesky_solve" and leaves[-1] is args[1]:  # in the triangle that is read
+            upper = sample.kwargs.get("upper", False)
+            theirs = [*theirs[:-1], theirs[-1].triu() if upper else theirs[-1].tril()]
         assert_close(ours, theirs, equal_nan=True)
 
 

@@ -1,7 +1,8 @@
 """Outputs and gradients recorded from PaddlePaddle 3.3.1 (Apache-2.0), on its CPU kernels.
 
 Each line of paddle_cases.json calls `P.<op>(*inputs, **attrs)`. Tensors are flat and row-major, a
-complex number is `[re, im]`, and a gradient is null where Paddle has none to compare.
+complex number is `[re, im]`, and a gradient is null where Paddle has none to compare. Of
+several results, `result` picks one.
 """
 
 import builtins
@@ -57,6 +58,7 @@ def test_agrees_with_paddle(case, device):
         return
     compared = [(inputs[i].requires_grad_(), g) for i, g in enumerate(case.get("grads", [])) if g]
     out = function(*inputs, **case["attrs"])
+    out = out[case["result"]] if "result" in case else out
     assert_matches(out, case["out"])
     if compared:
         out.backward(tensor(case["cotangent"], device))

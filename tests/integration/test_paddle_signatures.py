@@ -68,7 +68,8 @@ def test_alpha_and_rounding_modes_give_paddles_values(device_type):
 @pytest.mark.parametrize("function", [name for name in FUNCTIONS if name not in RENAMED])
 def test_an_error_names_the_function_that_was_called(function):
     operands = [word for word in SPELLINGS[function] if word in ("condition", "x", "y", "weight")]
-    for last in (torch.ones(5, 7), torch.ones(2, 2).to_sparse(), "text"):
+    misshapen = torch.ones(5) if function == "linalg.qr" else torch.ones(5, 7)
+    for last in (misshapen, torch.ones(2, 2).to_sparse(), "text"):
         args = [example(function, name, MATRIX) for name in operands[:-1]]
         message = complaint(attrgetter(function)(P), *args, last)
         assert message.split(": ")[1] == function.split(".")[-1], message

@@ -122,7 +122,7 @@ def test_errors_are_torchs(device_type):
     ]
     with P.accelerate() as report:
         actual = [complaint(*call) for call in calls]
-    assert declined(report, "arguments") == {"matmul", "bmm", "slogdet", "det", "inv"}
+    assert declined(report, "arguments") == {"matmul", "bmm", "slogdet", "det", "inv", "inv_ex"}
     assert declined(report, "singular") == {"inv"}
     assert actual == [complaint(*call) for call in calls]
 

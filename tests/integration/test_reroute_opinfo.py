@@ -10,7 +10,25 @@ from torch.utils._pytree import tree_leaves
 from ..helpers import PRECISE, name_of, rerouted, rerouting_at_any_size
 from .test_opinfo import info_of
 
-REROUTED = ["matmul", "__rmatmul__", "bmm", "linalg.det", "linalg.slogdet", "logdet", "linalg.inv"]
+REROUTED = [
+    "matmul",
+    "__rmatmul__",
+    "bmm",
+    "linalg.det",
+    "linalg.slogdet",
+    "logdet",
+    "linalg.inv",
+    "linalg.inv_ex",
+    "linalg.solve",
+    "linalg.solve_ex",
+    "linalg.lu_solve",
+    "linalg.solve_triangular",
+    "linalg.cholesky",
+    "linalg.cholesky_ex",
+    "cholesky_solve",
+    "cholesky_inverse",
+    "linalg.qr",
+]
 # Torch builds these from the rerouted operators.
 BUILT_ON_THEM = [
     "einsum",
@@ -19,14 +37,12 @@ BUILT_ON_THEM = [
     "nn.functional.bilinear",
     "nn.functional.linear",
     "cdist",
+    "linalg.tensorsolve",
 ]
 # It builds only their gradients from the rerouted operators.
 GRADIENT_BUILT_ON_THEM = [
     "linalg.cond",
     "linalg.tensorinv",
-    "cholesky_inverse",
-    "linalg.solve",
-    "linalg.qr",
 ]
 # Its products are not rerouted, so it only shows that the hooks leave other calls alone.
 UNAFFECTED = ["matrix_exp"]

@@ -20,6 +20,11 @@
 
 PADDLE_OPS_FAMILY(contraction::Kernels, contraction);
 PADDLE_OPS_FAMILY(linalg::LuKernels, lu);
+PADDLE_OPS_FAMILY(linalg::Kernels, solve);
+PADDLE_OPS_FAMILY(linalg::Kernels, cholesky);
+PADDLE_OPS_FAMILY(linalg::Kernels, cholesky_gradient);
+PADDLE_OPS_FAMILY(linalg::Kernels, qr);
+PADDLE_OPS_FAMILY(linalg::Kernels, qr_gradient);
 PADDLE_OPS_FAMILY(map::Kernels, map);
 
 namespace paddle_ops::tests {
@@ -122,6 +127,7 @@ void expect(const std::string& what, const Guarded<T>& actual, const std::vector
 
 void test_contractions(DType dtype);
 void test_factorizations(DType dtype);
+void test_systems(DType dtype);
 void test_maps(DType dtype);
 
 }  // namespace paddle_ops::tests

@@ -27,5 +27,5 @@ for _declared in DECLARATIONS.values():
 
 
 @register_flop_formula(torch.ops.paddle_ops._inverse_product)
-def _count_inverse_product(*_: Any, out_shape: Shape, **__: Any) -> int:
-    return 2 * math.prod(out_shape) * out_shape[-1]
+def _count_inverse_product(x: Shape, *_: Any, out_shape: Shape, **__: Any) -> int:
+    return 2 * math.prod(out_shape) * x[-1]

@@ -11,7 +11,7 @@ struct MatrixView {
   const T* data;
   int64_t row_stride, column_stride;
 
-  PADDLE_OPS_INLINE T operator()(int i, int j) const {
+  PADDLE_OPS_INLINE T operator()(int64_t i, int64_t j) const {
     return data[i * row_stride + j * column_stride];
   }
 };
@@ -23,7 +23,7 @@ struct BatchItem {
 
   template <class Offsets>
   PADDLE_OPS_INLINE BatchItem(const BatchJob& job, int64_t index, const Offsets& at)
-      : job(job), index(index), offsets{at[0], at[1], at[2], at[3]} {}
+      : job(job), index(index), offsets{at[0], at[1], at[2], at[3], at[4]} {}
 
   template <class T>
   PADDLE_OPS_INLINE MatrixView<T> input(int i) const {
@@ -31,7 +31,7 @@ struct BatchItem {
     return {static_cast<const T*>(batch.data) + offsets[i], batch.row_stride, batch.column_stride};
   }
 
-  // Row by row.
+  // Row by row. The results must be dense, in the batch's order.
   template <class T>
   PADDLE_OPS_INLINE T* result(int i) const {
     const auto& batch = job.results[i];

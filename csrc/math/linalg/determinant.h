@@ -68,7 +68,9 @@ struct Determinant {
     const R twos = to_float<R>(select(halve, exponent + 1, exponent));
     // log(m) = 2 atanh((m - 1) / (m + 1)), and the quotient is at most 0.172.
     const R z = (near_one - 1) / (near_one + 1);
-    const R rest = 2 * (z + z * (z * z) * atanh_series<3>(z * z));
+    const R square = z * z, fourth = square * square;
+    const R rest =
+        2 * (z + z * square * (every_other<3>(fourth) + square * every_other<5>(fourth)));
     // log(2) in two parts, the first of which multiplies exactly.
     return twos * constant<R>(0.693359375) + (twos * constant<R>(-2.1219444005469058e-4) + rest);
   }
@@ -93,13 +95,14 @@ struct Determinant {
     }
   }
 
-  // 1/First + square/(First + 2) + ..., as far as R's precision.
+  // 1/First + fourth/(First + 4) + ..., as far as R's precision. Two of these make the series of
+  // atanh, and can be added up side by side.
   template <int First>
-  static PADDLE_OPS_INLINE R atanh_series([[maybe_unused]] R square) {
-    if constexpr (First == (kIsSingle<R> ? 9 : 21)) {
+  static PADDLE_OPS_INLINE R every_other([[maybe_unused]] R fourth) {
+    if constexpr (First + 4 > (kIsSingle<R> ? 9 : 21)) {
       return constant<R>(1.0 / First);
     } else {
-      return constant<R>(1.0 / First) + square * atanh_series<First + 2>(square);
+      return constant<R>(1.0 / First) + fourth * every_other<First + 4>(fourth);
     }
   }
 };

@@ -173,7 +173,7 @@ auto new_node(const c10::OperatorHandle& op, const Rule& rule) {
 
 class AutogradKernel final : public c10::OperatorKernel {
  public:
-  explicit AutogradKernel(const Rule& rule) : rule_(rule) {}
+  AutogradKernel(const Rule& rule, Detour detour) : rule_(rule), detour_(detour) {}
 
   void operator()(const c10::OperatorHandle& op, c10::DispatchKeySet keys, c10::Stack* stack) {
     const Values arguments = torch::jit::last(*stack, op.schema().arguments().size());
@@ -184,6 +184,10 @@ class AutogradKernel final : public c10::OperatorKernel {
       is_differentiated |= is_recorded(input) || has_tangent(input);
     }
     if (!is_differentiated) return run_below_autograd(op, keys, stack);
+    if (const Tensors results = detour_ ? detour_(op, arguments) : Tensors(); !results.empty()) {
+      torch::jit::drop(*stack, arguments.size());
+      return void(stack->insert(stack->end(), results.begin(), results.end()));
+    }
     const c10::SmallVector<c10::IValue, 3> attributes(arguments.begin() + inputs, arguments.end());
     differentiate(op, rule_, {to_tensors(arguments.slice(0, inputs)), {}, attributes, {}}, [&] {
       run_below_autograd(op, keys, stack);
@@ -193,20 +197,6 @@ class AutogradKernel final : public c10::OperatorKernel {
 
  private:
   Rule rule_;
-};
-
-class DetourKernel final : public c10::OperatorKernel {
- public:
-  explicit DetourKernel(Detour detour) : detour_(detour) {}
-
-  void operator()(const c10::OperatorHandle& op, c10::DispatchKeySet keys, c10::Stack* stack) {
-    const at::Tensor& x = stack->back().toTensor();
-    if (!is_recorded(x) && !has_tangent(x)) return run_below_autograd(op, keys, stack);
-    for (at::Tensor& result : detour_(torch::jit::pop(*stack).toTensor()))
-      stack->emplace_back(std::move(result));
-  }
-
- private:
   Detour detour_;
 };
 
@@ -248,12 +238,8 @@ Tensors differentiate(const c10::OperatorHandle& op, const Rule& rule, Call call
   return std::move(call.outputs);
 }
 
-torch::CppFunction kernel(Detour detour) {
-  return torch::CppFunction::makeFromBoxedFunctor(std::make_unique<DetourKernel>(detour));
-}
-
-torch::CppFunction kernel(Rule rule) {
-  return torch::CppFunction::makeFromBoxedFunctor(std::make_unique<AutogradKernel>(rule));
+torch::CppFunction kernel(Rule rule, Detour detour) {
+  return torch::CppFunction::makeFromBoxedFunctor(std::make_unique<AutogradKernel>(rule, detour));
 }
 
 }  // namespace paddle_ops::derivative

@@ -64,14 +64,13 @@ struct Rule {
   std::function<Tensors(const Call&, const Tensors& tangents)> jvp;
 };
 
-// For an operator of one tensor whose derivatives need more than its own kernel computes, as det's
-// need the cofactors. Where a derivative is wanted, this gives the results through another
-// operator, which has a Rule.
-using Detour = Tensors (*)(const at::Tensor&);
+// For an operator whose derivatives need more than its own kernel computes, as det's need the
+// cofactors. Where a derivative is wanted, this gives the results through other operators. If it
+// gives none, the operator's Rule serves after all.
+using Detour = Tensors (*)(const c10::OperatorHandle&, c10::ArrayRef<c10::IValue> arguments);
 
 // The operator's kernel for the dispatcher's Autograd key.
-torch::CppFunction kernel(Rule rule);
-torch::CppFunction kernel(Detour detour);
+torch::CppFunction kernel(Rule rule, Detour detour = nullptr);
 
 // For a caller that stands in for an ATen operator: runs `compute` below autograd, and gives its
 // results the derivatives of a rule, which must outlive them. `op` names their node. `transposed`

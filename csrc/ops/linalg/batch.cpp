@@ -1,46 +1,127 @@
 #include "ops/linalg/batch.h"
 
 #include "ops/kernel_runtime.h"
-#include "plan/linalg/batch.h"
 
 namespace paddle_ops::linalg {
+namespace batching {
 namespace {
+
+using at::Tensor;
 
 // A vector is a matrix of one row, and a number one of one element.
 template <class Pointer>
-MatrixBatch<Pointer> matrices_in(const at::Tensor& tensor, Pointer data, int64_t batch_rank) {
-  MatrixBatch<Pointer> matrices{data, 1, 1, 0, 0};
+MatrixBatch<Pointer> matrices_in(const Tensor& tensor, Pointer data, int64_t batch_rank,
+                                 at::ScalarType of_job) {
+  MatrixBatch<Pointer> matrices{data};
   const int64_t core_rank = tensor.dim() - batch_rank;
   if (core_rank > 0) matrices.columns = tensor.size(-1), matrices.column_stride = tensor.stride(-1);
   if (core_rank > 1) matrices.rows = tensor.size(-2), matrices.row_stride = tensor.stride(-2);
+  if (tensor.scalar_type() != of_job)
+    matrices.element = tensor.scalar_type() == at::kInt ? Element::index : Element::computed;
+  matrices.conjugate = tensor.is_conj();
   return matrices;
 }
 
+bool has_elements(const Tensor& tensor) { return tensor.defined() && tensor.numel(); }
+
+// Calls run(job) for these tensors, whose first axes are those of `batch`.
+bool with_job(at::ScalarType type, at::IntArrayRef batch, at::TensorList inputs,
+              at::TensorList results, c10::function_ref<bool(BatchJob&)> run) {
+  TORCH_INTERNAL_ASSERT(inputs.size() <= kMostTensors && results.size() <= kMostTensors);
+  if (c10::multiply_integers(batch) == 0) return true;
+  BatchJob job{*kernel_dtype(type), {}, {}, {}};
+  bool fits = std::none_of(inputs.begin(), inputs.end(), [](const Tensor& input) {
+    return has_elements(input) && input.is_neg();
+  });
+  if (!fits) {
+    Tensors resolved;
+    for (const Tensor& input : inputs)
+      resolved.push_back(has_elements(input) && input.is_neg()
+                             ? distinct_part(input).resolve_neg().expand(input.sizes())
+                             : input);
+    return with_job(type, batch, resolved, results, run);
+  }
+  for (size_t d = 0; d < batch.size(); ++d) {
+    AxisOf<2 * kMostTensors> axis{batch[d], {}};
+    for (size_t i = 0; i < inputs.size(); ++i)
+      if (has_elements(inputs[i])) axis.stride[i] = inputs[i].stride(d);
+    for (size_t i = 0; i < results.size(); ++i)
+      if (has_elements(results[i])) axis.stride[kMostTensors + i] = results[i].stride(d);
+    fits &= job.batch.append(axis);
+  }
+  if (!fits) {
+    // There are more axes than a job holds. Those of dense copies merge into one.
+    const auto dense = [](at::TensorList tensors) {
+      Tensors copies;
+      for (const Tensor& t : tensors) copies.push_back(t.defined() ? t.contiguous() : t);
+      return copies;
+    };
+    const Tensors copies = dense(results);
+    if (!with_job(type, batch, dense(inputs), copies, run)) return false;
+    for (size_t i = 0; i < results.size(); ++i)
+      if (!results[i].is_same(copies[i])) results[i].copy_(copies[i]);
+    return true;
+  }
+  for (size_t i = 0; i < inputs.size(); ++i)
+    if (has_elements(inputs[i]))
+      job.inputs[i] = matrices_in(inputs[i], inputs[i].const_data_ptr(), batch.size(), type);
+  for (size_t i = 0; i < results.size(); ++i)
+    if (has_elements(results[i]))
+      job.results[i] = matrices_in(results[i], results[i].mutable_data_ptr(), batch.size(), type);
+  return run(job);
+}
+
 }  // namespace
+}  // namespace batching
 
 bool run_batch(const Kernels& kernels, const Problem& problem, at::TensorList inputs,
                at::TensorList results) {
-  TORCH_INTERNAL_ASSERT(inputs.size() <= kMostTensors && results.size() <= kMostTensors);
-  const int64_t rank = problem.sizes.batch.size();
-  const at::IntArrayRef batch = inputs[0].sizes().slice(0, rank);
-  if (c10::multiply_integers(batch) == 0) return true;
-  BatchJob job{*kernel_dtype(inputs[0].scalar_type()), {}, {}, {}};
-  for (int64_t d = 0; d < rank; ++d) {
-    AxisOf<kMostTensors> axis{batch[d], {}};
-    for (size_t i = 0; i < inputs.size(); ++i) axis.stride[i] = inputs[i].stride(d);
-    if (job.batch.append(axis)) continue;
-    // There are more axes than a job holds. Those of dense copies merge into one.
-    Tensors copies;
-    for (const at::Tensor& input : inputs) copies.push_back(input.contiguous());
-    return run_batch(kernels, problem, copies, results);
-  }
-  for (size_t i = 0; i < inputs.size(); ++i)
-    job.inputs[i] = matrices_in(inputs[i], inputs[i].const_data_ptr(), rank);
-  for (size_t i = 0; i < results.size(); ++i)
-    job.results[i] = matrices_in(results[i], results[i].mutable_data_ptr(), rank);
-  return KernelRuntime(inputs[0].device()).attempt([&](const Runtime& runtime) {
-    kernels.run(job, runtime);
+  const at::Tensor& first = inputs[0];
+  const at::IntArrayRef batch = first.sizes().slice(0, problem.sizes.batch.size());
+  return batching::with_job(first.scalar_type(), batch, inputs, results, [&](BatchJob& job) {
+    return KernelRuntime(first.device()).attempt([&](const Runtime& runtime) {
+      kernels.run(job, runtime);
+    });
   });
+}
+
+// The work on each byte grows with the side.
+bool deserves_own_kernel(c10::Device device, int64_t bytes, int64_t side) {
+  return is_gpu(device) && bytes >= thresholds_for(device).hardware.specialised_bytes /
+                                        std::max<int64_t>(1, side / 4);
+}
+
+bool Driven::takes(const Form& form, const at::Tensor& like) const {
+  const DeviceThresholds& limits = thresholds_for(like.device());
+  const int64_t bytes = numbers_(form) * std::max<int64_t>(4, like.itemsize());
+  // Padding adds at most half to a problem in shared memory.
+  const bool fits =
+      !is_gpu(like.device()) || bytes + bytes / 2 + 4096 <= limits.hardware.shared_bytes;
+  return fits && bytes <= limits.linalg.driven_bytes &&
+         std::min(form.m, form.n) <= std::min<int64_t>(kMostPivots, limits.linalg.driven_matrix) &&
+         family_.on(like.device(), *kernel_dtype(like.scalar_type()));
+}
+
+bool Driven::run(const char* op, const Form& form, const at::Tensor& like, at::TensorList inputs,
+                 at::TensorList results) const {
+  if (!takes(form, like)) return false;
+  const Kernels* kernels = family_.on(like.device(), *kernel_dtype(like.scalar_type()));
+  const at::IntArrayRef batch = like.sizes().slice(0, like.dim() - 2);
+  return kernels &&
+         batching::with_job(like.scalar_type(), batch, inputs, results, [&](BatchJob& job) {
+           const int64_t count = job.batch.count();
+           job.form = form;
+           job.is_specialised = deserves_own_kernel(
+               like.device(), count * numbers_(form) * like.itemsize(), std::min(form.m, form.n));
+           const auto describe = [&] {
+             return c10::str("small ", info(job.dtype).name, " batch=", count,
+                             form.m == form.n ? "" : c10::str(" m=", form.m), " n=", form.n,
+                             form.k ? c10::str(" k=", form.k) : "");
+           };
+           return KernelRuntime(like.device())
+               .attempt([&](const Runtime& runtime) { kernels->run(job, runtime); }, op,
+                        kernels->backend, describe);
+         });
 }
 
 }  // namespace paddle_ops::linalg

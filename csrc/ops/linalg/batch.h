@@ -1,8 +1,9 @@
-// Running a family of kernels that takes a BatchJob: any inputs and results, one problem at a time.
+// Running a family of kernels that takes a BatchJob.
 #pragma once
 
 #include "ops/kernels.h"
 #include "ops/linalg/operator.h"
+#include "plan/linalg/slots.h"
 
 namespace paddle_ops::linalg {
 
@@ -15,5 +16,50 @@ inline const Kernels* kernels_for(const Family<Kernels>& family, const Problem& 
 // a CUDA kernel was unavailable, and the results are untouched.
 bool run_batch(const Kernels& kernels, const Problem& problem, at::TensorList inputs,
                at::TensorList results);
+
+// Whether a GPU's driver should compile a kernel for this job. `side` is its matrices' shorter one.
+bool deserves_own_kernel(c10::Device device, int64_t bytes, int64_t side);
+
+// A family that is the driver and an algorithm of math/linalg/team.h.
+class Driven {
+ public:
+  template <class Algorithm>
+  static Driven of(const char* family) {
+    return Driven(family, numbers_in<Algorithm>);
+  }
+
+  // Whether our kernels take problems of this form, with the dtype and device of `like`.
+  bool takes(const Form& form, const at::Tensor& like) const;
+
+  // Tensor i of each list belongs to slot i, and may be undefined. All the others have the same
+  // batch, two axes after it, and any strides. False if the form is not taken or a CUDA kernel was
+  // unavailable. It runs inside a KernelScope.
+  bool run(const char* op, const Form& form, const at::Tensor& like, at::TensorList inputs,
+           at::TensorList results) const;
+
+ private:
+  Driven(const char* family, int64_t (*numbers)(const Form&))
+      : family_(family), numbers_(numbers) {}
+
+  Family<Kernels> family_;
+  int64_t (*numbers_)(const Form&);
+};
+
+// A view with size 1 along each batch axis that was expanded.
+inline at::Tensor distinct_matrices(at::Tensor x) {
+  for (int64_t d = 0; d < x.dim() - 2; ++d)
+    if (x.stride(d) == 0 && x.size(d) > 1) x = x.narrow(d, 0, 1);
+  return x;
+}
+
+// The reverse: the same matrices, along the whole batch of `like`.
+inline at::Tensor expanded_like(const at::Tensor& matrices, const at::Tensor& like) {
+  Shape<int64_t> shape(like.sizes().begin(), like.sizes().end());
+  shape.end()[-2] = shape.back() = -1;
+  return matrices.expand(shape);
+}
+
+// A size for a Form. No kernel takes the largest.
+inline int held_size(int64_t size) { return std::min<int64_t>(size, 1 << 24); }
 
 }  // namespace paddle_ops::linalg

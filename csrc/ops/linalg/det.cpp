@@ -24,13 +24,6 @@ using namespace derivative;
 
 Family<Kernels> change_family{"cofactor_change"};
 
-// A view with size 1 along each batch axis that was expanded.
-Tensor distinct_matrices(Tensor x) {
-  for (int64_t d = 0; d < x.dim() - 2; ++d)
-    if (x.stride(d) == 0) x = x.narrow(d, 0, 1);
-  return x;
-}
-
 Tensors change_kernel(const Problem& problem) {
   const Tensor &x = problem.inputs[0], &v = problem.inputs[1];
   if (x.numel() == 0) return problem.new_results();
@@ -121,7 +114,8 @@ Tensors det_kernel(const Problem& problem) {
   return {factorize(problem.op, problem.inputs[0], Value::determinant, Gradient::none).value};
 }
 
-Tensors through_cofactors(const Tensor& given) {
+Tensors through_cofactors(const c10::OperatorHandle&, Arguments arguments) {
+  const Tensor& given = arguments[0].toTensor();
   check_dense("det", "x", given);
   const Tensor x = at_least_single(given);
   const bool only_forward = !is_recorded(x) && has_tangent(x);

@@ -11,6 +11,7 @@
 #include "ops/linalg/batch.h"
 #include "ops/linalg/lu.h"
 #include "ops/linalg/references.h"
+#include "ops/linalg/solve.h"
 #include "ops/reroute/hooks.h"
 #include "ops/reroute/stand_ins.h"
 
@@ -38,7 +39,9 @@ Tensors product_reference(const Problem& problem) {
 
 Tensors product_kernel(const Problem& problem) {
   const Tensor &x = problem.inputs[0], &y = problem.inputs[1];
-  const Tensor out = compute_contraction(problem.op, x, y, {"ik", "kj", "ij"}, x.sizes(),
+  Shape<int64_t> shape(x.sizes().begin(), x.sizes().end());
+  shape.back() = y.size(-1);
+  const Tensor out = compute_contraction(problem.op, x, y, {"ik", "kj", "ij"}, shape,
                                          x.scalar_type(), problem.attributes[0].toDouble());
   if (out.numel() == 0) return {out};
   const Kernels* kernels = kernels_for(zeroing_family, problem);
@@ -67,7 +70,7 @@ Tensors product_jvp(const Call& call, const Tensors& tangents) {
 const Operator kInverseProduct{{
     .schema = "_inverse_product(Tensor x, Tensor y, Tensor regular, float alpha) -> Tensor",
     .name = "inv",
-    .signature = "(n,n),(n,n),():bool->(n,n)",
+    .signature = "(m,k),(k,n),():bool->(m,n)",
     .dtypes = Dtypes::from_32_bits,
     .reference = product_reference,
     .kernel = product_kernel,
@@ -106,6 +109,10 @@ const Composite kInv{"_inv(Tensor x) -> Tensor", calls<inverse_alone>, Autocast:
 }  // namespace
 }  // namespace inv
 
+at::Tensor times(const at::Tensor& x, const at::Tensor& y) {
+  return x.defined() ? inv::product(x, y, x.new_zeros({}, at::kBool)) : x;
+}
+
 const Operator kInvert{{
     .schema = "_invert(Tensor x) -> (Tensor inverse, Tensor regular)",
     .name = "inv",
@@ -117,8 +124,8 @@ const Operator kInvert{{
     .for_onnx = refuse_inverse_in_onnx,
     .reads_lazy_views = true,
     .rule = inv::kRule,
-    .stands_in_for = {reroute::above_autograd<reroute::inv, at::native::linalg_inv>(
-        "aten::linalg_inv")},
+    .stands_in_for = {reroute::above_autograd<reroute::inv, at::native::linalg_inv,
+                                              reroute::Errors::checked>("aten::linalg_inv")},
 }};
 
 }  // namespace paddle_ops::linalg

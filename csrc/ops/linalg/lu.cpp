@@ -4,6 +4,7 @@
 #include "ops/checks.h"
 #include "ops/contraction/contraction.h"
 #include "ops/kernel_runtime.h"
+#include "ops/linalg/batch.h"
 #include "plan/linalg/lu_table.h"
 
 namespace paddle_ops::linalg {
@@ -48,7 +49,8 @@ void factorize_into(const char* op, const Tensor& x, Gradient gradient, Method m
             {},
             kernel_for(x),
             transposes,
-            method.takes_infinities && !x.is_complex()};
+            method.takes_infinities && !x.is_complex(),
+            deserves_own_kernel(x.device(), x.nbytes(), x.size(-1))};
   bool fits = !x.is_neg();
   for (int64_t d = 0; d < x.dim() - 2; ++d) fits &= plan.batch.append({x.size(d), {x.stride(d)}});
   if (!fits)

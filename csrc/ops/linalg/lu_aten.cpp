@@ -15,6 +15,7 @@
 
 #include "core/visit.h"
 #include "ops/kernels.h"
+#include "ops/linalg/aten_lu.h"
 #include "ops/linalg/lu.h"
 
 namespace paddle_ops::linalg {
@@ -91,15 +92,7 @@ struct Lu {
 
   explicit Lu(const Tensor& x) {
     factors = dense_copy(x).mT();
-    pivots = new_result({x.size(0), x.size(1)}, at::kInt, x);
-    // ATen's batched LU on the CPU gives wrong factors of large matrices once the number of threads
-    // has been set, when MKL threads inside ATen's own threads.
-    const int64_t together = x.is_cpu() ? 1 : x.size(0);
-    Tensor status = new_result({together}, at::kInt, x);
-    for (int64_t first = 0; first < x.size(0); first += together) {
-      Tensor to = factors.narrow(0, first, together), order = pivots.narrow(0, first, together);
-      at::linalg_lu_factor_ex_out(to, order, status, to);
-    }
+    pivots = factorize_in_place(factors);
     diagonal = factors.diagonal(0, -2, -1).contiguous();
     sizes = diagonal.abs();
   }

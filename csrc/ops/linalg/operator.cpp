@@ -23,6 +23,7 @@ Problem Operator::pose(Arguments arguments) const {
   for (size_t i = 0; i < count; ++i) inputs.push_back(arguments[i].toTensor());
   Problem problem{declared_.name, signature_, signature_.check(declared_.name, inputs),
                   std::move(inputs), arguments.slice(count)};
+  if (declared_.complete) declared_.complete(problem.sizes, problem.attributes);
   signature_.expand(problem.inputs, problem.sizes);
   return problem;
 }
@@ -46,6 +47,21 @@ Tensors Operator::reference(Arguments arguments) const {
 Tensors Operator::for_onnx(Arguments arguments) const {
   TORCH_CHECK_VALUE(declared_.for_onnx, declared_.name, ": ONNX has no such operator");
   return declared_.for_onnx(pose(arguments));
+}
+
+Tensors in_float32(const c10::OperatorHandle& op, Arguments arguments) {
+  const at::Tensor& first = arguments[0].toTensor();
+  if (!first.defined() ||
+      (first.scalar_type() != at::kHalf && first.scalar_type() != at::kBFloat16))
+    return {};
+  c10::Stack stack;
+  for (const c10::IValue& value : arguments)
+    stack.push_back(value.isTensor() ? at_least_single(value.toTensor()) : value);
+  op.callBoxed(stack);
+  Tensors results;
+  for (const c10::IValue& result : stack)
+    results.push_back(result.toTensor().to(first.scalar_type()));
+  return results;
 }
 
 }  // namespace paddle_ops::linalg

@@ -26,6 +26,8 @@ struct Declaration {
   const char* signature;  // see signature.h
   Dtypes dtypes;
   Autocast autocast = Autocast::none;
+  // Checks the attributes, and adds the size of any axis that only results have.
+  void (*complete)(Signature::Sizes&, Attributes) = nullptr;
 
   // Every result of these three must be a new, contiguous tensor.
   Function reference;             // with ATen's operators, which can be traced
@@ -35,7 +37,7 @@ struct Declaration {
 
   // A vjp may give an input's gradient the whole batch: autograd sums it to the input's shape.
   derivative::Rule rule = {};
-  derivative::Detour detour = nullptr;  // in place of the rule
+  derivative::Detour detour = nullptr;
 
   std::vector<StandIn> stands_in_for = {};
 };
@@ -57,6 +59,9 @@ class Operator final : public paddle_ops::Operator {
   Declaration declared_;
   Signature signature_;
 };
+
+// A detour for an operator that takes 16-bit floats, so that its rule sees float32.
+Tensors in_float32(const c10::OperatorHandle& op, Arguments arguments);
 
 // Derivatives and references take a 16-bit matrix in float32.
 inline at::Tensor at_least_single(const at::Tensor& x) {

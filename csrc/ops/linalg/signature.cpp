@@ -46,10 +46,14 @@ Shape<c10::SymInt> Signature::Sizes::shape_of(const Term& term) const {
   return shape;
 }
 
-Signature::Signature(std::string_view text, Dtypes dtypes, const c10::FunctionSchema& schema)
+Signature::Signature(std::string_view text, Dtypes dtypes, std::vector<std::string> names)
     : inputs_(parse_terms(text.substr(0, text.find("->")))),
       results_(parse_terms(text.substr(text.find("->") + 2))),
-      dtypes_(dtypes) {
+      names_(std::move(names)),
+      dtypes_(dtypes) {}
+
+Signature::Signature(std::string_view text, Dtypes dtypes, const c10::FunctionSchema& schema)
+    : Signature(text, dtypes, std::vector<std::string>()) {
   for (const c10::Argument& argument : schema.arguments())
     if (argument.type()->kind() == c10::TypeKind::TensorType) names_.push_back(argument.name());
   TORCH_INTERNAL_ASSERT(

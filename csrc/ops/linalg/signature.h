@@ -34,6 +34,8 @@ class Signature {
 
   // The schema gives the inputs' names.
   Signature(std::string_view text, Dtypes dtypes, const c10::FunctionSchema& schema);
+  // For a composite, whose errors should name its own arguments.
+  Signature(std::string_view text, Dtypes dtypes, std::vector<std::string> names);
 
   Sizes check(const char* op, at::TensorList inputs) const;
 

@@ -72,7 +72,8 @@ Tensors pair_kernel(const Problem& problem) {
   return {results.value, results.logarithm};
 }
 
-Tensors pair_through_factorize(const Tensor& given) {
+Tensors pair_through_factorize(const c10::OperatorHandle&, Arguments arguments) {
+  const Tensor& given = arguments[0].toTensor();
   check_dense("slogdet", "x", given);
   const Tensor x = at_least_single(given), dx = x._fw_grad(kForwardLevel);
   const bool only_forward = dx.defined() && !is_recorded(x);
@@ -124,7 +125,8 @@ const Operator kStacked{{
     .kernel = stacked_kernel,
     .for_onnx = stacked_reference,
     .reads_lazy_views = true,
-    .detour = [](const Tensor& x) { return stack_pair(pair_through_factorize(x)); },
+    .detour = [](const c10::OperatorHandle& op,
+                 Arguments arguments) { return stack_pair(pair_through_factorize(op, arguments)); },
 }};
 
 Tensor slogdet_grad(const Tensor& x, const Tensor& out, const Tensor& dout) {

@@ -1,10 +1,15 @@
-// Derivatives of slogdet at singular matrices. To spoil a value is to replace it with NaN.
+// Matrices that fail, and their derivatives. To spoil a value is to replace it with NaN.
 //
-// A singular matrix is given an inverse of zeros, which keeps it out of every sum. Its derivative
-// is then spoilt wherever the caller really asked for one. Masking on a zero gradient alone would
-// not do: second derivatives would be lost with it.
+// A derivative must be NaN where it depends on such a matrix, and zero where it does not. Masking
+// on a zero gradient alone would not do: second derivatives would be lost with it.
+//
+// For slogdet, a singular matrix is given an inverse of zeros, which keeps it out of every sum. Its
+// derivative is then spoilt wherever the caller really asked for one. The other operators'
+// derivatives are made of products and solves that give zeros for zeros, whatever the other
+// operand.
 #pragma once
 
+#include <ATen/TensorSubclassLikeUtils.h>
 #include <ATen/core/Tensor.h>
 #include <ATen/ops/where.h>
 
@@ -13,6 +18,18 @@ namespace paddle_ops::linalg {
 // A number for each matrix, shaped to broadcast against a value that may hold whole matrices.
 inline at::Tensor like_matrices(const at::Tensor& numbers, const at::Tensor& value) {
   return value.dim() > numbers.dim() ? numbers.unsqueeze(-1).unsqueeze(-1) : numbers;
+}
+
+// NaN for each matrix whose diagonal holds a zero or is not finite, and zero for the others.
+inline at::Tensor nan_for_bad_diagonal(const at::Tensor& x) {
+  const at::Tensor sizes = x.diagonal(0, -2, -1).abs();
+  return sizes.div(sizes).sum(-1, true).mul(0).unsqueeze(-1);
+}
+
+// A fresh result of ATen's, made contiguous, and spoilt where `faults` is NaN.
+inline at::Tensor spoil_with(const at::Tensor& result, const at::Tensor& faults) {
+  if (at::isTensorSubclassLike(result)) return result.add(faults).contiguous();
+  return result.contiguous().add_(faults);
 }
 
 // NaN where the determinant's sign is 0 and the value is not. Its derivatives are spoilt alike.

@@ -62,8 +62,7 @@ Operator::Operator(Traits traits)
     implement(handle_, key,
               torch::CppFunction::makeFromBoxedFunctor(
                   std::make_unique<BoxedKernel>(*this, key == Key::Meta)));
-  implement(handle_, Key::Autograd,
-            traits_.detour ? derivative::kernel(traits_.detour) : derivative::kernel(traits_.rule));
+  implement(handle_, Key::Autograd, derivative::kernel(traits_.rule, traits_.detour));
   if (traits_.reads_lazy_views) accept_lazy_views(handle_);
   register_autocast(instance().library, handle_, traits_.autocast);
   instance().operators.push_back(this);

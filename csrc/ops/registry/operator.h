@@ -28,7 +28,7 @@ class Operator {
     const char* name;  // in errors and in `explain`
     const char* form;  // which of Python's batching and sharding rules it takes
     derivative::Rule rule;
-    derivative::Detour detour = nullptr;  // in place of the rule
+    derivative::Detour detour = nullptr;
     Autocast autocast = Autocast::none;
     bool reads_lazy_views = false;  // conjugate and negative views reach it without a copy
     std::vector<StandIn> stands_in_for = {};

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "ops/registry/operator.h"
+#include "ops/reroute/reroute.h"
 
 namespace paddle_ops::reroute {
 
@@ -35,13 +36,18 @@ StandIn below_autograd() {
           }};
 }
 
+// Whether a composite looks at the `info` of the operators that it calls, and so waits for them.
+enum class Errors { unchecked, checked };
+
 // A declined call goes to the composite that ours replaced: ATen's, or another library's for as
 // long as that stays registered.
-template <auto ours, auto native, class Signature = std::remove_pointer_t<decltype(native)>>
+template <auto ours, auto native, Errors errors,
+          class Signature = std::remove_pointer_t<decltype(native)>>
 class CompositeHook;
 
-template <auto ours, auto native, class Result, class... Parameters>
-class CompositeHook<ours, native, Result(Parameters...)> final : public c10::OperatorKernel {
+template <auto ours, auto native, Errors errors, class Result, class... Parameters>
+class CompositeHook<ours, native, errors, Result(Parameters...)> final
+    : public c10::OperatorKernel {
  public:
   explicit CompositeHook(const c10::OperatorHandle& op) {
     if (op.dumpState().find("CompositeImplicitAutograd[alias] (inactive)") != std::string::npos)
@@ -49,7 +55,10 @@ class CompositeHook<ours, native, Result(Parameters...)> final : public c10::Ope
   }
 
   Result operator()(c10::DispatchKeySet keys, Parameters... arguments) {
-    if (auto result = ours(arguments...)) return *std::move(result);
+    if constexpr (!std::is_null_pointer_v<decltype(ours)>)
+      if (auto result = ours(arguments...)) return *std::move(result);
+    std::optional<Waiting> waiting;
+    if (errors == Errors::checked) waiting.emplace();
     if (theirs_ && !is_removed_) {
       try {
         c10::Stack stack{arguments...};
@@ -72,10 +81,11 @@ class CompositeHook<ours, native, Result(Parameters...)> final : public c10::Ope
 // For one of ATen's composite operators, whose own function is `native`. There a broadcast is still
 // visible, but `ours` must provide the derivatives. It becomes the operator's composite, so it is
 // reached in inference mode too, and tracers keep their own versions.
-template <auto ours, auto native>
+// `ours` may be null, to do no more than say that errors are checked.
+template <auto ours, auto native, Errors errors = Errors::unchecked>
 StandIn above_autograd(const char* aten_name) {
   return {aten_name, [](const char* name) {
-            using Hook = CompositeHook<ours, native>;
+            using Hook = CompositeHook<ours, native, errors>;
             const auto op = c10::Dispatcher::singleton().findSchemaOrThrow(name, "");
             install_hook(name, c10::DispatchKey::CompositeImplicitAutograd,
                          c10::KernelFunction::makeFromUnboxedFunctor<false, Hook>(

@@ -28,6 +28,19 @@ bool takes(const char* op, at::TensorList operands, c10::function_ref<Reason()> 
 // first run did. Ours are not torch's, and rerouting may be switched in between.
 bool saving_is_hooked();
 
+// While one of these exists, its thread is inside a torch function that will wait for the device.
+// So a stand-in may wait too.
+class Waiting {
+ public:
+  Waiting() { ++depth_; }
+  Waiting(const Waiting&) = delete;
+  ~Waiting() { --depth_; }
+  static bool is_allowed() { return depth_ > 0; }
+
+ private:
+  static inline thread_local int depth_ = 0;
+};
+
 // The profiler counts flops by the names and shapes of ATen's operators.
 bool is_counting_flops();
 

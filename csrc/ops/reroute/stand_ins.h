@@ -12,4 +12,19 @@ std::optional<std::tuple<at::Tensor, at::Tensor>> slogdet(const at::Tensor& x);
 std::optional<at::Tensor> det(const at::Tensor& x);
 std::optional<at::Tensor> inv(const at::Tensor& x);
 
+using TwoTensors = std::tuple<at::Tensor, at::Tensor>;
+using FourTensors = std::tuple<at::Tensor, at::Tensor, at::Tensor, at::Tensor>;
+
+std::optional<FourTensors> solve_ex(const at::Tensor& a, const at::Tensor& b, bool left,
+                                    bool check_errors);
+std::optional<TwoTensors> inv_ex(const at::Tensor& a, bool check_errors);
+std::optional<at::Tensor> lu_solve(const at::Tensor& factors, const at::Tensor& pivots,
+                                   const at::Tensor& b, bool left, bool adjoint);
+std::optional<at::Tensor> solve_triangular(const at::Tensor& a, const at::Tensor& b, bool upper,
+                                           bool left, bool unitriangular);
+std::optional<TwoTensors> cholesky_ex(const at::Tensor& a, bool upper, bool check_errors);
+std::optional<at::Tensor> cholesky_solve(const at::Tensor& b, const at::Tensor& factor, bool upper);
+std::optional<at::Tensor> cholesky_inverse(const at::Tensor& factor, bool upper);
+std::optional<TwoTensors> qr(const at::Tensor& a, std::string_view mode);
+
 }  // namespace paddle_ops::reroute

@@ -21,7 +21,7 @@ enum class Value { sign_and_logarithm, determinant };
 // is the conjugate of the cofactor matrix.
 enum class Gradient { none, inverse_or_zero, inverse_or_nan, cofactors };
 
-// small: one matrix to a CPU lane, or in the registers of a few GPU threads.
+// small: the driver, with one matrix to a CPU lane or to a few GPU threads.
 // medium: one matrix at a time to a CPU thread, or in the shared memory of a GPU block.
 enum class Kernel { small, medium, aten };
 
@@ -35,6 +35,7 @@ struct Plan {
   Kernel kernel;
   bool transposes_gradient = false;
   bool takes_infinities = false;  // a real one then stands for a number too large to write
+  bool is_specialised = false;    // see BatchJob
 };
 
 #ifndef __CUDACC_RTC__

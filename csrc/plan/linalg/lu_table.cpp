@@ -1,5 +1,7 @@
 #include "plan/linalg/lu_table.h"
 
+#include "plan/linalg/slots.h"
+
 namespace paddle_ops::linalg {
 namespace {
 
@@ -20,9 +22,7 @@ Kernel choose_lu_kernel(DType dtype, int64_t n, int64_t largest_matrix, const Th
   const int64_t medium = std::min(t.medium_matrix, largest_matrix);
   const int64_t small =
       by_element_size(dtype, t.small_matrix, t.small_matrix_8_bytes, t.small_matrix_16_bytes);
-  // cuda/linalg/lu/registers.cpp takes no larger matrices than these.
-  const int64_t compiled = t.backend == Backend::cuda ? by_element_size(dtype, 64, 40, 32) : kNever;
-  const LuRow table[] = {{Kernel::small, std::min({small, compiled, medium})},
+  const LuRow table[] = {{Kernel::small, std::min({small, int64_t{kMostPivots}, medium})},
                          {Kernel::medium, medium}};
   for (const LuRow& row : table)
     if (n <= row.largest) return row.kernel;

@@ -17,6 +17,13 @@ struct Thresholds : NamedThresholds {
   // The largest n for the medium one. On the CPU, one float64 matrix ties with MKL here. On a GPU,
   // this is what fits a block's shared memory.
   PADDLE_OPS_THRESHOLD(medium_matrix, 256, 160);
+  // The other algorithms of the driver take a matrix whose shorter side is up to this long, if all
+  // the slots of one problem fit in this many bytes. Beyond either, ATen is as fast.
+  PADDLE_OPS_THRESHOLD(driven_matrix, 64, 64);
+  PADDLE_OPS_THRESHOLD(driven_bytes, 128 << 10, 128 << 10);
+  // A system with more right-hand sides than this becomes one problem for each, so that they fill
+  // the lanes and the threads.
+  PADDLE_OPS_THRESHOLD(sides_together, 64, 64);
   // The multiply-adds from which torch's own inverse comes to us. Below, the call's cost decides.
   PADDLE_OPS_THRESHOLD(rerouted_inverse, 1 << 10, 1 << 10);
 };

@@ -37,7 +37,7 @@ void run_carefully(const Job& job, int64_t matrix, int64_t offset, const Runtime
 }  // namespace
 
 void factorize(const Job& job, const Runtime& runtime) {
-  (job.plan.kernel == Kernel::small ? factorize_in_lanes : factorize_by_rows)(job, runtime);
+  (job.plan.kernel == Kernel::small ? factorize_small : factorize_by_rows)(job, runtime);
 }
 
 void factorize_carefully(const Job& job, int64_t matrix, int64_t offset, const Runtime& runtime) {

@@ -14,7 +14,7 @@ constexpr size_t kMatrixStackBytes = 80 << 10;
 
 void factorize(const linalg::Job& job, const Runtime& runtime);
 
-void factorize_in_lanes(const linalg::Job& job, const Runtime& runtime);
+void factorize_small(const linalg::Job& job, const Runtime& runtime);
 void factorize_by_rows(const linalg::Job& job, const Runtime& runtime);
 
 // For a matrix that those cannot trust: the one at `offset` in x, with this place in the results.

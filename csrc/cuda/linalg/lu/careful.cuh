@@ -3,7 +3,7 @@
 #pragma once
 
 #include "cuda/indexer.cuh"
-#include "cuda/linalg/lu/division.cuh"
+#include "cuda/linalg/division.cuh"
 #include "math/linalg/careful_lu.h"
 
 namespace paddle_ops::cuda::careful {

@@ -28,7 +28,7 @@ void launch_careful(const Job& job, bool only_marked, const Runtime& runtime) {
 
 void factorize(const linalg::Job& job, const Runtime& runtime) {
   const bool only_marked = job.plan.kernel == Kernel::small;
-  if (only_marked) factorize_in_registers(job, runtime);
+  if (only_marked) factorize_small(job, runtime);
   visit_inexact(job.plan.dtype, [&](auto element) {
     launch_careful<Acc<decltype(element)>>(job, only_marked, runtime);
   });

@@ -15,7 +15,7 @@ int64_t largest_matrix(DType dtype, const Runtime& runtime);
 void before_aten_lu(const linalg::AtenJob& job, const Runtime& runtime);
 void after_aten_lu(const linalg::AtenJob& job, const Runtime& runtime);
 
-// Marks each matrix that it cannot trust with a value of NaN, and writes nothing else for it.
-void factorize_in_registers(const linalg::Job& job, const Runtime& runtime);
+// Marks each matrix that it cannot trust with a value of NaN.
+void factorize_small(const linalg::Job& job, const Runtime& runtime);
 
 }  // namespace paddle_ops::cuda

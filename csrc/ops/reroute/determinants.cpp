@@ -4,13 +4,13 @@
 #include <ATen/ops/linalg_inv_ex.h>
 #include <ATen/ops/real.h>
 #include <ATen/record_function.h>
-#include <torch/version.h>
 
 #include "ops/contraction/contraction.h"
 #include "ops/kernels.h"
 #include "ops/linalg/lu.h"
 #include "ops/reroute/reroute.h"
 #include "ops/reroute/stand_ins.h"
+#include "ops/reroute/torchs_lu.h"
 #include "ops/thresholds.h"
 
 namespace paddle_ops::reroute {
@@ -20,13 +20,6 @@ namespace {
 using at::Tensor;
 using namespace derivative;
 using namespace linalg;
-
-// To save a copy, torch factorises the transpose of such a matrix: for a determinant, and up to
-// version 2.10 for an inverse or a linear system too.
-bool is_factorized_transposed(const Tensor& x) { return x.is_contiguous() && !x.is_complex(); }
-bool is_solved_transposed(const Tensor& x) {
-  return TORCH_VERSION_MAJOR == 2 && TORCH_VERSION_MINOR <= 10 && is_factorized_transposed(x);
-}
 
 Reason decline_factorization(const Tensor& x) {
   const auto dtype = kernel_dtype(x.scalar_type());

@@ -1,0 +1,153 @@
+"""Times the solves, Cholesky and QR over sizes and dtypes, checking every result first."""
+
+from __future__ import annotations
+
+import argparse
+import dataclasses
+import json
+import multiprocessing
+import random
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from itertools import product
+from statistics import geometric_mean
+
+import torch
+from tqdm import tqdm
+
+from torch_paddle_ops import _thresholds
+
+from .cases import Case
+from .measure import Result, compile_ahead, measure
+from .options import add_shared_options, check_options, machine
+from .peers import SYSTEMS
+from .report import table
+
+SIZES = [2, 3, 4, 6, 8, 9, 12, 16, 24, 32]
+DTYPES = ["float32", "float64", "complex64", "complex128"]
+BYTES = {"cpu": 4 << 20, "cuda": 64 << 20}  # of the matrices
+# On a GPU, torch and JAX take QR one matrix after another, and would need minutes for a batch.
+PEERS_QR_BATCH = 200
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.linalg", description=__doc__)
+    add = parser.add_argument
+    add("names", nargs="*", help="operators (default: all)")
+    add("--sizes", type=int, nargs="+", default=SIZES)
+    add("--dtypes", nargs="+", choices=DTYPES, default=DTYPES)
+    add("--seed", type=int, default=0, help="draws each system's right-hand sides: 1, 3 or n")
+    add("--mode", choices=["forward", "backward"], help="(default: both)")
+    add("--jax", action="store_true", help="add jitted JAX as a peer")
+    add("--all", action="store_true", help="list every case, and not only those that lose")
+    add("--prepare", type=int, metavar="PROCESSES", help="first compile side by side")
+    add_shared_options(parser, seconds=0.1)
+    return parser
+
+
+def make_case(op: str, n: int, dtype_name: str, seed: int, device: str) -> Case:
+    dtype = getattr(torch, dtype_name)
+    batch = max(1, BYTES[device] // (n * n * dtype.itemsize))
+    matrix = [batch, n, n]
+    sides = [batch, n, random.Random(f"{seed} {op} {n} {dtype_name}").choice([1, 3, n])]
+    shapes = {"cholesky": [matrix], "qr": [matrix], "cholesky_solve": [sides, matrix]}
+    chosen = shapes.get(op, [matrix, sides])
+    name = f"{op} {dtype_name} n={n}" + f" k={sides[-1]}" * (len(chosen) > 1)
+    return Case(name, op, op, chosen, dtype, [], {}, device)
+
+
+def _for_peers(case: Case) -> Case:
+    if (case.op, case.device) != ("qr", "cuda"):
+        return case
+    return dataclasses.replace(case, shapes=[[PEERS_QR_BATCH, *case.shapes[0][1:]]])
+
+
+def _prepare(compilers: list[str], job: tuple[Case, str]) -> None:
+    case, mode = job
+    compile_ahead(case, mode, [])
+    compile_ahead(_for_peers(case), mode, compilers)
+
+
+def _measure(case: Case, mode: str, seconds: float, compilers: list[str]) -> Result:
+    part = _for_peers(case)
+    result = measure(part, mode, seconds, compilers, brief=True)
+    if part is case:
+        return result
+    whole = measure(case, mode, seconds, brief=True, checked_batch=PEERS_QR_BATCH)
+    scale = case.shapes[0][0] / PEERS_QR_BATCH
+    peers = {name: scale * value for name, value in result.seconds.items()}
+    return dataclasses.replace(whole, seconds=peers | whole.seconds)
+
+
+def _size(result: Result) -> int:
+    return int(result.name.split()[2].removeprefix("n="))
+
+
+def _summary(results: list[Result]) -> str:
+    def row(label: str, sizes: str, members: list[Result]) -> list[str]:
+        def mean(values: list[float], unit: str = "x") -> str:
+            return f"{geometric_mean(values):.2f}{unit}" if values else ""
+
+        forward = [r for r in members if r.mode == "forward"]
+        return [
+            label,
+            sizes,
+            mean([r.speed_up("best") for r in members]),
+            mean([r.speed_up("best") for r in forward]),
+            f"{min(r.speed_up('torch') for r in members):.2f}x",
+            mean([r.seconds["ours"] / r.floor for r in forward], ""),
+            mean([r.seconds["ours"] / r.floor for r in forward if "complex" not in r.name], ""),
+        ]
+
+    groups = {op: [op] for op in SYSTEMS}
+    groups |= {"all but qr": [op for op in SYSTEMS if op != "qr"], "all": list(SYSTEMS)}
+    bands = {"up to 8": range(9), "9 to 32": range(9, 33), "over 32": range(33, 1 << 30)}
+    rows = [
+        row(label, band, members)
+        for (band, sizes), (label, ops) in product(bands.items(), groups.items())
+        if (members := [r for r in results if r.group in ops and _size(r) in sizes])
+    ]
+    header = ["operators", "n", "vs best peer", "forward", "worst vs torch"]
+    return table([*header, "forward / floor", "real forward / floor"], rows)
+
+
+def _cases(results: list[Result]) -> str:
+    def row(r: Result) -> list[str]:
+        ratios = (f"{r.speed_up(peer):.2f}x" for peer in ("torch", "best"))
+        ours = r.seconds["ours"]
+        return [r.name, r.mode, f"{ours * 1e3:.3f}", f"{ours / r.floor:.2f}", *ratios]
+
+    return table(["case", "mode", "ms", "/ floor", "vs torch", "vs best"], map(row, results))
+
+
+def _run(args: argparse.Namespace) -> dict:
+    grid = product(args.names or SYSTEMS, args.sizes, args.dtypes)
+    cases = [make_case(*choice, args.seed, args.device) for choice in grid]
+    jobs = list(product(cases, [args.mode] if args.mode else ["forward", "backward"]))
+    compilers = ["jax"] * args.jax
+    torch.set_float32_matmul_precision("highest")
+    if args.prepare:
+        with ProcessPoolExecutor(args.prepare, multiprocessing.get_context("spawn")) as pool:
+            list(pool.map(partial(_prepare, compilers), jobs))
+    with _thresholds.limits(args.device, **dict(args.limit)):
+        progress = tqdm(jobs, leave=False, disable=None)
+        results = [_measure(*job, args.seconds, compilers) for job in progress]
+    return {"machine": machine(args.device), "results": list(map(dataclasses.asdict, results))}
+
+
+def main() -> None:
+    parser = _parser()
+    args = parser.parse_args()
+    check_options(parser, "cpu" if args.load else args.device, args.names, set(SYSTEMS))
+    runs = [json.loads(path.read_text()) for path in args.load] if args.load else [_run(args)]
+    if args.json:
+        args.json.parent.mkdir(parents=True, exist_ok=True)
+        args.json.write_text(json.dumps(runs[0]) + "\n")
+    results = [Result(**entry) for run in runs for entry in run["results"]]
+    listed = [r for r in results if args.all or r.speed_up("best") < 1]
+    tables = [_cases(listed)] * bool(listed) + [_summary(results)]
+    print(runs[0]["machine"], *tables, sep="\n\n")
+
+
+if __name__ == "__main__":
+    main()

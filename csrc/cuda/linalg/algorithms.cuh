@@ -1,0 +1,7 @@
+// What NVRTC compiles the driver with. Every algorithm that `drive` launches must be included here.
+#pragma once
+
+#include "cuda/linalg/driver.cuh"
+#include "math/linalg/cholesky.h"
+#include "math/linalg/qr.h"
+#include "math/linalg/solve.h"

@@ -1,0 +1,117 @@
+// How an algorithm on small matrices is written, once for every back end.
+//
+// An Algorithm is a struct that works in place on a few matrices, its slots:
+//   kSlots                   how many there are
+//   slot(form, i)            the shape of each
+//   run(team, form, slots)   the work. It may return a mask of the problems to look at again.
+//   cost(form)               roughly its multiply-adds
+//   pivots(form)             whether it calls eliminate()
+// A back end's driver fills slot i from the job's input i, if there is one, calls run(), and copies
+// slot i to result i, if there is one. Any other slot is scratch.
+//
+// A number, W, is a vector with one problem in each lane on the CPU, and a plain number on a GPU.
+// So an algorithm never branches on its data, except to skip work that would change no lane.
+//
+// A Team is the threads, or members, that share one problem. On the CPU it has one member.
+//   loop(first, last, f)        every member calls f(i) for each i from `first` up to `last`
+//   steps(count, f)             the same from 0, for an algorithm's outermost loop
+//   share(first, last, f)       one member calls f(i) for each i; the same one for the same range
+//   runs(...), share_runs(...)  as loop and share, with f(i, count) for a few at a time
+//   choices(index, first, last, f)   calls f(i, index == i) for at least the i that `index` holds
+//   sync()                      waits until the members can read what the others have written
+//   sum(value), largest(value)  over the members
+//   any(mask)                   over one member's lanes
+//   multiply_add(a, b, c)       a * b + c
+//   divide(value, by, inverse)  value / by, given 1 / by; exact if the quotient is representable
+//   kIsAlone                    whether it has one member
+//   Rows                        how it holds the rows of an elimination; see elimination.h
+// Every member must reach sync, sum and largest together.
+#pragma once
+
+#include "core/number.h"
+#include "core/unroll.h"
+#include "plan/linalg/slots.h"
+
+namespace paddle_ops::linalg {
+
+template <class W>
+struct Matrix {
+  W* data;
+  int row_step, column_step;
+
+  PADDLE_OPS_FLAT W& operator()(int i, int j) const { return data[i * row_step + j * column_step]; }
+  PADDLE_OPS_FLAT Matrix transposed() const { return {data, column_step, row_step}; }
+  // With its rows, or its columns, in the opposite order.
+  PADDLE_OPS_FLAT Matrix upside_down(int rows) const {
+    return {data + (rows - 1) * row_step, -row_step, column_step};
+  }
+  PADDLE_OPS_FLAT Matrix mirrored(int columns) const {
+    return {data + (columns - 1) * column_step, row_step, -column_step};
+  }
+};
+
+struct Range {
+  int first, last;
+};
+
+template <class W>
+PADDLE_OPS_FLAT W conjugate(W value) {
+  return conjugate_if(true, value);
+}
+
+template <class W>
+PADDLE_OPS_FLAT W from_real(Real<W> value) {
+  if constexpr (kIsComplex<W>) {
+    return {value, Real<W>{}};
+  } else {
+    return value;
+  }
+}
+
+// sum + |value|^2.
+template <class Team, class W>
+PADDLE_OPS_FLAT Real<W> add_square(Real<W> sum, W value) {
+  if constexpr (kIsComplex<W>) sum = Team::multiply_add(value.im, value.im, sum);
+  return Team::multiply_add(real_part(value), real_part(value), sum);
+}
+
+// One member writes the value.
+template <class Team, class W>
+PADDLE_OPS_FLAT void put(Team& team, W& place, W value) {
+  team.share(0, 1, [&](int) { place = value; });
+}
+
+// Calls visit(i, j) for each entry. A member gets whole rows.
+template <class Team, class Visit>
+PADDLE_OPS_FLAT void for_each_entry(Team& team, int rows, int columns, Visit visit) {
+  team.share(0, rows, [&](int i) { team.loop(0, columns, [&](int j) { visit(i, j); }); });
+}
+
+// For each item i, calls finish(i, start(i) + the sum of common(l) * own(i, l) over the terms l).
+// The members share the items. A few sums run side by side, which saves loads and hides latency.
+template <class Team, class Start, class Common, class Own, class Finish>
+PADDLE_OPS_FLAT void for_each_sum(Team& team, Range items, Range terms, Start start, Common common,
+                                  Own own, Finish finish) {
+  team.share_runs(items.first, items.last, [&](int i, auto run) {
+    constexpr int count = decltype(run)::value;
+    std::decay_t<decltype(start(0))> sums[count];
+    unroll<count>([&](int r) { sums[r] = start(i + r); });
+    team.loop(terms.first, terms.last, [&](int l) {
+      auto factor = common(l);
+      unroll<count>([&](int r) { sums[r] = Team::multiply_add(factor, own(i + r, l), sums[r]); });
+    });
+    unroll<count>([&](int r) { finish(i + r, sums[r]); });
+  });
+}
+
+// Sets every entry to `value` in the lanes of `mask`.
+template <class Team, class W, class Mask>
+PADDLE_OPS_FLAT void fill_where(Team& team, Mask mask, Matrix<W> a, int rows, int columns,
+                                W value) {
+  team.sync();
+  if (team.any(mask))
+    for_each_entry(team, rows, columns,
+                   [&](int i, int j) { a(i, j) = select(mask, value, a(i, j)); });
+}
+
+}  // namespace paddle_ops::linalg

@@ -1,0 +1,53 @@
+// ATen's batched LU on the CPU gives wrong factors of large matrices once the number of threads has
+// been set, because MKL then starts threads inside ATen's own. So each call here gets one matrix.
+#include "ops/linalg/aten_lu.h"
+
+#include <ATen/ops/linalg_lu_factor_ex.h>
+#include <c10/core/InferenceMode.h>
+
+#include "ops/runtime.h"
+
+// Null if torch was built without MKL. It returns the thread's setting before the call.
+extern "C" __attribute__((weak, visibility("default"))) int MKL_Set_Num_Threads_Local(int);
+
+namespace paddle_ops::linalg {
+namespace aten_lu {
+namespace {
+
+// One matrix keeps a thread busy for each this many rows.
+constexpr int64_t kRowsForThread = 256;
+
+struct OneMklThread {
+  const int before = MKL_Set_Num_Threads_Local(1);
+  ~OneMklThread() { MKL_Set_Num_Threads_Local(before); }
+};
+
+}  // namespace
+}  // namespace aten_lu
+
+at::Tensor factorize_in_place(const at::Tensor& matrices) {
+  using namespace aten_lu;
+  const int64_t count = matrices.size(0), n = matrices.size(1);
+  const at::Tensor pivots = new_result({count, n}, at::kInt, matrices);
+  const at::Tensor status = new_result({count}, at::kInt, matrices);
+  const auto factorize = [&](int64_t first, int64_t length) {
+    at::Tensor to = matrices.narrow(0, first, length), order = pivots.narrow(0, first, length);
+    at::Tensor info = status.narrow(0, first, length);
+    at::linalg_lu_factor_ex_out(to, order, info, to);
+  };
+  if (!matrices.is_cpu()) return factorize(0, count), pivots;
+  const int64_t threads = at::get_num_threads();
+  if (!MKL_Set_Num_Threads_Local ||
+      std::min(count, threads) <= std::min(n / kRowsForThread, threads - 1) || count == 1) {
+    for (int64_t i = 0; i < count; ++i) factorize(i, 1);
+    return pivots;
+  }
+  on_torch_threads(0, count, 1, [&](int64_t begin, int64_t end) {
+    const c10::InferenceMode may_write_any_tensor;
+    const OneMklThread alone;
+    for (int64_t i = begin; i < end; ++i) factorize(i, 1);
+  });
+  return pivots;
+}
+
+}  // namespace paddle_ops::linalg

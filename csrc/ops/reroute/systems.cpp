@@ -1,0 +1,304 @@
+// Torch's solves, Cholesky and QR, on our kernels. All of them are below autograd, so torch's own
+// derivatives apply, and the solves and products in those are rerouted in turn.
+#include "ops/linalg/systems.h"
+
+#include <ATen/ops/_linalg_check_errors.h>
+#include <ATen/ops/_linalg_solve_ex_meta_dispatch.h>
+#include <ATen/ops/eye.h>
+#include <ATen/ops/linalg_cholesky_ex.h>
+#include <ATen/ops/linalg_lu_factor_ex.h>
+#include <ATen/ops/linalg_qr_meta_dispatch.h>
+
+#include <c10/util/strides.h>
+
+#include "ops/linalg/factorizations.h"
+#include "ops/reroute/reroute.h"
+#include "ops/reroute/stand_ins.h"
+#include "ops/reroute/torchs_lu.h"
+
+namespace paddle_ops::reroute {
+namespace systems {
+namespace {
+
+using at::Tensor;
+using namespace linalg;
+
+// ---- Which calls are taken
+
+bool holds_matrices(const Tensor& x) {
+  const auto dtype = kernel_dtype(x.scalar_type());
+  return dtype && *dtype >= DType::float32 && x.dim() >= 2 && !x.is_neg();
+}
+bool is_square(const Tensor& x) { return holds_matrices(x) && x.size(-1) == x.size(-2); }
+
+// The shape of a solution, or nothing if torch would raise. b is on the right if `left`.
+std::optional<Shape<int64_t>> solution_shape(const Tensor& a, const Tensor& b, bool left) {
+  if (!is_square(a) || !holds_matrices(b) || a.scalar_type() != b.scalar_type() ||
+      a.device() != b.device() || b.size(left ? -2 : -1) != a.size(-1))
+    return std::nullopt;
+  Shape<int64_t> shape(std::max(a.dim(), b.dim()) - b.dim(), 1);
+  shape.append(b.sizes().begin(), b.sizes().end());
+  for (int64_t back = 3; back <= a.dim(); ++back) {
+    const auto size = broadcast(shape.end()[-back], a.size(-back));
+    if (!size) return std::nullopt;
+    shape.end()[-back] = *size;
+  }
+  return shape;
+}
+
+Reason decline_system(const Tensor& a, const Tensor& b, bool left) {
+  if (!solution_shape(a, b, left)) return kArguments;
+  return a.numel() && b.numel() && solver_takes(a) ? nullptr : kNoGain;
+}
+
+// Runs `compute` if the call is taken. It gives nothing if a CUDA kernel was unavailable.
+template <class Compute>
+auto if_taken(const char* op, at::TensorList operands, c10::function_ref<Reason()> decline,
+              Compute compute) -> decltype(compute()) {
+  if (!takes(op, operands, decline)) return std::nullopt;
+  const KernelScope scope(operands[0].device());
+  for (const Tensor& operand : operands) check_storage(op, operand);
+  return compute();
+}
+
+// ---- Results, with torch's strides
+
+Tensor new_strided(at::IntArrayRef sizes, at::IntArrayRef strides, at::ScalarType type,
+                   const Tensor& like) {
+  const Tensor result = new_result(sizes, type, like);
+  result.unsafeGetTensorImpl()->set_sizes_and_strides(sizes, strides);
+  return result;
+}
+
+// For a dense result that torch's meta function has described.
+Tensor new_as(const Tensor& described, const Tensor& like) {
+  return new_strided(described.sizes(), described.strides(), described.scalar_type(), like);
+}
+
+Tensor new_column_major(at::IntArrayRef sizes, const Tensor& like) {
+  const auto plain = c10::contiguous_strides(sizes);
+  Shape<int64_t> strides(plain.begin(), plain.end());
+  strides.end()[-2] = 1, strides.back() = sizes.end()[-2];
+  return new_strided(sizes, strides, like.scalar_type(), like);
+}
+
+Tensor new_numbers(const Tensor& a, int64_t core_rank) {
+  return new_result(a.sizes().slice(0, a.dim() - 2 + core_rank), at::kInt, a);
+}
+
+Tensor as_matrices(const Tensor& numbers) { return numbers.unsqueeze(-1).unsqueeze(-1); }
+
+// ---- Failures. Whether a nearly singular matrix fails depends on rounding, and ours is not
+// LAPACK's. So where the host may look, torch itself factorises each matrix that is in doubt.
+
+Failure failure_for(const Tensor& a, bool checks_errors) {
+  return a.is_cpu() || checks_errors || Waiting::is_allowed() ? kDoubt : kReport;
+}
+
+// Which matrices those are; undefined if none.
+Tensor doubtful(const Tensor& info, Failure failure) {
+  return failure == kDoubt && info.min().item<int32_t>() < 0 ? info.lt(0) : Tensor();
+}
+
+// ATen cannot index a single matrix, so these add an axis.
+Tensor picked(const Tensor& x, const Tensor& chosen) {
+  return x.unsqueeze(0).index({chosen.unsqueeze(0)});
+}
+void replace(const Tensor& x, const Tensor& chosen, const Tensor& values) {
+  x.unsqueeze(0).index_put_({chosen.unsqueeze(0)}, values);
+}
+
+bool factorize(const char* op, const Tensor& a, bool checks_errors, Tensor factors, Tensor pivots,
+               Tensor info) {
+  const int n = a.size(-1);
+  const Failure failure = failure_for(a, checks_errors);
+  if (!kSolver.run(op, {n, n, 0, Solve::kGeneral, Solve::kNothing, failure}, a, a,
+                   {factors, {}, {}, pivots.unsqueeze(-2), as_matrices(info)}))
+    return false;
+  if (const Tensor chosen = doubtful(info, failure); chosen.defined()) {
+    const auto [theirs, their_pivots, their_info] = at::linalg_lu_factor_ex(picked(a, chosen));
+    replace(factors, chosen, theirs), replace(pivots, chosen, their_pivots);
+    replace(info, chosen, their_info);
+  }
+  return true;
+}
+
+// ---- Solving
+
+// Fills `out`, to whose batch the system's tensors broadcast.
+bool solve_broadcast(const char* op, System system, const Tensor& out) {
+  for (Tensor* input : {&system.a, &system.b, &system.pivots})
+    if (input->defined()) *input = expanded_like(*input, out);
+  return solve_into(op, system, out);
+}
+
+// x a = b is a^H x^H = b^H.
+bool solve_factored(const char* op, const Tensor& factors, const Tensor& pivots, const Tensor& b,
+                    bool left, bool adjoint, const Tensor& out) {
+  if (!left) return solve_factored(op, factors, pivots, b.mH(), true, !adjoint, out.mH());
+  return solve_broadcast(op,
+                         {adjoint ? Solve::kAdjointOfFactors : Solve::kFactors, kReport,
+                          adjoint ? factors.mH() : factors, b, pivots.unsqueeze(-2)},
+                         out);
+}
+
+template <class Result>
+std::optional<Result> given_if(bool ran, Result result) {
+  return ran ? std::optional<Result>(std::move(result)) : std::nullopt;
+}
+
+}  // namespace
+}  // namespace systems
+
+using at::Tensor;
+
+std::optional<FourTensors> solve_ex(const Tensor& a, const Tensor& given, bool left,
+                                    bool check_errors) {
+  using namespace systems;
+  const auto as_columns = [&](const Tensor& t) {
+    const bool is_vector = given.dim() == 1 || (given.dim() + 1 == a.dim() &&
+                                                given.sizes() == a.sizes().slice(0, given.dim()));
+    return is_vector && left ? t.unsqueeze(-1) : t;
+  };
+  const auto decline = [&] { return decline_system(a, as_columns(given), left); };
+  return if_taken("solve", {a, given}, decline, [&]() -> std::optional<FourTensors> {
+    const auto described = at::meta::_linalg_solve_ex(a, given, left, check_errors);
+    const Tensor x = new_as(std::get<0>(described), a), factors = new_as(std::get<1>(described), a);
+    const Tensor pivots = new_numbers(a, 1), info = new_numbers(a, 0);
+    const bool turns = is_solved_transposed(a);
+    if (!factorize("solve", turns ? a.mT() : a, check_errors, factors, pivots, info)) return {};
+    if (check_errors) at::_linalg_check_errors(info, "torch.linalg.solve_ex", a.dim() == 2);
+    return given_if(
+        solve_factored("solve", factors, pivots, as_columns(given), left, turns, as_columns(x)),
+        FourTensors(x, factors, pivots, info));
+  });
+}
+
+std::optional<TwoTensors> inv_ex(const Tensor& a, bool check_errors) {
+  using namespace systems;
+  const auto decline = [&] { return decline_system(a, a, true); };
+  return if_taken("inv_ex", a, decline, [&]() -> std::optional<TwoTensors> {
+    const Tensor x = new_column_major(a.sizes(), a),
+                 factors = new_result(a.sizes(), a.scalar_type(), a);
+    const Tensor pivots = new_numbers(a, 1), info = new_numbers(a, 0);
+    const bool turns = is_solved_transposed(a);
+    if (!factorize("inv", turns ? a.mT() : a, check_errors, factors, pivots, info)) return {};
+    if (check_errors) at::_linalg_check_errors(info, "linalg.inv_ex", a.dim() == 2);
+    return given_if(
+        solve_factored("inv", factors, pivots, at::eye(a.size(-1), a.options()), true, turns, x),
+        TwoTensors(x, info));
+  });
+}
+
+std::optional<Tensor> lu_solve(const Tensor& factors, const Tensor& pivots, const Tensor& b,
+                               bool left, bool adjoint) {
+  using namespace systems;
+  const auto decline = [&] {
+    if (const Reason reason = decline_system(factors, b, left)) return reason;
+    if (pivots.scalar_type() != at::kInt || pivots.device() != b.device() ||
+        pivots.sizes() != factors.sizes().slice(0, factors.dim() - 1))
+      return kArguments;
+    if (!pivots.is_cpu()) return Reason();  // torch checks their values only on the CPU
+    const bool are_rows =
+        pivots.min().item<int32_t>() >= 1 && pivots.max().item<int32_t>() <= factors.size(-1);
+    return are_rows ? nullptr : kArguments;
+  };
+  return if_taken("lu_solve", {factors, pivots, b}, decline, [&] {
+    const Shape<int64_t> shape = *solution_shape(factors, b, left);
+    const Tensor x = left ? new_column_major(shape, b) : new_result(shape, b.scalar_type(), b);
+    return given_if(solve_factored("lu_solve", factors, pivots, b, left, adjoint, x), x);
+  });
+}
+
+std::optional<Tensor> solve_triangular(const Tensor& a, const Tensor& b, bool upper, bool left,
+                                       bool unit) {
+  using namespace systems;
+  const auto decline = [&] { return decline_system(a, b, left); };
+  return if_taken("solve_triangular", {a, b}, decline, [&] {
+    const Shape<int64_t> shape = *solution_shape(a, b, left);
+    const Tensor whole = expanded_like(a, b.expand(shape));
+    const bool is_row_major = whole.is_conj() && whole.mT().is_contiguous();
+    const Tensor x =
+        is_row_major ? new_result(shape, b.scalar_type(), b) : new_column_major(shape, b);
+    const int kind = upper == left ? (unit ? Solve::kUnitUpper : Solve::kUpper)
+                                   : (unit ? Solve::kUnitLower : Solve::kLower);
+    const auto turned = [&](const Tensor& t) { return left ? t : t.mT(); };
+    return given_if(
+        solve_broadcast("solve_triangular", {kind, kReport, turned(a), turned(b)}, turned(x)), x);
+  });
+}
+
+std::optional<Tensor> cholesky_solve(const Tensor& b, const Tensor& factor, bool upper) {
+  using namespace systems;
+  const auto decline = [&] { return decline_system(factor, b, true); };
+  return if_taken("cholesky_solve", {b, factor}, decline, [&] {
+    const Tensor x = new_column_major(*solution_shape(factor, b, true), b);
+    const System system{Solve::kCholesky, kReport, upper ? factor.mH() : factor, b};
+    return given_if(solve_broadcast("cholesky_solve", system, x), x);
+  });
+}
+
+std::optional<Tensor> cholesky_inverse(const Tensor& factor, bool upper) {
+  using namespace systems;
+  const auto decline = [&] {
+    if (const Reason reason = decline_system(factor, factor, true)) return reason;
+    const int n = factor.size(-1);
+    if (!kSolver.takes({n, n, n, Solve::kCholesky}, factor)) return kNoGain;
+    check_storage("cholesky_inverse", factor);
+    // Torch raises for a zero there, and waits for the device to know.
+    return factor.diagonal(0, -2, -1).all().item<bool>() ? nullptr : kSingular;
+  };
+  return if_taken("cholesky_inverse", factor, decline, [&] {
+    const Tensor x = new_column_major(factor.sizes(), factor);
+    const System system{Solve::kCholesky,
+                        kReport,
+                        upper ? factor.mH() : factor,
+                        at::eye(factor.size(-1), factor.options()),
+                        {},
+                        Solve::kHermitian};
+    return given_if(solve_broadcast("cholesky_inverse", system, x), x);
+  });
+}
+
+std::optional<TwoTensors> cholesky_ex(const Tensor& a, bool upper, bool check_errors) {
+  using namespace systems;
+  Form form;
+  const auto decline = [&] {
+    if (!is_square(a)) return kArguments;
+    form.m = form.n = held_size(a.size(-1)), form.failure = failure_for(a, check_errors);
+    return a.numel() && kCholeskyFinder.takes(form, a) ? nullptr : kNoGain;
+  };
+  return if_taken("cholesky", a, decline, [&]() -> std::optional<TwoTensors> {
+    Tensor factor = new_column_major(a.sizes(), a), info = new_numbers(a, 0);
+    if (!kCholeskyFinder.run("cholesky", form, a, upper ? a.mT() : a,
+                             {upper ? factor.mT() : factor, as_matrices(info)}))
+      return {};
+    if (const Tensor chosen = doubtful(info, Failure(form.failure)); chosen.defined()) {
+      // The form with out= has no hook.
+      Tensor theirs = factor.new_empty(0), their_info = info.new_empty(0);
+      at::linalg_cholesky_ex_out(theirs, their_info, picked(a, chosen), upper);
+      replace(factor, chosen, theirs), replace(info, chosen, their_info);
+    }
+    if (check_errors) at::_linalg_check_errors(info, "linalg.cholesky_ex", a.dim() == 2);
+    return TwoTensors(factor, info);
+  });
+}
+
+std::optional<TwoTensors> qr(const Tensor& a, std::string_view mode) {
+  using namespace systems;
+  Form form;
+  const auto decline = [&] {
+    if (!holds_matrices(a) || (mode != "reduced" && mode != "complete" && mode != "r"))
+      return kArguments;
+    const int m = held_size(a.size(-2)), n = held_size(a.size(-1));
+    form = {m, n, mode == "r" ? 0 : mode == "complete" ? m : std::min(m, n), 0, 0, kReport};
+    return a.numel() && kQrFinder.takes(form, a) ? nullptr : kNoGain;
+  };
+  return if_taken("qr", a, decline, [&] {
+    const auto described = at::meta::linalg_qr(a, mode);
+    const Tensor q = new_as(std::get<0>(described), a), r = new_as(std::get<1>(described), a);
+    return given_if(kQrFinder.run("qr", form, a, a, {r, q}), TwoTensors(q, r));
+  });
+}
+
+}  // namespace paddle_ops::reroute
