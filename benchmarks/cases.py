@@ -31,7 +31,7 @@ def _needing_pivots(x: Tensor) -> Tensor:
     return _near_identity(x).take_along_dim(order.unsqueeze(-1), -2)
 
 
-# Which operand of each operator is its matrix, and how random numbers become a well-conditioned one.
+# Which operand is the matrix, and how random numbers become a well-conditioned one.
 _MATRICES: dict[str, tuple[int, Function]] = {
     "solve": (0, _needing_pivots),
     "triangular_solve": (0, lambda x: _near_identity(x).triu()),

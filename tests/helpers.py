@@ -107,7 +107,7 @@ def run_python(*arguments, cwd=ROOT, **environment):
 
 @contextmanager
 def rerouting_at_any_size():
-    smallest = {"rerouted_batch": 1, "rerouted_matrix": 1, "rerouted_inverse": 1}
+    smallest = {f"rerouted_{name}": 1 for name in ("batch", "matrix", "inverse", "problems")}
     with _thresholds.limits("cpu", **smallest), _thresholds.limits("cuda", **smallest):  # noqa: SIM117
         with P.accelerate() as report:
             yield report

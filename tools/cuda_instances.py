@@ -11,6 +11,7 @@ import re
 import sys
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import torch
 
@@ -45,6 +46,8 @@ def launched(capability: int) -> list[Instance]:
         for x in map(torch.eye, (3, 5)):
             derivatives(linalg.inv, [x], x, [x])
             derivatives(linalg.det, [x], x[0, 0], [x])
+            for factor in (linalg.cholesky, partial(linalg.qr, mode="r")):
+                factor(x.clone().requires_grad_()).sum().backward()
         return gpu.asked
 
 

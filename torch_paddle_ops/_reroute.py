@@ -1,4 +1,4 @@
-"""Sending torch's own products and determinants to our kernels."""
+"""Sending torch's own products and linear algebra to our kernels."""
 
 from __future__ import annotations
 
@@ -92,8 +92,9 @@ os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_i
 
 
 class accelerate:
-    """Sends torch's `matmul`, `bmm`, `slogdet`, `logdet`, `det` and `inv` to our kernels, where
-    those are faster. Use it in a `with` statement, or as a decorator. It acts on all threads.
+    """Sends torch's products, determinants, inverses, solves, `cholesky` and `qr` to our kernels,
+    where those are faster. Use it in a `with` statement, or as a decorator. It acts on all
+    threads.
 
     >>> with accelerate() as report:
     ...     _ = torch.ones(1000, 3, 3) @ torch.ones(1000, 3, 3)

@@ -9,8 +9,9 @@ from torch import distributions
 from torch.testing import assert_close
 
 import torch_paddle_ops as P
+from torch_paddle_ops import _native
 
-from ..helpers import complaint, declined, kernels, name_of, random, rerouted
+from ..helpers import complaint, declined, kernels, name_of, random, rerouted, rerouting_at_any_size
 from ..linalg.systems.samples import definite, general
 
 L = torch.linalg
@@ -18,7 +19,7 @@ L = torch.linalg
 
 def with_and_without(call):
     expected = call()
-    with P.accelerate() as report:
+    with rerouting_at_any_size() as report:
         return call(), expected, report
 
 
@@ -97,9 +98,10 @@ def test_it_raises_wherever_torch_does(name, device_type):
 
 
 def test_a_zero_on_a_triangles_diagonal_gives_torchs_infinity(device_type):
-    x = torch.tensor([[1.0, 0], [1, 0]], device=device_type).repeat(9, 1, 1)
+    x = torch.tensor([[1.0, 0], [1, 0]], device=device_type).repeat(90, 1, 1)
     y = torch.tensor([[1.0], [3]], device=device_type)
-    actual, expected, _ = with_and_without(lambda: L.solve_triangular(x, y, upper=False))
+    actual, expected, report = with_and_without(lambda: L.solve_triangular(x, y, upper=False))
+    assert rerouted(report)
     assert_close(actual, expected)
 
 
@@ -111,10 +113,19 @@ def test_the_inverse_from_a_factor_is_exactly_hermitian(device_type):
 
 
 def test_large_matrices_stay_with_torch(device_type):
-    x = definite((2, 100, 100), torch.float32).to(device_type)
+    x = definite((20, 100, 100), torch.float32).to(device_type)
     with P.accelerate() as report:
         L.solve(x, x), L.cholesky(x), L.qr(x), L.solve_triangular(x, x, upper=True)
     assert declined(report, "as fast") == {"solve", "cholesky", "qr", "solve_triangular"}
+
+
+def test_a_few_matrices_stay_with_torch_on_the_cpu():
+    fewest = _native.module.limits("cpu")["rerouted_problems"]
+    x = definite((fewest, 3, 3), torch.float32)
+    for matrices, names in [(x[1:], set()), (x, {"solve", "cholesky", "qr"})]:
+        with P.accelerate() as report:
+            L.solve(matrices, matrices), L.cholesky(matrices), L.qr(matrices)
+        assert rerouted(report) == names
 
 
 def test_torchs_backward_pass_of_solve_runs_our_kernels(device_type):

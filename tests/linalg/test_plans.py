@@ -5,11 +5,12 @@ import re
 import pytest
 import torch
 from expecttest import assert_expected_inline
+from torch.testing import assert_close
 
 import torch_paddle_ops as P
 from torch_paddle_ops import _native, _thresholds
 
-from ..helpers import kernels
+from ..helpers import kernels, name_of
 from .samples import KERNELS, SAMPLES, Sample, check
 
 
@@ -59,3 +60,16 @@ def test_both_sides_of_a_threshold(limit, dtype, device):
     check(below), check(above)
     assert kernels(P.slogdet, above) == ["aten" if limit == "medium_matrix" else "medium"]
     assert kernels(P.slogdet, below) != kernels(P.slogdet, above)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64, torch.complex64], ids=name_of)
+@pytest.mark.parametrize("n", [3, 7, 14, 32])
+def test_specialised_kernels_give_the_bits_of_the_generic_one(n, dtype, cuda):
+    x = Sample((70,), n, "transposed" if n == 7 else "dense").operand(dtype, cuda)
+    x[5], x[9, 0] = 0, x[9, 1]
+    with _thresholds.limits(cuda, specialised_bytes=1 << 60):
+        generic = P.slogdet(x), P.linalg.inv(x)
+    with _thresholds.limits(cuda, specialised_bytes=0):
+        assert "#" in P.explain(P.slogdet, x)
+        assert_close((P.slogdet(x), P.linalg.inv(x)), generic, rtol=0, atol=0, equal_nan=True)
+        check(x[10:])

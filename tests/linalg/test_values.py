@@ -28,4 +28,5 @@ def test_random_shapes_and_strides(device, batch, n, layout, dtype):
 def test_large_matrices_after_the_number_of_threads_was_set():
     """After `set_num_threads`, torch's slogdet with MKL is wrong on a batch of large matrices."""
     torch.set_num_threads(torch.get_num_threads())
-    check(well_conditioned((2, 300, 300), torch.float32))
+    for count in (1, 2, 5):
+        check(well_conditioned((count, 300, 300), torch.float32))

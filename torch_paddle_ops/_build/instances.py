@@ -10,6 +10,9 @@ from .toolchain import BuildError
 
 # Functions that are marked for neither side, such as constexpr ones, are for the device.
 OPTIONS = ("--std=c++17", "--device-as-default-execution-space")
+# Where a generic kernel and a specialised one must give the same bits, the compiler may not choose
+# which multiplications to fuse with additions.
+_FUSES_ONLY_WHERE_TOLD = "cuda/linalg/driver.cuh"
 _STANDARD_LIBRARY = "cuda/jit/std.cuh"
 # Two compilers lay out the job, and a kernel that read it at other offsets would give no error.
 _SOURCE = """\
@@ -44,17 +47,22 @@ def _headers(header: str) -> dict[str, bytes]:
     return {name: b"" for text in ours.values() for name in sources.included_by(text)} | ours
 
 
+def _options(header: str) -> tuple[str, ...]:
+    return (*OPTIONS, "--fmad=false") if _FUSES_ONLY_WHERE_TOLD in _headers(header) else OPTIONS
+
+
 def compile_instance(instance: Instance) -> nvrtc.Compiled:
     name, headers = instance.name, _headers(instance.header)
+    options = _options(instance.header)
     try:
-        return nvrtc.compile_kernel(instance.source, name, headers, OPTIONS, instance.capability)
+        return nvrtc.compile_kernel(instance.source, name, headers, options, instance.capability)
     except (BuildError, OSError) as error:
         raise BuildError(f"torch_paddle_ops could not compile {name}:\n{error}") from error
 
 
 def build(instance: Instance) -> tuple[str, bytes]:
     """The kernel's symbol and code, compiled now unless the cache has them."""
-    facts = (instance.source, *OPTIONS, *nvrtc.identity())
+    facts = (instance.source, *_options(instance.header), *nvrtc.identity())
     key = f"sm_{instance.capability}-{sources.digest(_headers(instance.header), facts)}"
     if not (entry := instance_cache.read(key)):
         compiled = compile_instance(instance)

@@ -130,8 +130,8 @@ class Stage {
       lies_across |= i < kMostTensors && strides_[i] == 1 && planes_for(slots_[i]) > 1;
     }
     // Where neighbours in memory belong to different problems, a block reads some whole lines.
-    groups_ =
-        std::max<int64_t>(lies_across ? 8 * kLine / sizeof(W) : 1, kBlockBytes / sizeof(W) / own);
+    groups_ = std::max<int64_t>(lies_across ? 8 * kLine / sizeof(W) : 1,
+                                2 * kBlockBytes / sizeof(W) / own);
     groups_ = std::min(groups_, ceil_div(job_.batch.count(), kLanes<T>));
     for (int i = 0; i < std::min(count_, kMostTensors); ++i) {
       const auto turns = [](const auto& x) { return x.data && x.columns > 1 && !x.is_row_major(); };

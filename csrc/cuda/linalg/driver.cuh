@@ -81,7 +81,7 @@ __device__ __forceinline__ void run_block(const DriverJob<Review>& job, const Sh
   constexpr int tensors = Algorithm::kSlots < kMostTensors ? Algorithm::kSlots : kMostTensors;
   A* const shared = dynamic_shared<A>();
   const int64_t first = int64_t{blockIdx.x} * sharing.problems();
-  const unsigned count = std::min<int64_t>(sharing.problems(), job.count - first);
+  const int count = std::min<int64_t>(sharing.problems(), job.count - first);
   const auto table = [&](int t) { return dynamic_shared<int64_t>() + layout.tables[t]; };
   const auto transfer = [&](int i, int t) {
     return Transfer<T, Specialised ? 8 : 1>{sharing.tensors[t],
@@ -99,7 +99,7 @@ __device__ __forceinline__ void run_block(const DriverJob<Review>& job, const Sh
   bool has_tables = false;
   unroll<2 * kMostTensors>([&](int t) { has_tables |= sharing.tensors[t].needs_offsets(); });
   if (has_tables) {
-    if (threadIdx.x < count) {
+    if (int(threadIdx.x) < count) {
       const auto offsets = job.offsets(first + threadIdx.x);
       unroll<2 * kMostTensors>([&](int t) {
         if (sharing.tensors[t].needs_offsets()) table(t)[threadIdx.x] = offsets[t];
@@ -115,7 +115,7 @@ __device__ __forceinline__ void run_block(const DriverJob<Review>& job, const Sh
   __syncthreads();
 
   // A team past the last problem works on whatever it finds, so that no warp diverges.
-  const unsigned own = threadIdx.x / sharing.team, member = threadIdx.x % sharing.team;
+  const int own = threadIdx.x / sharing.team, member = threadIdx.x % sharing.team;
   Matrix<A> slots[Algorithm::kSlots];
   unroll<Algorithm::kSlots>([&](auto which) {
     constexpr int i = decltype(which)::value;

@@ -20,7 +20,7 @@ struct Transfer {
   int row_step, problem_step;
   int problems, threads;   // of a full block
   int64_t first;           // the block's first problem
-  unsigned count;          // and how many it has
+  int count;               // and how many it has
   const int64_t* offsets;  // of each of them, unless the tensor is dense
 
   // The entries have arrived after finish_fetches() and a barrier.
@@ -70,25 +70,38 @@ struct Transfer {
 
   // Calls visit(place in shared memory, offset in x) for this thread's share of the entries.
   template <class Pointer, class Visit>
-  __device__ __forceinline__ void walk(const linalg::MatrixBatch<Pointer>& x, unsigned rows,
+  __device__ __forceinline__ void walk(const linalg::MatrixBatch<Pointer>& x, int rows,
                                        linalg::Part part, Visit visit) const {
     using namespace linalg;
-    const unsigned columns = slot.columns, size = rows * columns;
+    const int columns = slot.columns, size = rows * columns;
     const bool by_problems = traffic.walk() == kProblems;
     const bool by_columns = traffic.walk() == kDenseColumns || traffic.walk() == kColumns;
+    // A line is a row or a column, whichever is contiguous.
+    const int length = by_columns ? rows : columns, lines = by_columns ? columns : rows;
+    // Skipping part of a short line would save no traffic.
+    const Slot needed{0, 0, length * sizeof(T) > 32 || by_problems ? part : Part::whole};
+    const int end = by_problems ? problems * size : count * size;
+    const int64_t start = first * size + threadIdx.x;
 #pragma unroll(Unroll)
-    for (unsigned done = 0; done < problems * size; done += threads) {
-      const unsigned e = done + threadIdx.x;
-      const unsigned p = by_problems ? e % problems : e / size;
-      const unsigned r = by_problems ? e / problems : e % size;
-      const unsigned i = by_columns ? r % rows : r / columns,
-                     j = by_columns ? r / rows : r % columns;
-      if (p >= count || r >= size || !Slot{0, 0, part}.reads(i, j)) continue;
-      const unsigned place = !by_columns && row_step == int(columns) ? r : i * row_step + j;
-      visit(shared + p * problem_step + place,
-            traffic.is_dense() ? first * size + e
-                               : offsets[p] + i * x.row_stride + j * x.column_stride);
+    for (int done = 0; done < (Unroll > 1 ? problems * size : end); done += threads) {
+      const int e = done + threadIdx.x;
+      const int p = by_problems ? e & (problems - 1) : quotient(e, size);
+      const int entry = by_problems ? quotient(e, problems) : e - p * size;
+      const int line = by_problems ? quotient(entry, length) : quotient(e, length) - p * lines;
+      const int along = entry - line * length;
+      const int i = by_columns ? along : line, j = by_columns ? line : along;
+      if (e >= end || (by_problems && p >= count) || !needed.reads(i, j)) continue;
+      const int place = !by_columns && row_step == columns ? entry : i * row_step + j;
+      visit(
+          shared + (p * problem_step + place),
+          traffic.is_dense() ? start + done : offsets[p] + i * x.row_stride + j * x.column_stride);
     }
+  }
+
+  // By one multiplication, which is exact for numbers as small as a block's.
+  static __device__ __forceinline__ int quotient(int dividend, int divisor) {
+    if ((divisor & (divisor - 1)) == 0) return dividend >> (__ffs(divisor) - 1);
+    return __umulhi(dividend, ~0u / divisor + 1);
   }
 };
 

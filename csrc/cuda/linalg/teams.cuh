@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cuda/linalg/division.cuh"
-#include "math/linalg/elimination.h"
+#include "cuda/linalg/rows_in_registers.cuh"
 
 namespace paddle_ops::cuda {
 
@@ -64,93 +64,6 @@ struct LoneThread : TeamArithmetic {
   }
 };
 
-// The N rows of an elimination, in the registers of a team of Size threads. A member holds whole
-// rows, and they never move: each has a label that says which row it now is.
-template <class Team, class A, int N, int Size>
-class RowsInRegisters {
-  using Index = BitsOf<Real<A>>;
-  static constexpr int kOwn = ceil_div(N, Size);
-
- public:
-  __device__ __forceinline__ RowsInRegisters(Team& team, linalg::Matrix<A> a, int,
-                                             linalg::Goal goal)
-      : team_(team), a_(a), goal_(goal) {
-#pragma unroll
-    for (int r = 0; r < kOwn; ++r) {
-      const int row = team.member + r * Size;
-      labels_[r] = (r + 1) * Size <= N || row < N ? row : kNoRow;
-#pragma unroll
-      for (int j = 0; j < N; ++j) rows_[r][j] = a(std::min(row, N - 1), j);
-    }
-  }
-
-  template <class Step>
-  __device__ __forceinline__ void for_each_step(Step step) {
-#pragma unroll
-    for (int k = 0; k < N; ++k) step(k);
-    if (goal_ == linalg::Goal::pivots) return;
-    team_.sync();
-#pragma unroll
-    for (int r = 0; r < kOwn; ++r) {
-      if (labels_[r] == kNoRow) continue;
-#pragma unroll
-      for (int j = 0; j < N; ++j) a_(labels_[r], j) = rows_[r][j];
-    }
-    team_.sync();
-  }
-
-  __device__ __forceinline__ A bring_up_pivot(int k, Index& from) {
-    Index best = -1;
-#pragma unroll
-    for (int r = 0; r < kOwn; ++r)
-      if (labels_[r] >= k) best = std::max(best, linalg::pivot_key(rows_[r][k], labels_[r]));
-    const Index key = team_.largest(best);
-    from = linalg::row_of_key(key);
-    const int first_of_team = threadIdx.x % kWarp - team_.member;
-    holder_ = __ffs(__ballot_sync(kWholeWarp, best == key) >> first_of_team) - 1;
-#pragma unroll
-    for (int r = 0; r < kOwn; ++r)
-      labels_[r] = labels_[r] == int(from) ? k : labels_[r] == k ? int(from) : labels_[r];
-    return in_pivot_row(k, k);
-  }
-
-  __device__ __forceinline__ void clear_column(int k, Index, A pivot) {
-    const linalg::Division<Team, A> by_pivot(pivot);
-    const bool inverts = goal_ == linalg::Goal::inverse;
-    A factors[kOwn];
-#pragma unroll
-    for (int r = 0; r < kOwn; ++r) {
-      const bool changes = inverts ? labels_[r] != k : labels_[r] > k;
-      const A multiple = by_pivot(rows_[r][k]);
-      factors[r] = select(changes, -multiple, A{});
-      rows_[r][k] = select(changes, multiple, inverts ? constant<A>(-1) : rows_[r][k]);
-    }
-#pragma unroll
-    for (int j = 0; j < N; ++j) {
-      if (j == k || (j < k && !inverts)) continue;
-      const A entry = in_pivot_row(k, j);
-#pragma unroll
-      for (int r = 0; r < kOwn; ++r) rows_[r][j] = multiply_add(factors[r], entry, rows_[r][j]);
-    }
-  }
-
- private:
-  static constexpr int kNoRow = -1;
-
-  __device__ __forceinline__ A in_pivot_row(int k, int j) const {
-    A entry = rows_[0][j];
-#pragma unroll
-    for (int r = 1; r < kOwn; ++r) entry = select(labels_[r] == k, rows_[r][j], entry);
-    return from_lane(entry, holder_, Size);
-  }
-
-  Team& team_;
-  linalg::Matrix<A> a_;
-  linalg::Goal goal_;
-  A rows_[kOwn][N];
-  int labels_[kOwn], holder_;
-};
-
 // Its matrices are in shared memory. If HeldRows is not 0, an elimination has that many rows, and
 // the team HeldSize members, which hold them in registers.
 template <class A, int HeldRows = 0, int HeldSize = 1>
@@ -198,6 +111,17 @@ struct WarpTeam : TeamArithmetic {
   }
   template <class V>
   __device__ __forceinline__ V largest(V value) const {
+#if __CUDA_ARCH__ >= 800
+    if (size == kWarp) {
+      const int high = __reduce_max_sync(kWholeWarp, int(value >> (8 * sizeof(V) - 32)));
+      if constexpr (sizeof(V) == 4) {
+        return high;
+      } else {
+        return V{high} << 32 |
+               __reduce_max_sync(kWholeWarp, value >> 32 == high ? unsigned(value) : 0u);
+      }
+    }
+#endif
     for (int distance = size / 2; distance > 0; distance /= 2)
       value = std::max(value, exchange(value, distance));
     return value;

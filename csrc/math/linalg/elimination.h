@@ -6,7 +6,7 @@
 namespace paddle_ops::linalg {
 
 // What an elimination leaves in its matrix: nothing of use; L and U, as LAPACK does; or, by
-// Gauss-Jordan, the inverse with each row times minus its pivot, and with the columns exchanged.
+// Gauss-Jordan, the inverse.
 enum class Goal { pivots, factors, inverse };
 
 // An entry's magnitude, with its row in the last bits, so that one search finds both. Of equal
@@ -45,7 +45,7 @@ PADDLE_OPS_FLAT BitsOf<Real<W>> exchanged_row(Matrix<W> pivots, int k) {
   return to_integer(real_part(pivots(0, k))) - 1;
 }
 
-// The two operations of an elimination, on rows that stay in their matrix. A team of GPU threads
+// The operations of an elimination, on rows that stay in their matrix. A team of GPU threads
 // may hold the rows in its registers instead.
 template <class Team, class W>
 class RowsInPlace {
@@ -54,11 +54,6 @@ class RowsInPlace {
 
   PADDLE_OPS_FLAT RowsInPlace(Team& team, Matrix<W> a, int n, Goal goal)
       : team_(team), a_(a), n_(n), goal_(goal) {}
-
-  template <class Step>
-  PADDLE_OPS_FLAT void for_each_step(Step step) {
-    team_.steps(n_, step);
-  }
 
   // Of the rows from k on, the one with the largest entry in column k is to become row k. Returns
   // that entry, and sets `from` to where the row was.
@@ -116,6 +111,20 @@ class RowsInPlace {
     team_.sync();
   }
 
+  // An inverse has its rows scaled, and the exchanges of rows undone as exchanges of columns.
+  template <class ScalerFor>
+  PADDLE_OPS_FLAT void finish(Matrix<W> pivots, ScalerFor scaler_for) {
+    if (goal_ != Goal::inverse) return;
+    team_.share(0, n_, [&](int i) {
+      auto scaled = scaler_for(i);
+      team_.loop(0, n_, [&](int j) { a_(i, j) = scaled(a_(i, j)); });
+    });
+    team_.loop(1, n_, [&](int back) {
+      const int k = n_ - 1 - back;
+      exchange_rows(team_, a_.transposed(), k, exchanged_row(pivots, k), {k + 1, n_}, {0, n_});
+    });
+  }
+
  private:
   Team& team_;
   Matrix<W> a_;
@@ -123,18 +132,27 @@ class RowsInPlace {
   Goal goal_;
 };
 
-// Calls note(k, pivot, from) at each step, where `from` is the row that became row k. The first row
-// of `pivots` gets those rows too, unless the goal needs none.
-template <class Team, class W, class Note>
+// Calls note(k, pivot, from) at each step, where `from` is the row that became row k.
+//
+// For factors, `pivots` gets those rows. For an inverse, it is two rows of scratch, and each entry
+// goes through weigh(entry) after the last step.
+template <class Team, class W, class Note, class Weigh>
 PADDLE_OPS_FLAT void eliminate(Team& team, Matrix<W> a, Matrix<W> pivots, int n, Goal goal,
-                               Note note) {
+                               Note note, Weigh weigh) {
+  const bool inverts = goal == Goal::inverse;
   typename Team::Rows rows(team, a, n, goal);
-  rows.for_each_step([&](int k) {
+  team.steps(n, [&](int k) {
     BitsOf<Real<W>> from;
     W pivot = rows.bring_up_pivot(k, from);
     if (goal != Goal::pivots) put(team, pivots(0, k), from_real<W>(to_float<Real<W>>(from + 1)));
+    if (inverts) put(team, pivots(1, k), pivot);
     note(k, pivot, from);
     rows.clear_column(k, from, pivot);
+  });
+  // Each row of an inverse still has to be divided by minus its pivot.
+  rows.finish(pivots, [&](int i) {
+    W inverse = inverts ? -reciprocal(pivots(1, i)) : W{};
+    return [=](W entry) { return inverts ? weigh(entry * inverse) : entry; };
   });
 }
 

@@ -34,16 +34,19 @@ struct SmallLu {
     const bool wants_cofactors = form.extra == int(Gradient::cofactors);
     Determinant<W> product;
     PivotRange<Real<W>> range;
+    W determinant{};
     const auto note = [&](int k, W pivot, auto from) {
       range.include(magnitude(pivot));
       product.multiply(pivot);
       product.negate_if(from != k);
-      if (inverts) put(team, pivots(1, k), -reciprocal(pivot));
+      if (wants_cofactors && k == n - 1) determinant = product.value();
     };
+    const auto weigh = [&](W entry) { return wants_cofactors ? entry * determinant : entry; };
+    // Two calls, so that each is compiled for its goal.
     if (inverts) {
-      eliminate(team, a, pivots, n, Goal::inverse, note);
+      eliminate(team, a, pivots, n, Goal::inverse, note, weigh);
     } else {
-      eliminate(team, a, pivots, n, Goal::pivots, note);
+      eliminate(team, a, pivots, n, Goal::pivots, note, weigh);
     }
 
     auto is_safe = range.is_safe() & (magnitude(product.mantissa) > 0);
@@ -52,19 +55,6 @@ struct SmallLu {
     W value = splits ? product.sign() : product.value();
     put(team, slots[kValue](0, 0), select(is_safe, value, not_a_number<W>()));
     if (splits) put(team, slots[kLogarithm](0, 0), from_real<W>(product.logarithm()));
-    if (inverts) {
-      W determinant = wants_cofactors ? product.value() : constant<W>(1);
-      team.share(0, n, [&](int i) {
-        W inverse = pivots(1, i);
-        team.loop(0, n, [&](int j) {
-          a(i, j) = wants_cofactors ? a(i, j) * inverse * determinant : a(i, j) * inverse;
-        });
-      });
-      team.loop(1, n, [&](int back) {
-        const int k = n - 1 - back;
-        exchange_rows(team, a.transposed(), k, exchanged_row(pivots, k), {k + 1, n}, {0, n});
-      });
-    }
     return (!is_safe) | range.may_be_noise();
   }
 };

@@ -79,7 +79,8 @@ struct Solve {
     const Matrix<W> a = slots[kMatrix], pivots = slots[kPivots];
     const bool guards = form.failure <= kKeepZeros;
     if (guards) put(team, pivots(0, n), from_real<W>(nudge(team, a, n, n)));
-    eliminate(team, a, pivots, n, Goal::factors, [](int, W, auto) {});
+    eliminate(
+        team, a, pivots, n, Goal::factors, [](int, W, auto) {}, [](W entry) { return entry; });
     if (guards) return;
     R info{};
     team.loop(0, n, [&](int k) {

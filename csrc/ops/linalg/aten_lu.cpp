@@ -36,9 +36,10 @@ at::Tensor factorize_in_place(const at::Tensor& matrices) {
     at::linalg_lu_factor_ex_out(to, order, info, to);
   };
   if (!matrices.is_cpu()) return factorize(0, count), pivots;
-  const int64_t threads = at::get_num_threads();
-  if (!MKL_Set_Num_Threads_Local ||
-      std::min(count, threads) <= std::min(n / kRowsForThread, threads - 1) || count == 1) {
+  // The threads that are busy if they share out the matrices, and if they all work on one.
+  const int64_t threads = at::get_num_threads(), side_by_side = std::min(count, threads);
+  const int64_t together = std::clamp<int64_t>(n / kRowsForThread, 1, threads);
+  if (!MKL_Set_Num_Threads_Local || side_by_side == 1 || side_by_side < together) {
     for (int64_t i = 0; i < count; ++i) factorize(i, 1);
     return pivots;
   }

@@ -37,7 +37,7 @@ Tensors compute_inverse(const at::Tensor& x, Pivoting pivoting);
 Kernel kernel_for(const at::Tensor& x);
 
 // The results through ATen's LU, for large matrices and for devices without our kernels. It
-// replaces the gradient instead of filling it.
+// may replace the gradient instead of filling it.
 void factorize_with_aten(const at::Tensor& x, Gradient gradient, Pivoting pivoting,
                          Factors& results);
 

@@ -13,7 +13,10 @@
 
 #include <limits>
 
+#include "core/scaling.h"
+#include "core/unroll.h"
 #include "core/visit.h"
+#include "math/linalg/determinant.h"
 #include "ops/kernels.h"
 #include "ops/linalg/aten_lu.h"
 #include "ops/linalg/lu.h"
@@ -50,33 +53,30 @@ struct Scales {
 
 // The inverse of x, or its adjoint, from the factors of x^T. The solver writes column by column.
 Tensor invert(const Tensor& factors, const Tensor& pivots, bool adjoint) {
-  const Tensor identity = at::eye(factors.size(-1), factors.options()).expand_as(factors);
+  const Tensor identity = at::eye(factors.size(-1), factors.options()).mT().expand_as(factors);
   return at::linalg_lu_solve(factors, pivots, identity, /*left=*/true, adjoint).mT().contiguous();
 }
 
-// Through a tile that stays in the cache, so that memory is read and written in runs.
+// A few rows at a time, so that memory is read in runs and written in pieces of 32 bytes.
 template <class T>
 void transpose(T* to, const T* from, int64_t count, int64_t n) {
-  constexpr int64_t kSide = 64;
-  const int64_t strips = ceil_div(n, kSide);
-  on_torch_threads(0, count * strips, 1, [&](int64_t begin, int64_t end) {
-    for (T tile[kSide][kSide + 1]; begin < end; ++begin) {
-      const int64_t matrix = begin / strips * n * n, i = begin % strips * kSide;
-      const int64_t rows = std::min(kSide, n - i);
-      for (int64_t j = 0; j < n; j += kSide) {
-        const int64_t columns = std::min(kSide, n - j);
-        for (int64_t c = 0; c < columns; ++c)
-          std::copy_n(from + matrix + (j + c) * n + i, rows, tile[c]);
-        for (int64_t r = 0; r < rows; ++r)
-          for (int64_t c = 0; c < columns; ++c) to[matrix + (i + r) * n + j + c] = tile[c][r];
-      }
+  constexpr int kRows = 32 / sizeof(T);
+  const int64_t strips = ceil_div(n, kRows);
+  on_torch_threads(0, count * strips, 8, [=](int64_t begin, int64_t end) {
+    for (; begin < end; ++begin) {
+      const int64_t matrix = begin / strips * n * n, i = begin % strips * kRows;
+      const T* __restrict const rows = from + matrix + i * n;
+      T* __restrict const columns = to + matrix + i;
+      with_constant<kRows>(n - i, [&](auto height) {
+        for (int64_t j = 0; j < n; ++j)
+          unroll<height>([&](int r) { columns[j * n + r] = rows[r * n + j]; });
+      });
     }
   });
 }
 
 // On the CPU, ATen's own transposition adds up to a quarter to the time of an LU.
-Tensor dense_copy(const Tensor& matrices) {
-  const Tensor copy = new_result(matrices.sizes(), matrices.scalar_type(), matrices);
+Tensor copy_into(const Tensor& copy, const Tensor& matrices) {
   if (!matrices.is_cpu() || !matrices.mT().is_contiguous()) return copy.copy_(matrices);
   visit_inexact(*kernel_dtype(copy.scalar_type()), [&](auto element) {
     using T = Acc<decltype(element)>;
@@ -86,28 +86,43 @@ Tensor dense_copy(const Tensor& matrices) {
   return copy;
 }
 
-// The LU factors of the transpose, which LAPACK takes without reordering.
+// The LU factors of the transpose, which LAPACK takes without reordering. They are put in `room`.
 struct Lu {
-  Tensor factors, pivots, diagonal, sizes;
+  Tensor factors, pivots;
 
-  explicit Lu(const Tensor& x) {
-    factors = dense_copy(x).mT();
-    pivots = factorize_in_place(factors);
-    diagonal = factors.diagonal(0, -2, -1).contiguous();
-    sizes = diagonal.abs();
-  }
+  Lu(const Tensor& x, const Tensor& room)
+      : factors(copy_into(room, x).mT()), pivots(factorize_in_place(factors)) {}
 
-  bool has_safe_pivots() const {
-    const double largest = is_single(factors) ? 0x1p60 : 0x1p500;
-    return sizes.min().item<double>() >= 1 / largest && sizes.max().item<double>() <= largest;
-  }
+  Tensor diagonal() const { return factors.diagonal(0, -2, -1); }
 
   Tensor sign() const {
     const Tensor unmoved = at::arange(1, pivots.size(-1) + 1, pivots.options());
-    const Tensor product = at::where(pivots.eq(unmoved), diagonal, diagonal.neg()).sgn_().prod(-1);
-    return product.sgn();
+    return at::where(pivots.eq(unmoved), diagonal(), diagonal().neg()).sgn_().prod(-1).sgn();
   }
 };
+
+// On the CPU: the signs, and the base-2 logarithms. False if a pivot is not safe. Torch's operators
+// would take a tenth as long as the LU of a few matrices of 300 rows.
+template <class A>
+bool multiply_safe_pivots(const Lu& lu, Tensor& sign, Tensor& twos) {
+  const int64_t count = lu.pivots.size(0), n = lu.pivots.size(1);
+  sign = new_result({count}, lu.factors.scalar_type(), lu.factors);
+  twos = new_result({count}, at::kDouble, lu.factors);
+  const A* const factors = static_cast<const A*>(lu.factors.const_data_ptr());
+  const int32_t* const pivots = lu.pivots.const_data_ptr<int32_t>();
+  for (int64_t matrix = 0; matrix < count; ++matrix) {
+    Determinant<Doubled<A>> product;
+    for (int64_t k = 0; k < n; ++k) {
+      const A pivot = factors[matrix * n * n + k * (n + 1)];
+      if (!is_safe_pivot(magnitude(pivot))) return false;
+      product.multiply(convert<Doubled<A>>(pivot));
+      product.negate_if(pivots[matrix * n + k] != k + 1);
+    }
+    static_cast<A*>(sign.mutable_data_ptr())[matrix] = convert<A>(product.sign());
+    twos.mutable_data_ptr<double>()[matrix] = product.logarithm() / std::log(2.0);
+  }
+  return true;
+}
 
 // With x = u s v^H, the conjugate cofactors are conj(det(u) det(v^H)) u c v^H, where each entry of
 // the diagonal c is the product of all the other singular values.
@@ -155,20 +170,27 @@ void factorize_with_aten(const Tensor& given, Gradient gradient, Pivoting pivoti
                          Factors& results) {
   Tensor x = at_least_single(given).resolve_conj().reshape({-1, given.size(-1), given.size(-1)});
   if (pivoting == Pivoting::rows) x = x.mT();
+  // The gradient's memory is free until the factors have been used.
+  const Tensor room = gradient == Gradient::none ? new_result(x.sizes(), x.scalar_type(), x)
+                                                 : results.gradient.view(x.sizes());
   // Scaling takes several passes. The CPU can look first whether it is needed; a GPU would stall.
   std::optional<Lu> lu;
   std::optional<Scales> scales;
-  if (!x.is_cpu() || !lu.emplace(x).has_safe_pivots()) {
-    scales.emplace(x);
-    lu.emplace(scale_by_power_of_two(x, scales->rows.add(scales->columns)));
-  }
-
+  Tensor sign, twos, singular;
+  bool is_safe = false;
+  if (x.is_cpu())
+    visit_inexact(*kernel_dtype(x.scalar_type()), [&](auto element) {
+      is_safe = multiply_safe_pivots<Acc<decltype(element)>>(lu.emplace(x, room), sign, twos);
+    });
   const auto real = c10::toRealValueType(x.scalar_type());
   const auto widest = x.is_cpu() || x.is_cuda() ? at::kDouble : real;
-  Tensor sign = lu->sign(), twos = lu->sizes.to(widest).log2().sum(-1), singular;
-  if (scales) {
+  if (!is_safe) {
+    scales.emplace(x);
+    lu.emplace(scale_by_power_of_two(x, scales->rows.add(scales->columns)), room);
+    const Tensor sizes = lu->diagonal().abs();
+    sign = lu->sign(), twos = sizes.to(widest).log2().sum(-1);
     const Tensor scale = scales->rows.add(scales->columns.mT()).sum({-2, -1}, false, widest);
-    singular = lu->sizes.eq(0).any(-1).logical_and_(scale.eq(scale));
+    singular = sizes.eq(0).any(-1).logical_and_(scale.eq(scale));
     twos.sub_(scale).masked_fill_(singular, -kInfinity);
     sign = sign.add_(scale.mul(0)).masked_fill_(singular, 0);
   }
@@ -196,8 +218,8 @@ void factorize_with_aten(const Tensor& given, Gradient gradient, Pivoting pivoti
   } else if (singular.defined()) {
     replace_cofactors(matrices, x, singular);
   }
-  matrices = pivoting == Pivoting::rows ? dense_copy(matrices.mT()) : matrices.contiguous();
-  results.gradient = matrices.view(given.sizes());
+  matrices = pivoting == Pivoting::rows ? copy_into(room, matrices.mT()) : matrices.contiguous();
+  if (!matrices.is_same(room)) results.gradient = matrices.view(given.sizes());
 }
 
 }  // namespace paddle_ops::linalg

@@ -63,8 +63,11 @@ Tensor by_aten(const System& system, bool is_traced) {
     std::tie(a, pivots) = factors_of(a, is_traced);
     x = at::linalg_lu_solve(a, pivots, b);
   } else {
-    x = at::linalg_solve_triangular(a, b, kind >= Solve::kUpper, /*left=*/true, is_unit);
-    if (kind == Solve::kCholesky) x = at::linalg_solve_triangular(a.mH(), x, /*upper=*/true);
+    // ATen's results are column-major, so that of the transposed system needs no copy.
+    x = at::linalg_solve_triangular(a.mT(), b.mT(), kind < Solve::kUpper, /*left=*/false, is_unit);
+    if (kind == Solve::kCholesky)
+      x = at::linalg_solve_triangular(a.conj(), x, /*upper=*/false, /*left=*/false);
+    x = x.mT();
   }
   Tensor faults = x.mul(0).sum(-2, true);
   if (!is_unit) faults = faults.add(nan_for_bad_diagonal(a));

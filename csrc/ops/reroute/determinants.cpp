@@ -118,7 +118,10 @@ bool may_be_singular(const Tensor& x, const Tensor& inverse) {
   // In a layout that torch treats as it does that of x.
   const Tensor picked = x.is_contiguous() ? x.index({suspects}).contiguous()
                                           : x.mT().index({suspects}).contiguous().mT();
-  return std::get<1>(at::linalg_inv_ex(picked)).any().item<bool>();
+  // The form with out= has no hook.
+  Tensor theirs = x.new_empty(0), info = x.new_empty(0, at::kInt);
+  at::linalg_inv_ex_out(theirs, info, picked);
+  return info.any().item<bool>();
 }
 
 }  // namespace

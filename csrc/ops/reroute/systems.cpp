@@ -15,6 +15,7 @@
 #include "ops/reroute/reroute.h"
 #include "ops/reroute/stand_ins.h"
 #include "ops/reroute/torchs_lu.h"
+#include "ops/thresholds.h"
 
 namespace paddle_ops::reroute {
 namespace systems {
@@ -46,9 +47,25 @@ std::optional<Shape<int64_t>> solution_shape(const Tensor& a, const Tensor& b, b
   return shape;
 }
 
+bool are_enough(int64_t problems, const Tensor& a) {
+  const Thresholds& limits = thresholds_for(a.device()).linalg;
+  return problems >= limits.rerouted_problems ||
+         std::max(a.size(-1), a.size(-2)) <= limits.rerouted_lone_matrix;
+}
+bool is_small_triangle(const Tensor& a) {
+  return a.size(-1) <= thresholds_for(a.device()).linalg.rerouted_triangle;
+}
+bool has_enough_matrices(const Tensor& a) {
+  return a.numel() && are_enough(a.numel() / (a.size(-1) * a.size(-2)), a);
+}
+
 Reason decline_system(const Tensor& a, const Tensor& b, bool left) {
-  if (!solution_shape(a, b, left)) return kArguments;
-  return a.numel() && b.numel() && solver_takes(a) ? nullptr : kNoGain;
+  const auto shape = solution_shape(a, b, left);
+  if (!shape) return kArguments;
+  if (!a.numel() || !b.numel()) return kNoGain;
+  const int64_t k = b.size(left ? -1 : -2), columns = c10::multiply_integers(*shape) / a.size(-1);
+  const bool are_apart = k > thresholds_for(a.device()).linalg.sides_together;
+  return are_enough(are_apart ? columns : columns / k, a) && solver_takes(a) ? nullptr : kNoGain;
 }
 
 // Runs `compute` if the call is taken. It gives nothing if a CUDA kernel was unavailable.
@@ -213,7 +230,10 @@ std::optional<Tensor> lu_solve(const Tensor& factors, const Tensor& pivots, cons
 std::optional<Tensor> solve_triangular(const Tensor& a, const Tensor& b, bool upper, bool left,
                                        bool unit) {
   using namespace systems;
-  const auto decline = [&] { return decline_system(a, b, left); };
+  const auto decline = [&] {
+    if (const Reason reason = decline_system(a, b, left)) return reason;
+    return is_small_triangle(a) ? nullptr : kNoGain;
+  };
   return if_taken("solve_triangular", {a, b}, decline, [&] {
     const Shape<int64_t> shape = *solution_shape(a, b, left);
     const Tensor whole = expanded_like(a, b.expand(shape));
@@ -266,7 +286,9 @@ std::optional<TwoTensors> cholesky_ex(const Tensor& a, bool upper, bool check_er
   const auto decline = [&] {
     if (!is_square(a)) return kArguments;
     form.m = form.n = held_size(a.size(-1)), form.failure = failure_for(a, check_errors);
-    return a.numel() && kCholeskyFinder.takes(form, a) ? nullptr : kNoGain;
+    return has_enough_matrices(a) && is_small_triangle(a) && kCholeskyFinder.takes(form, a)
+               ? nullptr
+               : kNoGain;
   };
   return if_taken("cholesky", a, decline, [&]() -> std::optional<TwoTensors> {
     Tensor factor = new_column_major(a.sizes(), a), info = new_numbers(a, 0);
@@ -292,7 +314,7 @@ std::optional<TwoTensors> qr(const Tensor& a, std::string_view mode) {
       return kArguments;
     const int m = held_size(a.size(-2)), n = held_size(a.size(-1));
     form = {m, n, mode == "r" ? 0 : mode == "complete" ? m : std::min(m, n), 0, 0, kReport};
-    return a.numel() && kQrFinder.takes(form, a) ? nullptr : kNoGain;
+    return has_enough_matrices(a) && kQrFinder.takes(form, a) ? nullptr : kNoGain;
   };
   return if_taken("qr", a, decline, [&] {
     const auto described = at::meta::linalg_qr(a, mode);

@@ -9,9 +9,12 @@ constexpr int kLargestTeam = 32, kMostBlockThreads = 256;
 
 // Of a thread's 255 registers, this many may hold matrices.
 constexpr int kMatrixRegisters = 160;
-// A lone thread's loops are unrolled, so its problem must be small. A side of 32 is for a shared
-// matrix, which takes no room.
-constexpr int kLoneThreadBytes = 1600, kLoneThreadSide = 32;
+// A lone thread's loops are unrolled, so its problem must be small. So must a first matrix that it
+// reads in place, since the compiler keeps the entries that it has read.
+constexpr int kLoneThreadBytes = 1600, kLoneMatrixBytes = 1024;
+// A lone thread exchanges rows by selecting among all of them. Beyond this many multiply-adds of
+// float32, or their like, a team is faster.
+constexpr int kLoneThreadWork = 2048;
 // A team grows until each member has about this much shared memory. More would leave too few
 // threads to hide latency, and less would leave members idle.
 constexpr int kMemberBytes = 400;
@@ -154,7 +157,9 @@ Sharing plan_sharing(const BatchJob& job, int largest_shared_bytes) {
   if (job.is_specialised) {
     sharing.held = kSlotsHeld;
     const int rows_team = Algorithm::pivots(job.form) ? team_for_rows(side, number_bytes) : 0;
-    const bool is_lone = side <= kLoneThreadSide &&
+    const int work = Algorithm::cost(job.form) * number_bytes / (is_real ? 4 : 2);
+    const bool is_lone = (!rows_team || work <= kLoneThreadWork) &&
+                         job.form.m * job.form.n * number_bytes <= kLoneMatrixBytes &&
                          block_bytes() <= kLargestTeam * kLoneThreadBytes &&
                          is_held<Algorithm>(sharing, sharing.is_in_place(0), number_bytes);
     if (!is_lone) sharing.held = rows_team ? kRowsHeld : kNothingHeld;
@@ -164,7 +169,9 @@ Sharing plan_sharing(const BatchJob& job, int largest_shared_bytes) {
   const auto wants_larger_team = [&] {
     if (block_bytes() > largest_shared_bytes) return true;
     if (!job.is_specialised) return sharing.team < std::max(side, job.form.k);
-    return sharing.held != kSlotsHeld && block_bytes() > kLargestTeam * kMemberBytes;
+    // A larger team gains less if it holds rows, or if the problem is little but a shared matrix.
+    const int patience = sharing.held == kRowsHeld || sharing.is_in_place(0) ? 2 : 1;
+    return sharing.held != kSlotsHeld && block_bytes() > patience * kLargestTeam * kMemberBytes;
   };
   while (sharing.team < kLargestTeam && wants_larger_team()) sharing.team *= 2;
   if (sharing.team > 1 && sharing.held == kSlotsHeld) sharing.held = kNothingHeld;

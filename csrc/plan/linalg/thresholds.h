@@ -24,6 +24,13 @@ struct Thresholds : NamedThresholds {
   // A system with more right-hand sides than this becomes one problem for each, so that they fill
   // the lanes and the threads.
   PADDLE_OPS_THRESHOLD(sides_together, 64, 64);
+  // The problems from which torch's own solves, Cholesky and QR come to us. Fewer would leave a
+  // CPU's lanes empty, and a GPU's libraries put more than a warp on each.
+  PADDLE_OPS_THRESHOLD(rerouted_problems, 16, 16);
+  // Up to this size, even one matrix does, since torch would launch several kernels.
+  PADDLE_OPS_THRESHOLD(rerouted_lone_matrix, 0, 24);
+  // The largest matrix for which torch's triangular solve and Cholesky do. They are its quickest.
+  PADDLE_OPS_THRESHOLD(rerouted_triangle, 64, 32);
   // The multiply-adds from which torch's own inverse comes to us. Below, the call's cost decides.
   PADDLE_OPS_THRESHOLD(rerouted_inverse, 1 << 10, 1 << 10);
 };

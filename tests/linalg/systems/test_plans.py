@@ -89,6 +89,7 @@ def test_a_shared_matrix_is_not_expanded_for_its_gradient(name, device_type):
     def step():
         return torch.autograd.grad(OPERATORS[name].ours(x, y), (x, y), cotangent)
 
+    step()  # cuBLAS allocates its workspace once
     assert peak_bytes(step, device_type) < 8 * y.nbytes
 
 
