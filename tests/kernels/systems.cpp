@@ -70,7 +70,8 @@ template <class T>
 void check(DType dtype, int64_t count, int n, int k, bool by_columns) {
   const Batch<T> a{count, n, n, by_columns}, b{count, n, k}, x{count, n, k, by_columns};
   const Batch<T> first{count, n, n}, second{count, n, n, by_columns}, third{count, n, n};
-  a.numbers.randomize(), b.numbers.randomize();
+  const bool has_gradients = sizeof(T) > 2;
+  b.numbers.randomize();
   const auto with_large = [&](int shift) {
     a.numbers.randomize();
     for (int64_t p = 0; p < count; ++p)
@@ -87,13 +88,16 @@ void check(DType dtype, int64_t count, int n, int k, bool by_columns) {
   run<T>(paddle_ops_qr, dtype, {n, n, n}, {&a}, {&first, &second});
   expect_product("qr", a, n,
                  [&](auto p, auto i, auto l, auto j) { return second(p, i, l) * first(p, l, j); });
-  // With a cotangent of r for r, the loss is half of a's squared norm, whose gradient is a.
-  std::fill_n(third.numbers.data(), count * n * n, T{});
   const Batch<T> gradient{count, n, n};
-  run<T>(paddle_ops_qr_gradient, dtype, {n, n}, {&second, &first, &third, &first},
-         {nullptr, nullptr, nullptr, nullptr, &gradient});
-  expect_product("qr's gradient", gradient, n,
-                 [&](auto p, auto i, auto l, auto j) { return second(p, i, l) * first(p, l, j); });
+  if (has_gradients) {
+    // With a cotangent of r for r, the loss is half of a's squared norm, whose gradient is a.
+    std::fill_n(third.numbers.data(), count * n * n, T{});
+    run<T>(paddle_ops_qr_gradient, dtype, {n, n}, {&second, &first, &third, &first},
+           {nullptr, nullptr, nullptr, nullptr, &gradient});
+    expect_product("qr's gradient", gradient, n, [&](auto p, auto i, auto l, auto j) {
+      return second(p, i, l) * first(p, l, j);
+    });
+  }
 
   with_large(0);
   run<T>(paddle_ops_solve, dtype, {n, n, k, Solve::kUpper}, {&a, &b}, {nullptr, &x});
@@ -112,6 +116,7 @@ void check(DType dtype, int64_t count, int n, int k, bool by_columns) {
   run<T>(paddle_ops_solve, dtype, {n, n, k, Solve::kCholesky}, {&first, &b}, {nullptr, &x});
   expect_product("cholesky_solve", b, n,
                  [&](auto p, auto i, auto l, auto j) { return hermitian(p, i, l) * x(p, l, j); });
+  if (!has_gradients) return;
   // Likewise, half of the factor's squared norm is half of the trace.
   run<T>(paddle_ops_cholesky_gradient, dtype, {n, n}, {&first, &first}, {nullptr, &gradient});
   expect_product("cholesky's gradient", gradient, n,

@@ -4,6 +4,7 @@
 
 namespace paddle_ops::cpu {
 
-PADDLE_OPS_FAMILY(linalg::Kernels, cholesky_gradient){isa::kName, drive<linalg::CholeskyGradient>};
+PADDLE_OPS_FAMILY(linalg::Kernels, cholesky_gradient){
+    isa::kName, drive<linalg::CholeskyGradient, sizeof(float)>};
 
 }  // namespace paddle_ops::cpu

@@ -171,7 +171,7 @@ void run_range(const BatchJob& job, const Axes& axes, int64_t begin, int64_t end
         if (!any(flags)) continue;
         for (int64_t i = first; i < std::min(count, first + kLanes<T>); ++i)
           if (flags[i - first])
-            review(T{}, [&](int tensor) { return at[tensor] + i * inner.stride[tensor]; });
+            review([&](int tensor) { return at[tensor] + i * inner.stride[tensor]; });
       }
     }
   });
@@ -179,26 +179,27 @@ void run_range(const BatchJob& job, const Axes& axes, int64_t begin, int64_t end
 
 }  // namespace driver
 
-// Once the results are written, review(T{}, offset) is called for each problem that the algorithm
+// Once the results are written, review(offset) is called for each problem that the algorithm
 // flagged. offset(t) says where it is in the job's tensor t, counting the inputs first.
-template <class Algorithm, class Review>
+template <class T, class Algorithm, class Review>
 void drive_and_review(const linalg::BatchJob& job, const Runtime& runtime, const Review& review) {
-  visit_inexact(job.dtype, [&](auto element) {
-    using T = decltype(element);
-    const driver::Axes axes = driver::with_long_rows(job.batch, kLanes<T>);
-    const int64_t count = axes.count();
-    const double cycles = 50 + kParts<T> * (4.0 * linalg::numbers_in<Algorithm>(job.form) +
-                                            kParts<T> * Algorithm::cost(job.form));
-    share(runtime, ceil_div(count, kLanes<T>), cycles, [&](int64_t begin, int64_t end) {
-      driver::run_range<Algorithm, T>(job, axes, begin * kLanes<T>,
-                                      std::min(count, end * kLanes<T>), runtime, review);
-    });
+  const driver::Axes axes = driver::with_long_rows(job.batch, kLanes<T>);
+  const int64_t count = axes.count();
+  const double cycles = 50 + kParts<T> * (4.0 * linalg::numbers_in<Algorithm>(job.form) +
+                                          kParts<T> * Algorithm::cost(job.form));
+  share(runtime, ceil_div(count, kLanes<T>), cycles, [&](int64_t begin, int64_t end) {
+    driver::run_range<Algorithm, T>(job, axes, begin * kLanes<T>, std::min(count, end * kLanes<T>),
+                                    runtime, review);
   });
 }
 
-template <class Algorithm>
+// A gradient's operator takes no 16-bit floats, so its kernels need not be compiled for them.
+template <class Algorithm, size_t SmallestBytes = 2>
 void drive(const linalg::BatchJob& job, const Runtime& runtime) {
-  drive_and_review<Algorithm>(job, runtime, driver::NoReview{});
+  visit_inexact(job.dtype, [&](auto element) {
+    if constexpr (sizeof element >= SmallestBytes)
+      drive_and_review<decltype(element), Algorithm>(job, runtime, driver::NoReview{});
+  });
 }
 
 }  // namespace paddle_ops::cpu

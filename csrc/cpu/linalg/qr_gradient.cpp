@@ -4,6 +4,7 @@
 
 namespace paddle_ops::cpu {
 
-PADDLE_OPS_FAMILY(linalg::Kernels, qr_gradient){isa::kName, drive<linalg::QrGradient>};
+PADDLE_OPS_FAMILY(linalg::Kernels, qr_gradient){isa::kName,
+                                                drive<linalg::QrGradient, sizeof(float)>};
 
 }  // namespace paddle_ops::cpu

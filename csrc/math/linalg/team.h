@@ -26,6 +26,8 @@
 //   kIsAlone                    whether it has one member
 //   Rows                        how it holds the rows of an elimination; see elimination.h
 // Every member must reach sync, sum and largest together.
+//
+// A local W is not declared const: GCC would then keep a complex one in memory.
 #pragma once
 
 #include "core/number.h"

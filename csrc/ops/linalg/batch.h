@@ -32,8 +32,8 @@ class Driven {
   bool takes(const Form& form, const at::Tensor& like) const;
 
   // Tensor i of each list belongs to slot i, and may be undefined. All the others have the same
-  // batch, two axes after it, and any strides. False if the form is not taken or a CUDA kernel was
-  // unavailable. It runs inside a KernelScope.
+  // batch, up to two axes after it, and any strides. False if the form is not taken or a CUDA
+  // kernel was unavailable. It runs inside a KernelScope.
   bool run(const char* op, const Form& form, const at::Tensor& like, at::TensorList inputs,
            at::TensorList results) const;
 

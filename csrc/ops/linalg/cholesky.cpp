@@ -53,7 +53,7 @@ const Operator kBackward{{
     .schema = "_cholesky_backward(Tensor factor, Tensor grad, bool upper) -> Tensor",
     .name = "cholesky",
     .signature = "(n,n),(n,n)->(n,n)",
-    .dtypes = Dtypes::with_16_bits,
+    .dtypes = Dtypes::from_32_bits,
     .reference =
         [](const Problem& problem) {
           return backward_in_steps(problem.inputs[0], problem.inputs[1], problem.attributes);

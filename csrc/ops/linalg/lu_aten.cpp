@@ -104,10 +104,8 @@ struct Lu {
 // On the CPU: the signs, and the base-2 logarithms. False if a pivot is not safe. Torch's operators
 // would take a tenth as long as the LU of a few matrices of 300 rows.
 template <class A>
-bool multiply_safe_pivots(const Lu& lu, Tensor& sign, Tensor& twos) {
+bool multiply_safe_pivots(const Lu& lu, A* signs, double* twos) {
   const int64_t count = lu.pivots.size(0), n = lu.pivots.size(1);
-  sign = new_result({count}, lu.factors.scalar_type(), lu.factors);
-  twos = new_result({count}, at::kDouble, lu.factors);
   const A* const factors = static_cast<const A*>(lu.factors.const_data_ptr());
   const int32_t* const pivots = lu.pivots.const_data_ptr<int32_t>();
   for (int64_t matrix = 0; matrix < count; ++matrix) {
@@ -118,8 +116,8 @@ bool multiply_safe_pivots(const Lu& lu, Tensor& sign, Tensor& twos) {
       product.multiply(convert<Doubled<A>>(pivot));
       product.negate_if(pivots[matrix * n + k] != k + 1);
     }
-    static_cast<A*>(sign.mutable_data_ptr())[matrix] = convert<A>(product.sign());
-    twos.mutable_data_ptr<double>()[matrix] = product.logarithm() / std::log(2.0);
+    signs[matrix] = convert<A>(product.sign());
+    twos[matrix] = product.logarithm() / std::log(2.0);
   }
   return true;
 }
@@ -170,23 +168,34 @@ void factorize_with_aten(const Tensor& given, Gradient gradient, Pivoting pivoti
                          Factors& results) {
   Tensor x = at_least_single(given).resolve_conj().reshape({-1, given.size(-1), given.size(-1)});
   if (pivoting == Pivoting::rows) x = x.mT();
-  // The gradient's memory is free until the factors have been used.
-  const Tensor room = gradient == Gradient::none ? new_result(x.sizes(), x.scalar_type(), x)
-                                                 : results.gradient.view(x.sizes());
+  // The factors borrow the gradient's memory. Without a gradient they are not kept, so the CPU
+  // takes one matrix for each thread at a time, which stays in its cache.
+  const int64_t count = x.size(0), n = x.size(1);
+  const auto new_room = [&](int64_t matrices) {
+    return gradient == Gradient::none ? new_result({matrices, n, n}, x.scalar_type(), x)
+                                      : results.gradient.view(x.sizes());
+  };
   // Scaling takes several passes. The CPU can look first whether it is needed; a GPU would stall.
   std::optional<Lu> lu;
   std::optional<Scales> scales;
   Tensor sign, twos, singular;
-  bool is_safe = false;
-  if (x.is_cpu())
+  bool is_safe = x.is_cpu();
+  if (is_safe)
     visit_inexact(*kernel_dtype(x.scalar_type()), [&](auto element) {
-      is_safe = multiply_safe_pivots<Acc<decltype(element)>>(lu.emplace(x, room), sign, twos);
+      sign = new_result({count}, x.scalar_type(), x), twos = new_result({count}, at::kDouble, x);
+      auto* const signs = static_cast<Acc<decltype(element)>*>(sign.mutable_data_ptr());
+      const Tensor room = new_room(std::min<int64_t>(count, at::get_num_threads()));
+      for (int64_t first = 0; is_safe && first < count; first += room.size(0)) {
+        const Tensor part = x.slice(0, first, first + room.size(0));
+        is_safe = multiply_safe_pivots(lu.emplace(part, room.slice(0, 0, part.size(0))),
+                                       signs + first, twos.mutable_data_ptr<double>() + first);
+      }
     });
   const auto real = c10::toRealValueType(x.scalar_type());
   const auto widest = x.is_cpu() || x.is_cuda() ? at::kDouble : real;
   if (!is_safe) {
     scales.emplace(x);
-    lu.emplace(scale_by_power_of_two(x, scales->rows.add(scales->columns)), room);
+    lu.emplace(scale_by_power_of_two(x, scales->rows.add(scales->columns)), new_room(count));
     const Tensor sizes = lu->diagonal().abs();
     sign = lu->sign(), twos = sizes.to(widest).log2().sum(-1);
     const Tensor scale = scales->rows.add(scales->columns.mT()).sum({-2, -1}, false, widest);
@@ -218,8 +227,9 @@ void factorize_with_aten(const Tensor& given, Gradient gradient, Pivoting pivoti
   } else if (singular.defined()) {
     replace_cofactors(matrices, x, singular);
   }
-  matrices = pivoting == Pivoting::rows ? copy_into(room, matrices.mT()) : matrices.contiguous();
-  if (!matrices.is_same(room)) results.gradient = matrices.view(given.sizes());
+  matrices = pivoting == Pivoting::rows ? copy_into(new_room(count), matrices.mT())
+                                        : matrices.contiguous();
+  results.gradient = matrices.view(given.sizes());
 }
 
 }  // namespace paddle_ops::linalg

@@ -54,7 +54,7 @@ const Operator kBackward{{
     .schema = "_qr_backward(Tensor q, Tensor r, Tensor of_q, Tensor of_r) -> Tensor",
     .name = "qr",
     .signature = "(m,p),(p,n),(m,p),(p,n)->(m,n)",
-    .dtypes = Dtypes::with_16_bits,
+    .dtypes = Dtypes::from_32_bits,
     .complete =
         [](Signature::Sizes& sizes, Attributes) {
           TORCH_CHECK_VALUE(agree(*sizes.find('p'), sizes.find('m')->min(*sizes.find('n'))),

@@ -112,7 +112,7 @@ const Operator kBackward{{
               "(Tensor, Tensor)",
     .name = "solve",
     .signature = "(n,n),(n,k),(n,k)->(n,k),(n,j)",
-    .dtypes = Dtypes::with_16_bits,
+    .dtypes = Dtypes::from_32_bits,
     .complete =
         [](Signature::Sizes& sizes, Attributes attributes) {
           kind_in(attributes);

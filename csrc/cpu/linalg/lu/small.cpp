@@ -8,13 +8,16 @@ namespace paddle_ops::cpu {
 
 void factorize_small(const linalg::Job& job, const Runtime& runtime) {
   using namespace linalg;
-  drive_and_review<SmallLu>(for_small_lu(job), runtime, [&](auto element, auto offset_in) {
-    const linalg::Matrices<Acc<decltype(element)>> io(job);
-    const int64_t offset = offset_in(SmallLu::kMatrix);
-    const int64_t matrix = offset_in(kMostTensors + SmallLu::kValue);
-    const auto value = io.read(io.values, matrix);
-    if (!(value == value) || io.may_repeat_a_row(offset))
-      factorize_carefully(job, matrix, offset, runtime);
+  visit_inexact(job.plan.dtype, [&](auto element) {
+    using T = decltype(element);
+    const linalg::Matrices<Acc<T>> io(job);
+    drive_and_review<T, SmallLu>(for_small_lu(job), runtime, [&](auto offset_in) {
+      const int64_t offset = offset_in(SmallLu::kMatrix);
+      const int64_t matrix = offset_in(kMostTensors + SmallLu::kValue);
+      const Acc<T> value = io.read(io.values, matrix);
+      if (!(value == value) || io.may_repeat_a_row(offset))
+        factorize_carefully(job, matrix, offset, runtime);
+    });
   });
 }
 
