@@ -19,12 +19,17 @@ import torch
 from torch import Tensor
 
 from .cases import Case, Workload, as_tuple
-from .peers import OPERATORS
+from .peers import OPERATORS, SYSTEMS
 
 Task = Callable[[], Any]
 _JAX_CACHE = Path(__file__).parents[1] / "build" / "jax-cache"
 # The modes in which JAX 0.10 never finishes on two CPU cores.
-_JAX_HANGS = {"slogdet": ["second"], "det": ["second"], "inv": ["backward", "second"]}
+_JAX_HANGS = {
+    **{op: ["backward"] for op in SYSTEMS if "solve" in op},
+    "slogdet": ["second"],
+    "det": ["second"],
+    "inv": ["backward", "second"],
+}
 
 
 def inductor(case: Case, work: Workload) -> Task | None:

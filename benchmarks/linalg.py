@@ -26,8 +26,9 @@ from .report import table
 SIZES = [2, 3, 4, 6, 8, 9, 12, 16, 24, 32]
 DTYPES = ["float32", "float64", "complex64", "complex128"]
 BYTES = {"cpu": 4 << 20, "cuda": 64 << 20}  # of the matrices
-# On a GPU, torch and JAX take QR one matrix after another, and would need minutes for a batch.
-PEERS_QR_BATCH = 200
+# On a GPU, torch takes QR one matrix after another, and would need minutes for a batch. So it is
+# timed on this many, and its time is scaled up.
+TORCHS_QR_BATCH = 200
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -56,27 +57,23 @@ def make_case(op: str, n: int, dtype_name: str, seed: int, device: str) -> Case:
     return Case(name, op, op, chosen, dtype, [], {}, device)
 
 
-def _for_peers(case: Case) -> Case:
+def _for_torch(case: Case) -> Case:
     if (case.op, case.device) != ("qr", "cuda"):
         return case
-    return dataclasses.replace(case, shapes=[[PEERS_QR_BATCH, *case.shapes[0][1:]]])
+    return dataclasses.replace(case, shapes=[[TORCHS_QR_BATCH, *case.shapes[0][1:]]])
 
 
 def _prepare(compilers: list[str], job: tuple[Case, str]) -> None:
-    case, mode = job
-    compile_ahead(case, mode, [])
-    compile_ahead(_for_peers(case), mode, compilers)
+    compile_ahead(*job, compilers)
 
 
 def _measure(case: Case, mode: str, seconds: float, compilers: list[str]) -> Result:
-    part = _for_peers(case)
-    result = measure(part, mode, seconds, compilers, brief=True)
+    part = _for_torch(case)
     if part is case:
-        return result
-    whole = measure(case, mode, seconds, brief=True, checked_batch=PEERS_QR_BATCH)
-    scale = case.shapes[0][0] / PEERS_QR_BATCH
-    peers = {name: scale * value for name, value in result.seconds.items()}
-    return dataclasses.replace(whole, seconds=peers | whole.seconds)
+        return measure(case, mode, seconds, compilers, brief=True)
+    whole = measure(case, mode, seconds, compilers, brief=True, checked_batch=TORCHS_QR_BATCH)
+    each = measure(part, mode, seconds, brief=True).seconds["torch"] / TORCHS_QR_BATCH
+    return dataclasses.replace(whole, seconds=whole.seconds | {"torch": each * case.shapes[0][0]})
 
 
 def _size(result: Result) -> int:

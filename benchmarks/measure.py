@@ -177,8 +177,12 @@ def check(
             raise AssertionError(f"{label}: output {index} differs from its peer's by {error:.2g}")
 
 
-def _matrices(case: Case) -> torch.Size | None:
-    return torch.Size(case.shapes[0]) if case.op in ("slogdet", "det", "inv") else None
+def _check_outputs(
+    label: str, case: Case, ours: tuple[Tensor, ...], theirs: tuple[Tensor, ...]
+) -> None:
+    comparable = OPERATORS[case.op].comparable
+    matrices = torch.Size(case.shapes[0]) if case.op in ("slogdet", "det", "inv") else None
+    check(label, comparable(ours), comparable(theirs), matrices)
 
 
 @contextmanager
@@ -206,7 +210,7 @@ def _checked_contenders(case: Case, work: Workload) -> dict[str, Task]:
         with _unless_out_of_memory(f"{label} {name}"):
             theirs = work.run(peer)
             if len(tasks) == 1:
-                check(label, ours, OPERATORS[case.op].comparable(theirs), _matrices(case))
+                _check_outputs(label, case, ours, theirs)
             del theirs
             tasks[name] = partial(work.run, peer)
     if len(tasks) == 1:
@@ -238,7 +242,7 @@ def _checked_compilers(
             # JAX adds up a 16-bit gradient in 16 bits, which leaves few right digits.
             kept = slice(1 if name == "jax" and case.dtype.itemsize == 2 else None)
             try:
-                check(label, ours()[kept], theirs[kept], _matrices(case))
+                _check_outputs(label, case, ours()[kept], theirs[kept])
             except AssertionError as error:
                 warnings.warn(f"{error}, so {name} is left out", stacklevel=1)
             else:
@@ -267,7 +271,7 @@ def measure(
     checked_batch: int = 0,
 ) -> Result:
     """`brief` leaves out the memory, and does not go on timing an eager peer that is far behind.
-    With a `checked_batch`, no peer is timed, and only that many problems are checked."""
+    With a `checked_batch`, no eager peer is timed, and only that many problems are checked."""
     torch.manual_seed(0)
     operator = OPERATORS[case.op]
     work = Workload(case, mode, operator.contenders(case)["ours"])

@@ -128,6 +128,11 @@ def _with_triangular_gradient(outputs: tuple[Tensor, ...]) -> tuple[Tensor, ...]
     return outputs if len(outputs) == 1 else (*outputs[:2], outputs[2].tril())
 
 
+def _with_hermitian_gradient(outputs: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
+    """Only this part of the gradient means anything, and JAX's has no other."""
+    return (outputs[0], *((gradient + gradient.mH) / 2 for gradient in outputs[1:]))
+
+
 def _dot_contenders(case: Case) -> dict[str, Function]:
     return {
         "ours": getattr(P, case.op),
@@ -163,6 +168,9 @@ OPERATORS = {
         Operator(_elementwise_contenders, _elementwise_formula, _bound_by_memory),
     ),
     **dict.fromkeys(SYSTEMS, Operator(_system_contenders, _system_formula, _bound_by_memory)),
+    "cholesky": Operator(
+        _system_contenders, _system_formula, _bound_by_memory, _with_hermitian_gradient
+    ),
     "cholesky_solve": Operator(
         _system_contenders, _system_formula, _bound_by_memory, _with_triangular_gradient
     ),

@@ -95,11 +95,23 @@ struct Qr {
         along[r] = -(weight * along[r]);
         x(j, c + r) = x(j, c + r) + along[r];
       });
-      team.loop(j + 1, m, [&](int i) {
-        W entry = v(i, j);
-        unroll<count>(
-            [&](int r) { x(i, c + r) = Team::multiply_add(entry, along[r], x(i, c + r)); });
-      });
+      if constexpr (Team::kIsAlone) {
+        team.loop(j + 1, m, [&](int i) {
+          W entry = v(i, j);
+          unroll<count>(
+              [&](int r) { x(i, c + r) = Team::multiply_add(entry, along[r], x(i, c + r)); });
+        });
+      } else {
+        // A load from shared memory waits for the stores before it, so a few rows are loaded first.
+        team.runs(j + 1, m, [&](int i, auto some) {
+          constexpr int rows = decltype(some)::value;
+          W found[rows];
+          unroll<rows>(
+              [&](int r) { found[r] = Team::multiply_add(v(i + r, j), along[0], x(i + r, c)); });
+          unroll<rows>([&](int r) { x(i + r, c) = found[r]; });
+        });
+        static_assert(count == 1);
+      }
     });
     team.sync();
   }

@@ -29,6 +29,10 @@ using at::Tensor;
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
 
+// On up to this many threads, MKL solves faster with the adjoint, even with a transposition after
+// it.
+constexpr int kThreadsForAdjoint = 2;
+
 bool is_single(const Tensor& x) { return c10::toRealValueType(x.scalar_type()) == at::kFloat; }
 
 // In two steps, since the power itself may be out of range.
@@ -214,7 +218,11 @@ void factorize_with_aten(const Tensor& given, Gradient gradient, Pivoting pivoti
   }
   if (gradient == Gradient::none) return;
 
-  Tensor matrices = invert(lu->factors, lu->pivots, /*adjoint=*/true);
+  // For exchanged rows, the plain solve gives the gradient's layout, and the adjoint its transpose.
+  const bool is_plain =
+      pivoting == Pivoting::rows && x.is_cpu() && at::get_num_threads() > kThreadsForAdjoint;
+  Tensor matrices = invert(lu->factors, lu->pivots, /*adjoint=*/!is_plain);
+  if (is_plain) matrices = matrices.conj_physical_().mT();
   Tensor exponents = scales ? scales->rows.add(scales->columns) : Tensor();
   if (gradient == Gradient::cofactors) {
     matrices.mul_(mantissa().conj().view({-1, 1, 1}));
@@ -227,8 +235,8 @@ void factorize_with_aten(const Tensor& given, Gradient gradient, Pivoting pivoti
   } else if (singular.defined()) {
     replace_cofactors(matrices, x, singular);
   }
-  matrices = pivoting == Pivoting::rows ? copy_into(new_room(count), matrices.mT())
-                                        : matrices.contiguous();
+  if (pivoting == Pivoting::rows) matrices = matrices.mT();
+  if (!matrices.is_contiguous()) matrices = copy_into(new_room(count), matrices);
   results.gradient = matrices.view(given.sizes());
 }
 
