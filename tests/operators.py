@@ -35,7 +35,7 @@ class Row:
 
 
 def invertible(x, *others):
-    return 0.2 * x + torch.eye(*x.shape[-2:], device=x.device), *others
+    return 0.2 * x + torch.eye(*x.shape[-2:], dtype=x.dtype, device=x.device), *others
 
 
 def hermitian(x):

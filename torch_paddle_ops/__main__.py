@@ -61,7 +61,7 @@ def _info() -> None:
         rows["CUDA launchers"] = cache.find(libraries.cuda_launchers()) or "not built"
         rows["CUDA kernels"] = f"{len(sizes)} compiled, {sum(sizes) / 1e6:.1f} MB"
     for name, value in rows.items():
-        print(f"{name:<17} {value}")
+        print(f"{name:<18} {value}")
 
 
 def _batches(isas: list[str], with_cuda: bool) -> list[list[Library]]:

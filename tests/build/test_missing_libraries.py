@@ -14,6 +14,11 @@ def results_and_two_derivatives(row, dtype):
     inputs = [x.requires_grad_() for x in row.inputs(dtype=dtype)]
     latest = row.ours(*inputs)
     found = latest = [latest] if torch.is_tensor(latest) else list(latest)
+    if losses := [x.square().sum() for x in latest if x.requires_grad]:  # by the fused kernels
+        found = [
+            *found,
+            *torch.autograd.grad(losses, inputs, retain_graph=True, materialize_grads=True),
+        ]
     for _ in range(2):
         if losses := [x.square().sum() for x in latest if x.requires_grad]:
             latest = torch.autograd.grad(losses, inputs, create_graph=True, materialize_grads=True)

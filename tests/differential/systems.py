@@ -62,4 +62,7 @@ def check(draw):
             allowed = (8 * (n + 1) * computed * cancels + stored * min(cancels, 4)) * size
             expect(f"{name}, result {index}", a, b, allowed)
     if draw.random() < 0.1 and "[aten]" not in P.explain(orders, *ours):
-        assert_repeats(orders, *ours)
+        # Autograd orders its nodes by counters that each thread keeps. With a GPU's backward pass
+        # on a thread of its own, it may add up three gradients in another order the next time.
+        with torch.autograd.set_multithreading_enabled(False):
+            assert_repeats(orders, *ours)

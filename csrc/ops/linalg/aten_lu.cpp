@@ -25,8 +25,21 @@ struct OneMklThread {
 }  // namespace
 }  // namespace aten_lu
 
-at::Tensor factorize_in_place(const at::Tensor& matrices) {
+void share_matrices(int64_t count, int64_t n, TaskRange run) {
   using namespace aten_lu;
+  // The threads that are busy if they share out the matrices, and if they all work on one.
+  const int64_t threads = at::get_num_threads(), side_by_side = std::min(count, threads);
+  const int64_t together = std::clamp<int64_t>(n / kRowsForThread, 1, threads);
+  if (!MKL_Set_Num_Threads_Local || side_by_side == 1 || side_by_side < together)
+    return run(0, count);
+  on_torch_threads(0, count, 1, [&](int64_t begin, int64_t end) {
+    const c10::InferenceMode may_write_any_tensor;
+    const OneMklThread alone;
+    run(begin, end);
+  });
+}
+
+at::Tensor factorize_in_place(const at::Tensor& matrices) {
   const int64_t count = matrices.size(0), n = matrices.size(1);
   const at::Tensor pivots = new_result({count, n}, at::kInt, matrices);
   const at::Tensor status = new_result({count}, at::kInt, matrices);
@@ -36,16 +49,7 @@ at::Tensor factorize_in_place(const at::Tensor& matrices) {
     at::linalg_lu_factor_ex_out(to, order, info, to);
   };
   if (!matrices.is_cpu()) return factorize(0, count), pivots;
-  // The threads that are busy if they share out the matrices, and if they all work on one.
-  const int64_t threads = at::get_num_threads(), side_by_side = std::min(count, threads);
-  const int64_t together = std::clamp<int64_t>(n / kRowsForThread, 1, threads);
-  if (!MKL_Set_Num_Threads_Local || side_by_side == 1 || side_by_side < together) {
-    for (int64_t i = 0; i < count; ++i) factorize(i, 1);
-    return pivots;
-  }
-  on_torch_threads(0, count, 1, [&](int64_t begin, int64_t end) {
-    const c10::InferenceMode may_write_any_tensor;
-    const OneMklThread alone;
+  share_matrices(count, n, [&](int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; ++i) factorize(i, 1);
   });
   return pivots;

@@ -3,7 +3,13 @@
 
 #include <ATen/core/Tensor.h>
 
+#include "core/runtime.h"
+
 namespace paddle_ops::linalg {
+
+// Calls run(begin, end) on ranges that cover `count` CPU matrices of n rows, on several threads if
+// that is faster than giving them all to each matrix. `run` may factorise one matrix at a time.
+void share_matrices(int64_t count, int64_t n, TaskRange run);
 
 // Replaces a dense batch of column-major matrices, [count, n, n], with their factors, and returns
 // their pivots.

@@ -11,6 +11,7 @@
 #include <ATen/ops/view_as_real.h>
 #include <ATen/ops/where.h>
 
+#include <atomic>
 #include <limits>
 
 #include "core/scaling.h"
@@ -90,12 +91,14 @@ Tensor copy_into(const Tensor& copy, const Tensor& matrices) {
   return copy;
 }
 
-// The LU factors of the transpose, which LAPACK takes without reordering. They are put in `room`.
+// The LU factors of the transpose, which LAPACK takes without reordering.
 struct Lu {
   Tensor factors, pivots;
 
-  Lu(const Tensor& x, const Tensor& room)
-      : factors(copy_into(room, x).mT()), pivots(factorize_in_place(factors)) {}
+  static Lu in(const Tensor& room, const Tensor& x) {
+    const Tensor factors = copy_into(room, x).mT();
+    return {factors, factorize_in_place(factors)};
+  }
 
   Tensor diagonal() const { return factors.diagonal(0, -2, -1); }
 
@@ -105,25 +108,31 @@ struct Lu {
   }
 };
 
-// On the CPU: the signs, and the base-2 logarithms. False if a pivot is not safe. Torch's operators
-// would take a tenth as long as the LU of a few matrices of 300 rows.
+// On the CPU, without scaling: the signs, and the base-2 logarithms. False if a pivot is not safe.
+// One thread takes a matrix through every step, while that is in its cache. `kept` gets the
+// factors, if it has room for them.
 template <class A>
-bool multiply_safe_pivots(const Lu& lu, A* signs, double* twos) {
-  const int64_t count = lu.pivots.size(0), n = lu.pivots.size(1);
-  const A* const factors = static_cast<const A*>(lu.factors.const_data_ptr());
-  const int32_t* const pivots = lu.pivots.const_data_ptr<int32_t>();
-  for (int64_t matrix = 0; matrix < count; ++matrix) {
-    Determinant<Doubled<A>> product;
-    for (int64_t k = 0; k < n; ++k) {
-      const A pivot = factors[matrix * n * n + k * (n + 1)];
-      if (!is_safe_pivot(magnitude(pivot))) return false;
-      product.multiply(convert<Doubled<A>>(pivot));
-      product.negate_if(pivots[matrix * n + k] != k + 1);
+bool factorize_unscaled(const Tensor& x, const Lu& kept, A* signs, double* twos) {
+  const int64_t n = x.size(1);
+  std::atomic<bool> is_safe{true};
+  share_matrices(x.size(0), n, [&](int64_t begin, int64_t end) {
+    const bool keeps = kept.factors.defined();
+    const Tensor scratch = keeps ? Tensor() : new_result({1, n, n}, x.scalar_type(), x);
+    for (int64_t i = begin; i < end && is_safe; ++i) {
+      const Lu lu = Lu::in(keeps ? kept.factors.narrow(0, i, 1).mT() : scratch, x.narrow(0, i, 1));
+      const A* const factors = static_cast<const A*>(lu.factors.const_data_ptr());
+      const int32_t* const pivots = lu.pivots.const_data_ptr<int32_t>();
+      if (keeps) std::copy_n(pivots, n, kept.pivots.mutable_data_ptr<int32_t>() + i * n);
+      Determinant<Doubled<A>> product;
+      for (int64_t k = 0; k < n; ++k) {
+        if (!is_safe_pivot(magnitude(factors[k * (n + 1)]))) return void(is_safe = false);
+        product.multiply(convert<Doubled<A>>(factors[k * (n + 1)]));
+        product.negate_if(pivots[k] != k + 1);
+      }
+      signs[i] = convert<A>(product.sign()), twos[i] = product.logarithm() / std::log(2.0);
     }
-    signs[matrix] = convert<A>(product.sign());
-    twos[matrix] = product.logarithm() / std::log(2.0);
-  }
-  return true;
+  });
+  return is_safe;
 }
 
 // With x = u s v^H, the conjugate cofactors are conj(det(u) det(v^H)) u c v^H, where each entry of
@@ -172,36 +181,29 @@ void factorize_with_aten(const Tensor& given, Gradient gradient, Pivoting pivoti
                          Factors& results) {
   Tensor x = at_least_single(given).resolve_conj().reshape({-1, given.size(-1), given.size(-1)});
   if (pivoting == Pivoting::rows) x = x.mT();
-  // The factors borrow the gradient's memory. Without a gradient they are not kept, so the CPU
-  // takes one matrix for each thread at a time, which stays in its cache.
-  const int64_t count = x.size(0), n = x.size(1);
-  const auto new_room = [&](int64_t matrices) {
-    return gradient == Gradient::none ? new_result({matrices, n, n}, x.scalar_type(), x)
-                                      : results.gradient.view(x.sizes());
-  };
-  // Scaling takes several passes. The CPU can look first whether it is needed; a GPU would stall.
-  std::optional<Lu> lu;
+  const int64_t count = x.size(0);
+  // The factors borrow the gradient's memory.
+  Tensor room = gradient == Gradient::none ? Tensor() : results.gradient.view(x.sizes());
+  Lu lu;
   std::optional<Scales> scales;
   Tensor sign, twos, singular;
-  bool is_safe = x.is_cpu();
-  if (is_safe)
+  // Scaling takes several passes. The CPU can look first whether it is needed; a GPU would stall.
+  bool is_safe = false;
+  if (x.is_cpu())
     visit_inexact(*kernel_dtype(x.scalar_type()), [&](auto element) {
+      if (room.defined()) lu = {room.mT(), new_result({count, x.size(1)}, at::kInt, x)};
       sign = new_result({count}, x.scalar_type(), x), twos = new_result({count}, at::kDouble, x);
       auto* const signs = static_cast<Acc<decltype(element)>*>(sign.mutable_data_ptr());
-      const Tensor room = new_room(std::min<int64_t>(count, at::get_num_threads()));
-      for (int64_t first = 0; is_safe && first < count; first += room.size(0)) {
-        const Tensor part = x.slice(0, first, first + room.size(0));
-        is_safe = multiply_safe_pivots(lu.emplace(part, room.slice(0, 0, part.size(0))),
-                                       signs + first, twos.mutable_data_ptr<double>() + first);
-      }
+      is_safe = factorize_unscaled(x, lu, signs, twos.mutable_data_ptr<double>());
     });
   const auto real = c10::toRealValueType(x.scalar_type());
   const auto widest = x.is_cpu() || x.is_cuda() ? at::kDouble : real;
   if (!is_safe) {
     scales.emplace(x);
-    lu.emplace(scale_by_power_of_two(x, scales->rows.add(scales->columns)), new_room(count));
-    const Tensor sizes = lu->diagonal().abs();
-    sign = lu->sign(), twos = sizes.to(widest).log2().sum(-1);
+    if (!room.defined()) room = new_result(x.sizes(), x.scalar_type(), x);
+    lu = Lu::in(room, scale_by_power_of_two(x, scales->rows.add(scales->columns)));
+    const Tensor sizes = lu.diagonal().abs();
+    sign = lu.sign(), twos = sizes.to(widest).log2().sum(-1);
     const Tensor scale = scales->rows.add(scales->columns.mT()).sum({-2, -1}, false, widest);
     singular = sizes.eq(0).any(-1).logical_and_(scale.eq(scale));
     twos.sub_(scale).masked_fill_(singular, -kInfinity);
@@ -221,7 +223,7 @@ void factorize_with_aten(const Tensor& given, Gradient gradient, Pivoting pivoti
   // For exchanged rows, the plain solve gives the gradient's layout, and the adjoint its transpose.
   const bool is_plain =
       pivoting == Pivoting::rows && x.is_cpu() && at::get_num_threads() > kThreadsForAdjoint;
-  Tensor matrices = invert(lu->factors, lu->pivots, /*adjoint=*/!is_plain);
+  Tensor matrices = invert(lu.factors, lu.pivots, /*adjoint=*/!is_plain);
   if (is_plain) matrices = matrices.conj_physical_().mT();
   Tensor exponents = scales ? scales->rows.add(scales->columns) : Tensor();
   if (gradient == Gradient::cofactors) {
@@ -236,7 +238,7 @@ void factorize_with_aten(const Tensor& given, Gradient gradient, Pivoting pivoti
     replace_cofactors(matrices, x, singular);
   }
   if (pivoting == Pivoting::rows) matrices = matrices.mT();
-  if (!matrices.is_contiguous()) matrices = copy_into(new_room(count), matrices);
+  if (!matrices.is_contiguous()) matrices = copy_into(room, matrices);
   results.gradient = matrices.view(given.sizes());
 }
 
