@@ -37,12 +37,13 @@ def test_wrong_arguments_straight_to_an_operator(name, device_type):
         "where",
         "lerp",
     ]
+    kinds_and_modes = ["general", "cholesky", "unit upper", "r", "reduced", "complete"]
     choices = {
         "Tensor": [*tensors, None, torch.ones(3, 3, device="meta"), torch.ones(3)],
         "int": [-1, -1, 0, 1, 2, -2, 2**62, -(2**63)],
         "bool": [False, True],
         "float": [1.0, 0.5, float("nan"), 1e300],
-        "str": [*texts, "equal", "elementwise_floordiv", "elementwise_pow"],
+        "str": [*texts, "equal", "elementwise_floordiv", "elementwise_pow", *kinds_and_modes],
         "List[int]": [*map(list, shapes), [-1], [2**40, 2**40]],
         "List[bool]": [[True, True], [True, False, True], [True] * 3, [False, True], []],
     }
