@@ -25,6 +25,11 @@ struct Block {
   MaskOf<Real<W>>* flags;  // what the algorithm returns for each group
   int64_t groups;
   Lookahead ahead;
+  bool is_second_try;  // for the problems that were flagged
+
+  bool has_flags() const {
+    return std::any_of(flags, flags + groups, [](auto mask) { return any(mask); });
+  }
 };
 
 // Side is the size of the square first matrix, or 0 if that is known only at run time.
@@ -39,9 +44,10 @@ PADDLE_OPS_KERNEL void run_block(Form form, const Block<W>& block) {
       slots[i] = {planes.data + g * planes.group_step,
                   row_step_for(Algorithm::slot(form, i).columns), 1};
     });
-    if constexpr (std::is_void_v<decltype(Algorithm::run(team, form, slots))>) {
+    if constexpr (!Algorithm::kFlags) {
       Algorithm::run(team, form, slots);
     } else {
+      if (block.is_second_try) team.is_second_try = block.flags[g];
       block.flags[g] = Algorithm::run(team, form, slots);
     }
   }
@@ -164,6 +170,14 @@ void run_range(const BatchJob& job, const Axes& axes, int64_t begin, int64_t end
   for_each_run(axes, begin, end, stage.capacity(), [&](const Axes::Offsets& at, int64_t count) {
     stage.read(at, count);
     kernel(job.form, stage.block);
+    if constexpr (std::is_same_v<Review, NoReview> && Algorithm::kFlags) {
+      if (stage.block.has_flags()) {
+        stage.read(at, count);
+        stage.block.is_second_try = true;
+        kernel(job.form, stage.block);
+        stage.block.is_second_try = false;
+      }
+    }
     stage.write(at, count);
     if constexpr (!std::is_same_v<Review, NoReview>) {
       for (int64_t first = 0; first < count; first += kLanes<T>) {

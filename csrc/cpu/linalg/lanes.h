@@ -18,6 +18,7 @@ struct Lanes {
   static constexpr bool kIsAlone = true;
 
   Lookahead ahead;  // takes a step with each of the algorithm's
+  Index is_second_try{};
 
   template <class Visit>
   static PADDLE_OPS_FLAT void loop(int first, int last, Visit visit) {

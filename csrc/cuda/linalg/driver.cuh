@@ -34,7 +34,7 @@ __device__ __forceinline__ constexpr Sharing sharing_from() {
 
 template <class Algorithm, class Team, class A>
 __device__ __forceinline__ bool run_for_flag(Team team, const Form& form, const Matrix<A>* slots) {
-  if constexpr (std::is_void_v<decltype(Algorithm::run(team, form, slots))>) {
+  if constexpr (!Algorithm::kFlags) {
     Algorithm::run(team, form, slots);
     return false;
   } else {
@@ -44,12 +44,12 @@ __device__ __forceinline__ bool run_for_flag(Team team, const Form& form, const 
 
 // Moves those of the slots from `Which` on that fit into registers, and then runs the algorithm.
 template <class Algorithm, class A, int Which, int... Constants>
-__device__ __forceinline__ bool run_alone(Matrix<A>* slots) {
+__device__ __forceinline__ bool run_alone(Matrix<A>* slots, bool is_second_try) {
   constexpr Sharing sharing = sharing_from<Constants...>();
   if constexpr (Which == Algorithm::kSlots) {
-    return run_for_flag<Algorithm>(LoneThread<A>{}, sharing.form, slots);
+    return run_for_flag<Algorithm>(LoneThread<A>{{is_second_try}}, sharing.form, slots);
   } else if constexpr (!is_held<Algorithm>(sharing, Which, sizeof(A))) {
-    return run_alone<Algorithm, A, Which + 1, Constants...>(slots);
+    return run_alone<Algorithm, A, Which + 1, Constants...>(slots, is_second_try);
   } else {
     constexpr Slot slot = Algorithm::slot(sharing.form, Which);
     constexpr bool is_read = Which < kMostTensors && sharing.tensors[Which].bits;
@@ -59,7 +59,7 @@ __device__ __forceinline__ bool run_alone(Matrix<A>* slots) {
 #pragma unroll
     for (int e = 0; e < slot.rows * slot.columns; ++e) held[e] = is_read ? shared[e] : A{};
     slots[Which].data = held;
-    const bool is_flagged = run_alone<Algorithm, A, Which + 1, Constants...>(slots);
+    const bool is_flagged = run_alone<Algorithm, A, Which + 1, Constants...>(slots, is_second_try);
 #pragma unroll
     for (int e = 0; e < is_written * (slot.rows - slot.spare_rows) * slot.columns; ++e)
       shared[e] = held[e];
@@ -107,37 +107,49 @@ __device__ __forceinline__ void run_block(const DriverJob<Review>& job, const Sh
     }
     __syncthreads();
   }
-  for_each_tensor<Specialised, tensors>([&](int i) {
-    if (sharing.tensors[i].bits && !sharing.is_in_place(i))
-      transfer(i, i).start_reading(job.inputs[i]);
-  });
-  finish_fetches();
-  __syncthreads();
 
   // A team past the last problem works on whatever it finds, so that no warp diverges.
   const int own = threadIdx.x / sharing.team, member = threadIdx.x % sharing.team;
-  Matrix<A> slots[Algorithm::kSlots];
-  unroll<Algorithm::kSlots>([&](auto which) {
-    constexpr int i = decltype(which)::value;
-    slots[i] = {shared + own * layout.problem_step + layout.starts[i], layout.row_steps[i], 1};
-    if constexpr (i < tensors) {
-      if (!sharing.is_in_place(i)) return;
-      const Slot slot = Algorithm::slot(sharing.form, i);
-      A* const data = static_cast<A*>(const_cast<void*>(job.inputs[i].data)) +
-                      table(i)[std::min(own, count - 1)];
-      slots[i] = sharing.tensors[i].walk() == kRowsInPlace ? Matrix<A>{data, slot.columns, 1}
-                                                           : Matrix<A>{data, 1, slot.rows};
+  const auto try_problems = [&](bool is_second_try) {
+    for_each_tensor<Specialised, tensors>([&](int i) {
+      if (sharing.tensors[i].bits && !sharing.is_in_place(i))
+        transfer(i, i).start_reading(job.inputs[i]);
+    });
+    finish_fetches();
+    __syncthreads();
+    Matrix<A> slots[Algorithm::kSlots];
+    unroll<Algorithm::kSlots>([&](auto which) {
+      constexpr int i = decltype(which)::value;
+      slots[i] = {shared + own * layout.problem_step + layout.starts[i], layout.row_steps[i], 1};
+      if constexpr (i < tensors) {
+        if (!sharing.is_in_place(i)) return;
+        const Slot slot = Algorithm::slot(sharing.form, i);
+        A* const data = static_cast<A*>(const_cast<void*>(job.inputs[i].data)) +
+                        table(i)[std::min(own, count - 1)];
+        slots[i] = sharing.tensors[i].walk() == kRowsInPlace ? Matrix<A>{data, slot.columns, 1}
+                                                             : Matrix<A>{data, 1, slot.rows};
+      }
+    });
+    return run(slots, member, is_second_try) && own < count;
+  };
+  bool is_flagged = false;
+  if constexpr (Algorithm::kFlags && std::is_same_v<Review, NoReview>) {
+#pragma unroll 1
+    for (bool is_last = false;; is_last = true) {
+      is_flagged = try_problems(is_flagged);
+      if (!__syncthreads_or(is_flagged) || is_last) break;
+      is_flagged = WarpTeam<A>{{}, member, sharing.team}.largest(int(is_flagged));
     }
-  });
-  const bool is_flagged = run(slots, member);
-  __syncthreads();
+  } else {
+    is_flagged = try_problems(false);
+    __syncthreads();
+  }
   for_each_tensor<Specialised, tensors>([&](int i) {
     if (sharing.tensors[kMostTensors + i].bits) transfer(i, kMostTensors + i).write(job.results[i]);
   });
   if constexpr (!std::is_same_v<Review, NoReview>) {
     __syncthreads();
-    if (is_flagged && own < count)
-      job.review(first + own, job.offsets(first + own), member, sharing.team);
+    if (is_flagged) job.review(first + own, job.offsets(first + own), member, sharing.team);
   }
 }
 
@@ -149,21 +161,23 @@ __global__ void __launch_bounds__(kMostBlockThreads)
   if constexpr (sizeof...(Constants) == 0) {
     const Sharing& sharing = job.sharing;
     const SharedLayout<Algorithm> layout(sharing, sizeof(A));
-    run_block<T, false>(job, sharing, layout, [&](Matrix<A>* slots, int member) {
-      return run_for_flag<Algorithm>(WarpTeam<A>{{}, member, sharing.team}, sharing.form, slots);
+    run_block<T, false>(job, sharing, layout, [&](Matrix<A>* slots, int member, bool again) {
+      return run_for_flag<Algorithm>(WarpTeam<A>{{again}, member, sharing.team}, sharing.form,
+                                     slots);
     });
   } else {
     constexpr Sharing sharing = sharing_from<Constants...>();
     constexpr SharedLayout<Algorithm> layout(sharing, sizeof(A));
-    run_block<T, true>(job, sharing, layout, [](Matrix<A>* slots, [[maybe_unused]] int member) {
-      constexpr Sharing fixed = sharing_from<Constants...>();
-      if constexpr (fixed.held == kSlotsHeld) {
-        return run_alone<Algorithm, A, 0, Constants...>(slots);
-      } else {
-        using Team = WarpTeam<A, fixed.held == kRowsHeld ? fixed.form.n : 0, fixed.team>;
-        return run_for_flag<Algorithm>(Team{{}, member, fixed.team}, fixed.form, slots);
-      }
-    });
+    run_block<T, true>(
+        job, sharing, layout, [](Matrix<A>* slots, [[maybe_unused]] int member, bool again) {
+          constexpr Sharing fixed = sharing_from<Constants...>();
+          if constexpr (fixed.held == kSlotsHeld) {
+            return run_alone<Algorithm, A, 0, Constants...>(slots, again);
+          } else {
+            using Team = WarpTeam<A, fixed.held == kRowsHeld ? fixed.form.n : 0, fixed.team>;
+            return run_for_flag<Algorithm>(Team{{again}, member, fixed.team}, fixed.form, slots);
+          }
+        });
   }
 }
 

@@ -8,7 +8,9 @@ namespace paddle_ops::cuda {
 
 #ifdef __CUDACC__
 
-struct TeamArithmetic {
+struct TeamBase {
+  bool is_second_try;
+
   static __device__ __forceinline__ bool any(bool flag) { return flag; }
   template <class A>
   static __device__ __forceinline__ A multiply_add(A a, A b, A c) {
@@ -24,7 +26,7 @@ struct TeamArithmetic {
 
 // Every loop is unrolled, and no index depends on data, so that its matrices can be registers.
 template <class A>
-struct LoneThread : TeamArithmetic {
+struct LoneThread : TeamBase {
   using Rows = linalg::RowsInPlace<LoneThread, A>;
   static constexpr bool kIsAlone = true;
 
@@ -67,7 +69,7 @@ struct LoneThread : TeamArithmetic {
 // Its matrices are in shared memory. If HeldRows is not 0, an elimination has that many rows, and
 // the team HeldSize members, which hold them in registers.
 template <class A, int HeldRows = 0, int HeldSize = 1>
-struct WarpTeam : TeamArithmetic {
+struct WarpTeam : TeamBase {
   using Rows = std::conditional_t<HeldRows == 0, linalg::RowsInPlace<WarpTeam, A>,
                                   RowsInRegisters<WarpTeam, A, HeldRows, HeldSize>>;
   static constexpr bool kIsAlone = false;

@@ -7,13 +7,12 @@ namespace paddle_ops::linalg {
 
 // The matrix becomes l. No sum of squares exceeds a diagonal entry, so only a tiny matrix is
 // scaled.
-struct Cholesky {
+struct Cholesky : Plain {
   enum { kMatrix, kInfo, kSlots };
 
   static PADDLE_OPS_FLAT constexpr Slot slot(const Form& form, int which) {
     return which == kMatrix ? Slot{form.n, form.n, Part::lower} : Slot{form.failure >= kReport, 1};
   }
-  static constexpr bool pivots(const Form&) { return false; }
   static constexpr int cost(const Form& form) { return form.n * form.n * form.n / 6; }
 
   template <class Team, class W>
@@ -25,7 +24,7 @@ struct Cholesky {
     R info{}, fault{}, trace{};
     if (form.failure == kSpoil) team.loop(0, n, [&](int i) { trace += real_part(a(i, i)); });
     const R one = constant<R>(1);
-    R factor = select(trace < one, nudge_for(trace), one);
+    R factor = lift_for(trace);
     scale_lower(team, a, n, factor);
     team.steps(n, [&](int j) {
       const R given = real_part(a(j, j));
@@ -72,13 +71,12 @@ struct Cholesky {
 
 // The cotangent g of l becomes the gradient inverse(l)^H s inverse(l), where s has the lower
 // triangle of l^H g / 2, and the adjoint of that above the diagonal.
-struct CholeskyGradient {
+struct CholeskyGradient : Plain {
   enum { kFactor, kCotangent, kSlots };
 
   static PADDLE_OPS_FLAT constexpr Slot slot(const Form& form, int which) {
     return {form.n, form.n, Part::lower, which == kFactor};
   }
-  static constexpr bool pivots(const Form&) { return false; }
   static constexpr int cost(const Form& form) { return form.n * form.n * form.n; }
 
   template <class Team, class W>

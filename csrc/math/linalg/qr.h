@@ -6,8 +6,9 @@
 namespace paddle_ops::linalg {
 
 // The matrix becomes r. q has form.k columns, which may be none.
-struct Qr {
+struct Qr : Plain {
   enum { kMatrix, kQ, kWeights, kSlots };
+  static constexpr bool kFlags = true;
 
   static PADDLE_OPS_FLAT constexpr Slot slot(const Form& form, int which) {
     const int steps = std::min(form.m, form.n);
@@ -15,17 +16,17 @@ struct Qr {
       return {form.m, form.n, Part::whole, false, form.m - std::max(steps, form.k)};
     return which == kQ ? Slot{form.m, form.k} : Slot{1, steps};
   }
-  static constexpr bool pivots(const Form&) { return false; }
   static constexpr int cost(const Form& form) {
     return form.m * (form.n + form.k) * std::min(form.m, form.n);
   }
 
   template <class Team, class W>
-  static PADDLE_OPS_FLAT void run(Team& team, const Form& form, const Matrix<W>* slots) {
+  static PADDLE_OPS_FLAT auto run(Team& team, const Form& form, const Matrix<W>* slots) {
     using R = Real<W>;
     const int m = form.m, n = form.n, k = form.k, steps = std::min(m, n);
     const Matrix<W> a = slots[kMatrix], q = slots[kQ], weights = slots[kWeights];
-    const R factor = form.failure == kSpoil ? nudge(team, a, m, n) : constant<R>(1);
+    const R size = form.failure == kSpoil ? size_of(team, a, m, n) : R{};
+    const R factor = form.failure == kSpoil ? nudge(team, a, m, n, size) : constant<R>(1);
     team.steps(steps, [&](int j) {
       W weight = make_reflection(team, a, j, m);
       put(team, weights(0, j), weight);
@@ -42,10 +43,14 @@ struct Qr {
     const int rows = std::max(steps, k);
     team.share(0, rows,
                [&](int i) { team.loop(0, std::min(i, n), [&](int j) { a(i, j) = W{}; }); });
-    if (team.any(factor != constant<R>(1)))
-      for_each_entry(team, rows, n,
-                     [&](int i, int j) { a(i, j) = scaled(a(i, j), reciprocal(factor)); });
+    R overflow{};
+    if (team.any(is_extreme(size) | (size != size)))
+      for_each_entry(team, rows, n, [&](int i, int j) {
+        overflow += nan_unless_finite(a(i, j));
+        a(i, j) = scaled(a(i, j), reciprocal(factor));
+      });
     fill_where(team, factor != factor, q, m, k, not_a_number<W>());
+    return (overflow != R{}) & (factor == factor);
   }
 
  private:
@@ -122,7 +127,7 @@ struct Qr {
 //
 // A wide matrix has further columns, with r2 = q^H a2. Their gradient is q gr2, and they add
 // q r2 gr2^H to gq.
-struct QrGradient {
+struct QrGradient : Plain {
   enum { kQ, kR, kOfQ, kOfR, kGradient, kSquare, kSlots };
 
   static PADDLE_OPS_FLAT constexpr Slot slot(const Form& form, int which) {
@@ -131,7 +136,6 @@ struct QrGradient {
     if (which == kR || which == kOfR) return {p, form.n, Part::upper, true};
     return which == kGradient ? Slot{form.m, form.n} : Slot{p, p};
   }
-  static constexpr bool pivots(const Form&) { return false; }
   static constexpr int cost(const Form& form) {
     return 2 * form.m * form.n * std::min(form.m, form.n);
   }

@@ -48,14 +48,32 @@ class Division {
   W by_, inverse_;
 };
 
-// What to multiply numbers by, given the sum of their magnitudes, so that there is room both for
-// their sums and for their last digits. That is 1, except at the very ends of the range.
+// These take the sum of some numbers' magnitudes.
 template <class R>
-PADDLE_OPS_FLAT R nudge_for(R size) {
-  const auto is_huge = size > constant<R>(kIsSingle<R> ? 0x1p116 : 0x1p1012);
-  const auto is_tiny = (size < constant<R>(kIsSingle<R> ? 0x1p-100 : 0x1p-960)) & (size > R{});
-  return select(is_huge, constant<R>(0x1p-16),
-                select(is_tiny, constant<R>(kIsSingle<R> ? 0x1p32 : 0x1p64), constant<R>(1)));
+PADDLE_OPS_FLAT auto is_tiny(R size) {
+  return (size < constant<R>(kIsSingle<R> ? 0x1p-100 : 0x1p-960)) & (size > R{});
+}
+template <class R>
+PADDLE_OPS_FLAT auto is_huge(R size) {
+  return size > constant<R>(kIsSingle<R> ? 0x1p60 : 0x1p500);
+}
+template <class R>
+PADDLE_OPS_FLAT auto is_extreme(R size) {
+  return is_tiny(size) | is_huge(size);
+}
+
+// What to multiply the numbers by, so that there is room for their last digits.
+template <class R>
+PADDLE_OPS_FLAT R lift_for(R size) {
+  return select(is_tiny(size), constant<R>(kIsSingle<R> ? 0x1p32 : 0x1p64), constant<R>(1));
+}
+
+// Scaling huge numbers down would cost any tiny ones among them their digits. So that waits for a
+// second try, which an algorithm asks for when extreme numbers have really overflowed.
+template <class Team, class R>
+PADDLE_OPS_FLAT R nudge_for(Team& team, R size) {
+  return select(team.is_second_try, select(is_huge(size), constant<R>(0x1p-16), constant<R>(1)),
+                lift_for(size));
 }
 
 // The sum of the magnitudes of the entries in `part`.
@@ -74,11 +92,10 @@ PADDLE_OPS_FLAT Real<W> size_of(Team& team, Matrix<W> a, int rows, int columns,
 
 // Multiplies a matrix by its nudge. Returns that, or NaN if an entry is not finite.
 template <class Team, class W>
-PADDLE_OPS_FLAT Real<W> nudge(Team& team, Matrix<W> a, int rows, int columns) {
-  using R = Real<W>;
-  const R size = size_of(team, a, rows, columns), factor = nudge_for(size);
-  R fault{};
-  if (team.any((factor != constant<R>(1)) | (size != size)))
+PADDLE_OPS_FLAT Real<W> nudge(Team& team, Matrix<W> a, int rows, int columns, Real<W> size) {
+  const Real<W> factor = nudge_for(team, size);
+  Real<W> fault{};
+  if (team.any(is_extreme(size) | (size != size)))
     for_each_entry(team, rows, columns, [&](int i, int j) {
       fault += nan_unless_finite(a(i, j));
       a(i, j) = scaled(a(i, j), factor);

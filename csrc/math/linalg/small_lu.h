@@ -13,8 +13,9 @@ namespace paddle_ops::linalg {
 // Nothing is scaled. A matrix with a pivot that is not safe gets a value of NaN, and must be redone
 // by careful_lu.h. So must one that repeats a line, if rounding has hidden that. run() returns the
 // mask of all that may be either.
-struct SmallLu {
+struct SmallLu : Plain {
   enum { kMatrix, kValue, kLogarithm, kPivots, kSlots };
+  static constexpr bool kFlags = true;
 
   static PADDLE_OPS_FLAT constexpr Slot slot(const Form& form, int which) {
     if (which == kMatrix) return {form.n, form.n};

@@ -11,8 +11,9 @@ namespace paddle_ops::linalg {
 //
 // For a gradient, the matrix is the adjoint of a, b is the cotangent of x, and x itself is the
 // third input. Then b becomes the gradient of the right-hand side.
-struct Solve {
+struct Solve : Plain {
   enum { kMatrix, kSides, kSolution, kPivots, kInfo, kSizes, kProduct, kSlots };
+  static constexpr bool kFlags = true;
 
   // form.kind. The matrix of kAdjointOfFactors is the adjoint of the LU factors of a's adjoint.
   // That of kCholesky is the lower factor of a.
@@ -53,18 +54,20 @@ struct Solve {
   }
 
   template <class Team, class W>
-  static PADDLE_OPS_FLAT void run(Team& team, const Form& form, const Matrix<W>* slots) {
+  static PADDLE_OPS_FLAT auto run(Team& team, const Form& form, const Matrix<W>* slots) {
     const bool guards = form.failure <= kKeepZeros;
-    if (form.kind == kGeneral) factorize(team, form, slots);
-    if (form.k == 0) return;
+    Real<W> overflow{};
+    if (form.kind == kGeneral) overflow = factorize(team, form, slots);
+    if (form.k == 0) return overflow != Real<W>{};
     if (guards) prepare_sides(team, form, slots);
     solve(team, form, slots);
-    if (guards) check_solutions(team, form, slots);
+    if (guards) overflow += check_solutions(team, form, slots);
     if (form.extra == kHermitian) make_hermitian(team, slots[kSides], form.n);
     if (form.extra >= kMute) mute(team, form, slots);
     if (form.extra == kGradient)
       form.kind == kCholesky ? find_gradient_of_factor(team, form, slots)
                              : find_gradient(team, form, slots);
+    return overflow != Real<W>{};
   }
 
  private:
@@ -73,15 +76,26 @@ struct Solve {
   }
 
   template <class Team, class W>
-  static PADDLE_OPS_FLAT void factorize(Team& team, const Form& form, const Matrix<W>* slots) {
+  static PADDLE_OPS_FLAT Real<W> nan_unless_finite_diagonal(Team& team, Matrix<W> a, int n) {
+    Real<W> fault{};
+    team.loop(0, n, [&](int i) { fault += nan_unless_finite(a(i, i)); });
+    return fault;
+  }
+
+  // Returns NaN if the matrix may have overflowed, and otherwise zero.
+  template <class Team, class W>
+  static PADDLE_OPS_FLAT Real<W> factorize(Team& team, const Form& form, const Matrix<W>* slots) {
     using R = Real<W>;
     const int n = form.n;
     const Matrix<W> a = slots[kMatrix], pivots = slots[kPivots];
     const bool guards = form.failure <= kKeepZeros;
-    if (guards) put(team, pivots(0, n), from_real<W>(nudge(team, a, n, n)));
+    const R size = guards ? size_of(team, a, n, n) : R{};
+    if (guards) put(team, pivots(0, n), from_real<W>(nudge(team, a, n, n, size)));
     eliminate(
         team, a, pivots, n, Goal::factors, [](int, W, auto) {}, [](W entry) { return entry; });
-    if (guards) return;
+    if (team.any(is_huge(size)))
+      return select(is_huge(size), nan_unless_finite_diagonal(team, a, n), R{});
+    if (guards) return R{};
     R info{};
     team.loop(0, n, [&](int k) {
       const R pivot = magnitude(a(k, k));
@@ -94,6 +108,7 @@ struct Solve {
       info = select(is_beyond_doubt(pivot, terms), info, constant<R>(-1));
     });
     put(team, slots[kInfo](0, 0), from_real<W>(info));
+    return R{};
   }
 
   // Scales each column as the matrix was, measures it, and nudges it.
@@ -108,7 +123,7 @@ struct Solve {
       team.loop(0, form.n, [&](int i) { size += magnitude(b(i, c)); });
       size = select(size == R{}, size, size * given);
       slots[kSizes](0, c) = from_real<W>(size);
-      const R factor = given * nudge_for(size);
+      const R factor = given * nudge_for(team, size);
       if (team.any(factor != one))
         team.loop(0, form.n, [&](int i) { b(i, c) = scaled(b(i, c), factor); });
     });
@@ -134,27 +149,30 @@ struct Solve {
   }
 
   // Undoes the nudges, and spoils each column that is not finite. Every unknown depends on those
-  // before it, so the last shows any fault but an infinite pivot.
+  // before it, so the last shows any fault but an infinite pivot. Returns NaN if a column may
+  // have overflowed, and otherwise zero.
   template <class Team, class W>
-  static PADDLE_OPS_FLAT void check_solutions(Team& team, const Form& form,
-                                              const Matrix<W>* slots) {
+  static PADDLE_OPS_FLAT Real<W> check_solutions(Team& team, const Form& form,
+                                                 const Matrix<W>* slots) {
     using R = Real<W>;
     const int n = form.n;
     const Matrix<W> x = slots[kSides];
-    R of_pivots{};
-    if (!has_unit_diagonal(form.kind))
-      team.loop(0, n, [&](int i) { of_pivots += nan_unless_finite(slots[kMatrix](i, i)); });
+    const R of_pivots =
+        has_unit_diagonal(form.kind) ? R{} : nan_unless_finite_diagonal(team, slots[kMatrix], n);
+    R overflow{};
     team.share(0, form.k, [&](int c) {
       const R size = real_part(slots[kSizes](0, c));
       const R fault = of_pivots + nan_unless_finite(x(0, c)) + nan_unless_finite(x(n - 1, c));
-      const R factor = nudge_for(size) + fault;
+      const R factor = nudge_for(team, size) + fault;
       if (!team.any(factor != constant<R>(1))) return;
+      overflow += select(is_extreme(size), fault, R{});
       const R inverse = reciprocal(factor);
       team.loop(0, n, [&](int i) {
         W value = scaled(x(i, c), inverse);
         x(i, c) = form.failure == kKeepZeros ? select(size == R{}, W{}, value) : value;
       });
     });
+    return overflow;
   }
 
   template <class Team, class W>

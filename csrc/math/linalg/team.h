@@ -3,11 +3,12 @@
 // An Algorithm is a struct that works in place on a few matrices, its slots:
 //   kSlots                   how many there are
 //   slot(form, i)            the shape of each
-//   run(team, form, slots)   the work. It may return a mask of the problems to look at again.
+//   run(team, form, slots)   the work
 //   cost(form)               roughly its multiply-adds
-//   pivots(form)             whether it calls eliminate()
+// and whichever members of Plain, its base, are not true of it.
 // A back end's driver fills slot i from the job's input i, if there is one, calls run(), and copies
-// slot i to result i, if there is one. Any other slot is scratch.
+// slot i to result i, if there is one. Any other slot is scratch. A flagged problem goes to the
+// driver's review. If there is none, its slots are filled again, and it gets a second try.
 //
 // A number, W, is a vector with one problem in each lane on the CPU, and a plain number on a GPU.
 // So an algorithm never branches on its data, except to skip work that would change no lane.
@@ -23,6 +24,7 @@
 //   any(mask)                   over one member's lanes
 //   multiply_add(a, b, c)       a * b + c
 //   divide(value, by, inverse)  value / by, given 1 / by; exact if the quotient is representable
+//   is_second_try               a mask
 //   kIsAlone                    whether it has one member
 //   Rows                        how it holds the rows of an elimination; see elimination.h
 // Every member must reach sync, sum and largest together.
@@ -35,6 +37,11 @@
 #include "plan/linalg/slots.h"
 
 namespace paddle_ops::linalg {
+
+struct Plain {
+  static constexpr bool kFlags = false;  // run() returns a mask of the problems to look at again
+  static constexpr bool pivots(const Form&) { return false; }  // it calls eliminate()
+};
 
 template <class W>
 struct Matrix {
