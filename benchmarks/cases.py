@@ -6,11 +6,14 @@ import json
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor
+
+import torch_paddle_ops as P
 
 SUITE = Path(__file__).with_name("suite.json")
 Function = Callable[..., Any]  # gives a tensor, or a tuple of them
@@ -31,6 +34,30 @@ def _needing_pivots(x: Tensor) -> Tensor:
     return _near_identity(x).take_along_dim(order.unsqueeze(-1), -2)
 
 
+def _basis(x: Tensor) -> Tensor:
+    """A random one. Torch's QR would take minutes on a GPU."""
+    return P.linalg.qr(x)[0]
+
+
+def _spread(x: Tensor, first: float) -> Tensor:
+    """Random values from `first` to 2 above it. They keep apart, or the peers' vectors and
+    derivatives could not be compared."""
+    n = x.shape[-1]
+    offsets = torch.rand(*x.shape[:-2], 1, n, device=x.device) / 2
+    return first + (torch.arange(n, device=x.device) + offsets) * 2 / n
+
+
+def _hermitian(x: Tensor, first: float = 0.25) -> Tensor:
+    basis = _basis(x)
+    whole = basis * _spread(x, first) @ basis.mH
+    return (whole + whole.mH) / 2
+
+
+def _with_spread_values(x: Tensor) -> Tensor:
+    n = x.shape[-1]
+    return _basis(x) * _spread(x, 0.25) @ _basis(torch.randn_like(x[..., :n, :]))
+
+
 # Which operand is the matrix, and how random numbers become a well-conditioned one.
 _MATRICES: dict[str, tuple[int, Function]] = {
     "solve": (0, _needing_pivots),
@@ -38,7 +65,12 @@ _MATRICES: dict[str, tuple[int, Function]] = {
     "cholesky": (0, _definite),
     "cholesky_solve": (1, lambda x: _definite(x).tril()),
     "qr": (0, _needing_pivots),
+    **dict.fromkeys(("eigh", "eigvalsh", "matrix_exph"), (0, partial(_hermitian, first=-1))),
+    **dict.fromkeys(("matrix_sqrth", "matrix_rsqrth", "matrix_logh"), (0, _hermitian)),
+    **dict.fromkeys(("svd", "svdvals", "pinv", "polar"), (0, _with_spread_values)),
 }
+# The results whose signs are arbitrary.
+VECTORS = {"eigh": (1,), "svd": (0, 2)}
 
 
 @dataclass(frozen=True)
@@ -101,7 +133,8 @@ class Workload:
     """The tensors that every contender of one case and mode gets."""
 
     def __init__(self, case: Case, mode: str, function: Function) -> None:
-        self.mode = mode
+        self.mode, self.vectors = mode, VECTORS.get(case.op, ())
+        self._fitted: dict[Function, tuple[Tensor, ...]] = {}
         self.operands = case.operands()
         results = as_tuple(function(*self.operands))
         self.result_shape = results[0].shape
@@ -110,13 +143,21 @@ class Workload:
         for operand in self.operands:
             operand.requires_grad_(mode != "forward")
 
+    def cotangents_for(self, results: Sequence[Tensor]) -> tuple[Tensor, ...]:
+        """Those of a loss that no vector's sign can change."""
+        pairs = enumerate(zip(self.cotangents, results, strict=True))
+        return tuple(g.real * out.detach() if i in self.vectors else g for i, (g, out) in pairs)
+
     def run(self, function: Function) -> tuple[Tensor, ...]:
         """The results, and then the gradients of each order."""
         results = as_tuple(function(*self.operands))
         if self.mode == "forward":
             return results
         second = self.mode == "second"
-        grads = torch.autograd.grad(results, self.operands, self.cotangents, create_graph=second)
+        if self.vectors and function not in self._fitted:
+            self._fitted[function] = self.cotangents_for(results)
+        cotangents = self._fitted.get(function, self.cotangents)
+        grads = torch.autograd.grad(results, self.operands, cotangents, create_graph=second)
         if not second:
             return *results, *grads
         return *results, *grads, *torch.autograd.grad(grads, self.operands, self.directions)

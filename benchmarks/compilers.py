@@ -81,9 +81,14 @@ def jax(case: Case, work: Workload) -> Task | None:
         grads, pull_back, results = jax.vjp(first_order, *operands, has_aux=True)
         return *results, *grads, *pull_back(directions)
 
-    given = work.operands, work.cotangents, work.directions
-    arrays = jax.tree.map(lambda tensor: jax.numpy.from_dlpack(tensor.detach()), given)
-    return partial(jax.jit(step), *arrays)
+    def as_arrays(*tensors: Any) -> Any:
+        return jax.tree.map(lambda tensor: jax.numpy.from_dlpack(tensor.detach()), tensors)
+
+    cotangents = work.cotangents
+    if work.vectors and work.mode != "forward":
+        results = jax.jit(formula)(*as_arrays(*work.operands))
+        cotangents = work.cotangents_for([torch.from_dlpack(result) for result in results])
+    return partial(jax.jit(step), *as_arrays(work.operands, cotangents, work.directions))
 
 
 @cache

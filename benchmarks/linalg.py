@@ -1,4 +1,4 @@
-"""Times the solves, Cholesky and QR over sizes and dtypes, checking every result first."""
+"""Times the solves and the factorisations over sizes and dtypes, checking every result first."""
 
 from __future__ import annotations
 
@@ -22,10 +22,13 @@ from .measure import Result, compile_ahead, measure
 from .options import add_shared_options, check_options, machine
 from .peers import SYSTEMS
 from .report import table
+from .spectral_peers import FORMULAS
 
 SIZES = [2, 3, 4, 6, 8, 9, 12, 16, 24, 32]
 DTYPES = ["float32", "float64", "complex64", "complex128"]
-BYTES = {"cpu": 4 << 20, "cuda": 64 << 20}  # of the matrices
+FAMILIES = {"systems": list(SYSTEMS), "spectra": list(FORMULAS)}
+# Of the matrices. The peers would take seconds for as many spectra as systems.
+MEGABYTES = {"systems": {"cpu": 4, "cuda": 64}, "spectra": {"cpu": 0.5, "cuda": 16}}
 # On a GPU, torch takes QR one matrix after another, and would need minutes for a batch. So it is
 # timed on this many, and its time is scaled up.
 TORCHS_QR_BATCH = 200
@@ -34,9 +37,10 @@ TORCHS_QR_BATCH = 200
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.linalg", description=__doc__)
     add = parser.add_argument
-    add("names", nargs="*", help="operators (default: all)")
+    add("names", nargs="*", help="operators, systems or spectra (default: all)")
     add("--sizes", type=int, nargs="+", default=SIZES)
     add("--dtypes", nargs="+", choices=DTYPES, default=DTYPES)
+    add("--megabytes", type=float, help="of each case's matrices")
     add("--seed", type=int, default=0, help="draws each system's right-hand sides: 1, 3 or n")
     add("--mode", choices=["forward", "backward"], help="(default: both)")
     add("--jax", action="store_true", help="add jitted JAX as a peer")
@@ -46,13 +50,20 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def make_case(op: str, n: int, dtype_name: str, seed: int, device: str) -> Case:
+def make_case(
+    op: str, n: int, dtype_name: str, seed: int, device: str, megabytes: float | None = None
+) -> Case:
     dtype = getattr(torch, dtype_name)
-    batch = max(1, BYTES[device] // (n * n * dtype.itemsize))
+    megabytes = megabytes or MEGABYTES["systems" if op in SYSTEMS else "spectra"][device]
+    batch = max(1, int(megabytes * 2**20) // (n * n * dtype.itemsize))
     matrix = [batch, n, n]
     sides = [batch, n, random.Random(f"{seed} {op} {n} {dtype_name}").choice([1, 3, n])]
-    shapes = {"cholesky": [matrix], "qr": [matrix], "cholesky_solve": [sides, matrix]}
-    chosen = shapes.get(op, [matrix, sides])
+    shapes = {
+        "solve": [matrix, sides],
+        "triangular_solve": [matrix, sides],
+        "cholesky_solve": [sides, matrix],
+    }
+    chosen = shapes.get(op, [matrix])
     name = f"{op} {dtype_name} n={n}" + f" k={sides[-1]}" * (len(chosen) > 1)
     return Case(name, op, op, chosen, dtype, [], {}, device)
 
@@ -91,13 +102,13 @@ def _summary(results: list[Result]) -> str:
             sizes,
             mean([r.speed_up("best") for r in members]),
             mean([r.speed_up("best") for r in forward]),
-            f"{min(r.speed_up('torch') for r in members):.2f}x",
+            f"{min(r.speed_up('eager') for r in members):.2f}x",
             mean([r.seconds["ours"] / r.floor for r in forward], ""),
             mean([r.seconds["ours"] / r.floor for r in forward if "complex" not in r.name], ""),
         ]
 
-    groups = {op: [op] for op in SYSTEMS}
-    groups |= {"all but qr": [op for op in SYSTEMS if op != "qr"], "all": list(SYSTEMS)}
+    groups = {op: [op] for op in (*SYSTEMS, *FORMULAS)}
+    groups |= {"systems but qr": [op for op in SYSTEMS if op != "qr"]} | FAMILIES
     bands = {"up to 8": range(9), "9 to 32": range(9, 33), "over 32": range(33, 1 << 30)}
     rows = [
         row(label, band, members)
@@ -110,7 +121,7 @@ def _summary(results: list[Result]) -> str:
 
 def _cases(results: list[Result]) -> str:
     def row(r: Result) -> list[str]:
-        ratios = (f"{r.speed_up(peer):.2f}x" for peer in ("torch", "best"))
+        ratios = (f"{r.speed_up(peer):.2f}x" for peer in ("eager", "best"))
         ours = r.seconds["ours"]
         return [r.name, r.mode, f"{ours * 1e3:.3f}", f"{ours / r.floor:.2f}", *ratios]
 
@@ -118,8 +129,9 @@ def _cases(results: list[Result]) -> str:
 
 
 def _run(args: argparse.Namespace) -> dict:
-    grid = product(args.names or SYSTEMS, args.sizes, args.dtypes)
-    cases = [make_case(*choice, args.seed, args.device) for choice in grid]
+    ops = [op for name in args.names or FAMILIES for op in FAMILIES.get(name, [name])]
+    grid = product(ops, args.sizes, args.dtypes)
+    cases = [make_case(*choice, args.seed, args.device, args.megabytes) for choice in grid]
     jobs = list(product(cases, [args.mode] if args.mode else ["forward", "backward"]))
     compilers = ["jax"] * args.jax
     torch.set_float32_matmul_precision("highest")
@@ -135,7 +147,8 @@ def _run(args: argparse.Namespace) -> dict:
 def main() -> None:
     parser = _parser()
     args = parser.parse_args()
-    check_options(parser, "cpu" if args.load else args.device, args.names, set(SYSTEMS))
+    known = {*SYSTEMS, *FORMULAS, *FAMILIES}
+    check_options(parser, "cpu" if args.load else args.device, args.names, known)
     runs = [json.loads(path.read_text()) for path in args.load] if args.load else [_run(args)]
     if args.json:
         args.json.parent.mkdir(parents=True, exist_ok=True)

@@ -157,6 +157,7 @@ def check(
     ours: tuple[Tensor, ...],
     theirs: tuple[Tensor, ...],
     matrices: torch.Size | None = None,
+    condition: float = 1,
 ) -> None:
     """With the shape of some `matrices` that were factorised, nine in ten must agree: a random
     batch holds nearly singular ones, whose results dwarf the rest and have few right digits."""
@@ -172,7 +173,7 @@ def check(
         norm = torch.abs if matrices and not axes else partial(torch.linalg.vector_norm, dim=axes)
         off, whole = norm(actual - expected), norm(expected)
         error = (off / whole).nan_to_num(math.inf).quantile(0.9).item()  # a singular one has NaN
-        tolerance = _TOLERANCE.get(ours[index].dtype, 1e-4) * (20 if axes else 1)
+        tolerance = _TOLERANCE.get(ours[index].dtype, 1e-4) * (20 if axes else condition)
         if not error <= tolerance:
             raise AssertionError(f"{label}: output {index} differs from its peer's by {error:.2g}")
 
@@ -180,9 +181,11 @@ def check(
 def _check_outputs(
     label: str, case: Case, ours: tuple[Tensor, ...], theirs: tuple[Tensor, ...]
 ) -> None:
-    comparable = OPERATORS[case.op].comparable
+    operator = OPERATORS[case.op]
     matrices = torch.Size(case.shapes[0]) if case.op in ("slogdet", "det", "inv") else None
-    check(label, comparable(ours), comparable(theirs), matrices)
+    check(
+        label, operator.comparable(ours), operator.comparable(theirs), matrices, operator.condition
+    )
 
 
 @contextmanager

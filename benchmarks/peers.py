@@ -13,6 +13,7 @@ from torch import Tensor
 
 import torch_paddle_ops as P
 
+from . import spectral_peers
 from .cases import Case, Function, Workload
 
 
@@ -23,6 +24,7 @@ class Operator:
     flops: Callable[[Case, Workload], float]
     # Takes the outputs of a workload to what all contenders must agree on.
     comparable: Callable[[tuple[Tensor, ...]], tuple[Tensor, ...]] = tuple
+    condition: float = 1  # by how much the problem enlarges each contender's rounding errors
 
 
 def _summed_length(case: Case) -> int:
@@ -174,6 +176,16 @@ OPERATORS = {
     "cholesky_solve": Operator(
         _system_contenders, _system_formula, _bound_by_memory, _with_triangular_gradient
     ),
+    **{
+        op: Operator(
+            spectral_peers.contenders,
+            spectral_peers.formula,
+            _bound_by_memory,
+            partial(spectral_peers.comparable, op),
+            condition=50,  # the gaps between values, which the peers divide by
+        )
+        for op in spectral_peers.FORMULAS
+    },
     "matmul": Operator(_matmul_contenders, _matmul_formula, _product_flops),
     "slogdet": Operator(_slogdet_contenders, _slogdet_formula, _factorization_flops),
     **dict.fromkeys(

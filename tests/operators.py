@@ -10,6 +10,8 @@ import torch
 import torch_paddle_ops as P
 
 from .helpers import ops, random
+from .linalg.spectra.samples import OPERATORS as SPECTRAL
+from .linalg.spectra.samples import smooth
 
 BATCH = "batch"
 
@@ -66,6 +68,26 @@ def _cholesky(upper):
         lambda x: torch.linalg.cholesky(hermitian(x), upper=upper),
         [SQUARE],
         lambda x: invertible(hermitian(x) / 2),
+    )
+
+
+def apart(x):
+    """Its eigenvalues and singular values are positive, and far from one another."""
+    steps = torch.arange(1, 1 + x.shape[-1], device=x.device)
+    return (0.1 * x + torch.eye(*x.shape[-2:], dtype=x.dtype, device=x.device) * steps,)
+
+
+def _spectral(name, shape):
+    """Torch's own vectors have other signs, but the reference turns them to ours."""
+    return Row(
+        smooth(name),
+        smooth(name, torch),
+        [shape],
+        apart,
+        takes_complex=SPECTRAL[name].takes_complex,
+        autocast="float32",
+        in_onnx=False,
+        rerouted=True,
     )
 
 
@@ -166,6 +188,10 @@ ROWS = {
     "qr without Q": _system(
         partial(P.linalg.qr, mode="r"), lambda x: torch.linalg.qr(x).R, [SQUARE]
     ),
+    **{name: _spectral(name, SQUARE) for name in SPECTRAL if name != "eigh upper"},
+    "svd of a wide matrix": _spectral("svd", X),
+    "pinv of a tall matrix": _spectral("pinv", SIDES),
+    "polar of a tall matrix": _spectral("polar", SIDES),
     "add with alpha": Row(partial(P.add, alpha=3), partial(torch.add, alpha=3), [X, (3,)]),
     "divmod": Row(P.divmod, lambda x, y: ((x / y).floor(), x % y), [X, (3,)], takes_complex=False),
     "where": Row(

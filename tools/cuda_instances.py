@@ -46,7 +46,8 @@ def launched(capability: int) -> list[Instance]:
         for x in map(torch.eye, (3, 5)):
             derivatives(linalg.inv, [x], x, [x])
             derivatives(linalg.det, [x], x[0, 0], [x])
-            for factor in (linalg.cholesky, partial(linalg.qr, mode="r")):
+            only_r = partial(linalg.qr, mode="r")
+            for factor in (linalg.cholesky, only_r, linalg.eigvalsh, linalg.svdvals):
                 factor(x.clone().requires_grad_()).sum().backward()
         return gpu.asked
 

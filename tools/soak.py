@@ -15,7 +15,14 @@ from functools import partial
 import torch
 from tqdm import tqdm
 
-from tests.differential import check_seed, hard_matrices, hard_systems, special_values, transparency
+from tests.differential import (
+    check_seed,
+    hard_matrices,
+    hard_spectra,
+    hard_systems,
+    special_values,
+    transparency,
+)
 from torch_paddle_ops import _native
 from torch_paddle_ops._build import libraries
 
@@ -27,6 +34,7 @@ M_PERTURB = -6  # glibc then fills each new block with the complement of a byte
 OTHER_CHECKS = {
     "hard matrices": (hard_matrices.check_seed, 200),
     "hard systems": (hard_systems.check_seed, 200),
+    "hard spectra": (hard_spectra.check_seed, 200),
     "transparency": (transparency.check_seed, 4),
     "special values": (special_values.check_seed, 500),
 }

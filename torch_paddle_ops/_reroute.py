@@ -92,7 +92,7 @@ os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_i
 
 
 class accelerate:
-    """Sends torch's products, determinants, inverses, solves, `cholesky` and `qr` to our kernels,
+    """Sends torch's products, determinants, inverses, solves and factorisations to our kernels,
     where those are faster. Use it in a `with` statement, or as a decorator. It acts on all
     threads.
 

@@ -49,11 +49,11 @@ def test_every_source_is_in_some_library():
 
 
 def test_each_file_or_folder_of_linalg_is_a_family(monkeypatch):
-    names = ["cpu/linalg/qr.cpp", "cpu/linalg/svd/a.cpp", "cpu/linalg/svd/b.cpp", "cpu/linalg/x.h"]
+    names = ["cpu/linalg/qr.cpp", "cpu/linalg/lu/a.cpp", "cpu/linalg/lu/b.cpp", "cpu/linalg/x.h"]
     monkeypatch.setattr(sources.AT_IMPORT, "files", dict.fromkeys(names, b""))
     families = libraries.cpu_families()
-    assert families.keys() == {"contraction", "map", "qr", "svd"}
-    assert families["qr"] + families["svd"] == tuple(names[:3])
+    assert families.keys() == {"contraction", "map", "qr", "lu"}
+    assert families["qr"] + families["lu"] == tuple(names[:3])
 
 
 def test_the_dtypes_are_in_the_order_of_the_kernels():

@@ -46,7 +46,8 @@ def can_measure(dtype):
     return np.finfo(np.longdouble).eps < torch.finfo(dtype).eps
 
 
-def _wide(t):
+def extended(t):
+    """As an array in NumPy's widest precision."""
     t = t.cpu().resolve_conj()
     return t.numpy().astype(np.clongdouble if t.is_complex() else np.longdouble)
 
@@ -55,7 +56,7 @@ def _norm(x):
     return abs(x).sum(-1).max(-1)
 
 
-def _adjoint(x):
+def adjoint(x):
     return x.conj().swapaxes(-1, -2)
 
 
@@ -64,10 +65,10 @@ def _of_system(a, b, x):
 
 
 def _of_qr(a, q, r):
-    return np.maximum(_norm(q @ r - a) / _norm(a), _norm(_adjoint(q) @ q - np.eye(q.shape[-1])))
+    return np.maximum(_norm(q @ r - a) / _norm(a), _norm(adjoint(q) @ q - np.eye(q.shape[-1])))
 
 
-def _scaled(x, place, dtype, root=1):
+def at_place(x, place, dtype, root=1):
     """With each matrix's largest entry near that place, or near its square root."""
     info = torch.finfo(dtype)
     power = place * (math.log2(info.max) - 0.01 if place > 0 else -math.log2(info.tiny)) / root
@@ -93,35 +94,35 @@ def _problems(family, n, dtype, place):
 
     def sides(a):
         chosen = torch.cat([a @ unknowns, unknowns], -1)
-        return _scaled(chosen / chosen.abs().amax(-2, True), place, dtype)
+        return at_place(chosen / chosen.abs().amax(-2, True), place, dtype)
 
     gram = x @ x.mH
     gram = gram + 20 * n * torch.finfo(dtype).eps * gram.diagonal(0, -2, -1).diag_embed()
     t, factor = torch.linalg.qr(x).R, torch.linalg.cholesky(gram)
-    a, L, T = _scaled(x, place, dtype), P.linalg, torch.linalg
+    a, L, T = at_place(x, place, dtype), P.linalg, torch.linalg
     room = n if place == 1 else 1  # for a column's norm
     return {
         "solve": (L.solve, lambda *xs: T.solve_ex(*xs)[0], [a, sides(x)], _of_system),
         "triangular_solve": (
             L.triangular_solve,
             lambda *xs: T.solve_triangular(*xs, upper=True),
-            [_scaled(t, place, dtype), sides(t)],
+            [at_place(t, place, dtype), sides(t)],
             _of_system,
         ),
         "cholesky": (
             L.cholesky,
             _cholesky_or_nan,
-            [_scaled((gram + gram.mH) / 2, place, dtype)],
-            lambda a, f: _norm(f @ _adjoint(f) - a) / _norm(a),
+            [at_place((gram + gram.mH) / 2, place, dtype)],
+            lambda a, f: _norm(f @ adjoint(f) - a) / _norm(a),
         ),
         "cholesky_solve": (
             L.cholesky_solve,
             torch.cholesky_solve,
-            [sides(gram), _scaled(factor, place, dtype, root=2)],
-            lambda b, f, x: _of_system(f @ _adjoint(f), b, x),
+            [sides(gram), at_place(factor, place, dtype, root=2)],
+            lambda b, f, x: _of_system(f @ adjoint(f), b, x),
         ),
         "qr": (L.qr, T.qr, [a / room], _of_qr),
-        "tall qr": (L.qr, T.qr, [_scaled(x[..., : (n + 1) // 2], place, dtype) / room], _of_qr),
+        "tall qr": (L.qr, T.qr, [at_place(x[..., : (n + 1) // 2], place, dtype) / room], _of_qr),
     }
 
 
@@ -133,7 +134,7 @@ def faults(family, n, dtype, place, device):
         outs = ours(*(x.to(device) for x in given)), lapack(*given)
         outs = (out if isinstance(out, tuple) else [out] for out in outs)
         with np.errstate(all="ignore"):
-            a, b = (residual(*map(_wide, [*given, *out])) for out in outs)
+            a, b = (residual(*map(extended, [*given, *out])) for out in outs)
         where = f"{name}, {family}, n = {n}, {dtype}, at {place}"
         # Rounding decides whether a few of the hardest matrices fail, in LAPACK too.
         if (np.isnan(a) & (b < bound)).mean() > 0.25 * (np.isnan(b).any() or abs(place) == 1):

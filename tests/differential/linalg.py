@@ -1,4 +1,4 @@
-"""slogdet, det and inv. Half of the problems go to `systems`."""
+"""slogdet, det and inv. A third of the problems go to `systems`, and a third to `spectra`."""
 
 import math
 
@@ -9,7 +9,7 @@ import torch_paddle_ops as P
 
 from ..helpers import COMPLEXES, FLOATS, precise
 from ..linalg.samples import KERNELS, well_conditioned
-from . import systems
+from . import spectra, systems
 from .draw import assert_repeats, derivatives, expect
 
 LIMITS = [KERNELS["medium"], KERNELS["aten"], *systems.LIMITS]
@@ -74,8 +74,8 @@ def check_singular(draw):
 
 
 def check(draw):
-    if draw.random() < 0.5:
-        return systems.check(draw)
+    if others := draw.choice([systems, spectra, None]):
+        return others.check(draw)
     if draw.random() < 0.05:
         return check_singular(draw)
     x, scale = draw_matrices(draw)

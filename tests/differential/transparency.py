@@ -9,6 +9,7 @@ from torch.testing import assert_close
 
 from ..helpers import rerouted, rerouting_at_any_size
 from ..linalg.samples import well_conditioned
+from ..linalg.spectra import samples as spectra
 from ..linalg.systems.samples import definite
 from .draw import Draw
 
@@ -42,7 +43,16 @@ OF_DEFINITE = {
     "cholesky_ex": lambda a: torch.linalg.cholesky_ex(a, upper=True).L,
     "cholesky_inverse": torch.cholesky_inverse,
 }
-CALLS = PRODUCTS | FACTORIZATIONS | SYSTEMS | OF_DEFINITE
+# These get such matrices with well separated eigenvalues. A vector's sign may differ.
+SPECTRA = {
+    "eigvalsh": torch.linalg.eigvalsh,
+    "eigh": lambda a: torch.linalg.eigh(a, "U").eigenvectors.abs().square(),
+    "svdvals": torch.linalg.svdvals,
+    "svd": lambda a: torch.linalg.svd(a[..., :2, :], False).Vh.abs().square(),
+    "pinv": torch.linalg.pinv,
+    "nuclear norm": lambda a: torch.linalg.matrix_norm(a, "nuc"),
+}
+CALLS = PRODUCTS | FACTORIZATIONS | SYSTEMS | OF_DEFINITE | SPECTRA
 MODES = {
     "grad": torch.enable_grad,
     "no_grad": torch.no_grad,
@@ -134,6 +144,7 @@ class Program:
         first = (
             None if name in PRODUCTS else well_conditioned if name in FACTORIZATIONS else definite
         )
+        first = spectra.definite if name in SPECTRA else first
         if name in SYSTEMS:
             batch, n = draw.broadcast([2, 3]), shapes[0][-1]
             shapes.append([*batch, n + (draw.random() < 0.03), draw.choice([1, 2, n])])

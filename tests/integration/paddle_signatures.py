@@ -13,6 +13,7 @@ RENAMED = {"mm": "matmul", "bmm": "matmul", "mv": "matmul", "inverse": "linalg.i
 SAME = """
     matmul dot vecdot linalg.matmul linalg.vecdot linalg.det linalg.slogdet linalg.inv
     linalg.solve linalg.cholesky linalg.cholesky_solve linalg.triangular_solve linalg.qr
+    linalg.eigh linalg.eigvalsh linalg.svd linalg.svdvals linalg.pinv
     compat.slogdet add subtract multiply divide floor_divide remainder mod floor_mod pow maximum
     minimum fmax fmin heaviside where lerp equal not_equal less_than less_equal greater_than
     greater_equal
@@ -27,6 +28,7 @@ def example(function, parameter, matrix):
     special = {"condition": matrix > 1, "vec": matrix[0], "axis": 0, "name": "a name"}
     special |= {"alpha": 2, "rounding_mode": "floor", "transpose_x": True, "transpose_y": False}
     special |= {"left": False, "upper": True, "transpose": True, "unitriangular": True, "mode": "r"}
+    special |= {"UPLO": "U", "full_matrices": True, "rcond": 0.1, "hermitian": True}
     return special.get(parameter, matrix[None] if function == "bmm" else matrix)
 
 

@@ -8,7 +8,13 @@ from importlib.util import find_spec
 
 import pytest
 
-from examples import calibrate_cameras, gaussian_mixture, kalman_filters, trapped_fermions
+from examples import (
+    calibrate_cameras,
+    elastic_solid,
+    gaussian_mixture,
+    kalman_filters,
+    trapped_fermions,
+)
 
 from ..helpers import ROOT, run_python
 
@@ -27,8 +33,9 @@ def test_calibrate_cameras(device_type, capsys):
         (trapped_fermions, ["--walkers=256"]),
         (gaussian_mixture, ["--mixtures=4", "--points=200"]),
         (kalman_filters, ["--trackers=200"]),
+        (elastic_solid, ["--cells=2"]),
     ],
-    ids=["fermions", "mixture", "kalman"],
+    ids=["fermions", "mixture", "kalman", "solid"],
 )
 def test_linalg_examples(example, small, device_type):
     example.main([*small, "--device", device_type])

@@ -14,6 +14,7 @@ import torch_paddle_ops as P
 
 from ..helpers import ops, random
 from ..linalg.samples import well_conditioned
+from ..linalg.spectra import samples as spectra
 from ..linalg.systems.samples import ONE_OF_EACH, OPERATORS, SOLVES, check, operands
 
 pytestmark = pytest.mark.skipif(not os.environ.get("LARGE"), reason="needs 20 GB: make test-large")
@@ -119,6 +120,25 @@ def test_ten_million_systems_and_their_gradients(name, device_type):
         periods = large.detach().unflatten(0, (-1, PERIOD))
         assert_repeats(large, periods[0])
         torch.testing.assert_close(periods[0], small)
+
+
+@pytest.mark.parametrize("name", ["eigvalsh", "pinv"])
+def test_spectra(name, device_type):
+    x = spectra.operand(name, [PERIOD], 4, 4, torch.bfloat16, device_type)
+    ours = spectra.OPERATORS[name].ours
+    assert_repeats(ours(repeated(x)), ours(x))
+
+
+@pytest.mark.parametrize("name", spectra.ONE_OF_EACH)
+def test_ten_million_spectra_and_their_gradients(name, device_type):
+    x, found = spectra.operand(name, [PERIOD], 3, 3, torch.float32, device_type), []
+    for count in (10_000, 1):
+        leaf = x.repeat(count, 1, 1).requires_grad_()
+        results = spectra.OPERATORS[name].results(leaf)
+        found.append([*results, *grad(results, leaf, [t.detach().cos() for t in results])])
+    for large, small in zip(*found, strict=True):
+        periods = large.detach().unflatten(0, (-1, PERIOD))
+        torch.testing.assert_close(periods, small.detach().expand_as(periods))
 
 
 @pytest.mark.parametrize("n", [3, 32])

@@ -17,6 +17,10 @@ def solve_triangular(a, b, *, upper, left=True, unitriangular=False):
     return solve(a, b) if left else solve(a, b.mT, transpose=True).mT
 
 
+def pinv(a, *, rtol=None):
+    return P.linalg.pinv(a, rtol)
+
+
 OURS = {
     "matmul": P.matmul,
     "dot": P.dot,
@@ -29,6 +33,9 @@ OURS = {
     "linalg.cholesky": P.linalg.cholesky,
     "cholesky_solve": P.linalg.cholesky_solve,
     "linalg.qr": P.linalg.qr,
+    "linalg.eigvalsh": P.linalg.eigvalsh,
+    "linalg.svdvals": P.linalg.svdvals,
+    "linalg.pinv": pinv,
     "where": lambda x, condition, y: P.where(condition, x, y),
     "lerp": P.lerp,
     "add": P.add,
@@ -65,6 +72,14 @@ def info_of(name):
     from torch.testing._internal.common_methods_invocations import op_db
 
     return next(info for info in op_db if info.name == name and not info.variant_test_name)
+
+
+def without_signs(name, x, results):
+    """What must not depend on the library, of the results of eigh or svd."""
+    if name.endswith("eigh"):
+        return [results[0], results[1].abs()]
+    (u, s, vh), p = results, min(x.shape[-2:])
+    return [u[..., :p].abs(), s, vh[..., :p, :].abs()]
 
 
 def wide(value):
@@ -120,6 +135,20 @@ def test_gradients_of_samples(name, dtype, device_type):
             upper = sample.kwargs.get("upper", False)
             theirs = [*theirs[:-1], theirs[-1].triu() if upper else theirs[-1].tril()]
         assert_close(ours, theirs, equal_nan=True)
+
+
+@pytest.mark.parametrize("dtype", PRECISE, ids=name_of)
+@pytest.mark.parametrize("name", ["eigh", "svd"])
+def test_samples_with_vectors(name, dtype, device_type):
+    """Their signs are arbitrary, so the moduli are compared, and the gradients through those."""
+    info = info_of(f"linalg.{name}")
+    for sample in info.sample_inputs(device_type, dtype, requires_grad=True):
+        x, options = sample.input, {"full_matrices": True} if name == "svd" else {}
+        found = []
+        for function in (getattr(P.linalg, name), info.op):
+            moduli = without_signs(name, x, function(x, **options | sample.kwargs))
+            found.append([moduli, gradients(moduli, [x], [t.detach().cos() for t in moduli])])
+        assert_close(*found)
 
 
 @pytest.mark.parametrize("name", OURS)

@@ -2,7 +2,8 @@
 
 Each line of paddle_cases.json calls `P.<op>(*inputs, **attrs)`. Tensors are flat and row-major, a
 complex number is `[re, im]`, and a gradient is null where Paddle has none to compare. Of
-several results, `result` picks one.
+several results, `result` picks one. With `moduli`, its absolute values were recorded and
+differentiated, since the signs of vectors are arbitrary.
 """
 
 import builtins
@@ -59,6 +60,7 @@ def test_agrees_with_paddle(case, device):
     compared = [(inputs[i].requires_grad_(), g) for i, g in enumerate(case.get("grads", [])) if g]
     out = function(*inputs, **case["attrs"])
     out = out[case["result"]] if "result" in case else out
+    out = out.abs() if case.get("moduli") else out
     assert_matches(out, case["out"])
     if compared:
         out.backward(tensor(case["cotangent"], device))

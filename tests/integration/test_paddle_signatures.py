@@ -2,12 +2,13 @@
 
 import inspect
 from importlib.util import find_spec
-from operator import attrgetter
+from operator import attrgetter, is_
 from pathlib import Path
 
 import pytest
 import torch
 from torch.testing import assert_close
+from torch.utils._pytree import tree_leaves, tree_map
 
 import torch_paddle_ops as P
 
@@ -40,8 +41,8 @@ def test_every_spelling_is_taken_and_means_the_same(function):
             spelt = {alias if name == parameter else name: value for name, value in given.items()}
             assert_close(ours(**spelt), expected)
         elif word == "out":
-            out = torch.zeros_like(expected)
-            assert ours(**given, out=out) is out
+            out = tree_map(torch.zeros_like, expected)
+            assert all(map(is_, tree_leaves(ours(**given, out=out)), tree_leaves(out)))
             assert_close(out, expected)
         else:
             assert not torch.equal(
@@ -68,7 +69,8 @@ def test_alpha_and_rounding_modes_give_paddles_values(device_type):
 @pytest.mark.parametrize("function", [name for name in FUNCTIONS if name not in RENAMED])
 def test_an_error_names_the_function_that_was_called(function):
     operands = [word for word in SPELLINGS[function] if word in ("condition", "x", "y", "weight")]
-    misshapen = torch.ones(5) if function == "linalg.qr" else torch.ones(5, 7)
+    takes_any_matrix = function.split(".")[-1] in ("qr", "svd", "svdvals", "pinv")
+    misshapen = torch.ones(5) if takes_any_matrix else torch.ones(5, 7)
     for last in (misshapen, torch.ones(2, 2).to_sparse(), "text"):
         args = [example(function, name, MATRIX) for name in operands[:-1]]
         message = complaint(attrgetter(function)(P), *args, last)

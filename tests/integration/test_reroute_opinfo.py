@@ -8,7 +8,7 @@ from torch.testing import assert_close
 from torch.utils._pytree import tree_leaves
 
 from ..helpers import PRECISE, name_of, rerouted, rerouting_at_any_size
-from .test_opinfo import info_of
+from .test_opinfo import info_of, without_signs
 
 REROUTED = [
     "matmul",
@@ -28,6 +28,8 @@ REROUTED = [
     "cholesky_solve",
     "cholesky_inverse",
     "linalg.qr",
+    "linalg.eigh",
+    "linalg.svd",
 ]
 # Torch builds these from the rerouted operators.
 BUILT_ON_THEM = [
@@ -38,10 +40,15 @@ BUILT_ON_THEM = [
     "nn.functional.linear",
     "cdist",
     "linalg.tensorsolve",
+    "linalg.eigvalsh",
+    "linalg.svdvals",
+    "linalg.cond",
+    "linalg.matrix_rank",
+    "linalg.matrix_norm",
+    "pinverse",
 ]
 # It builds only their gradients from the rerouted operators.
 GRADIENT_BUILT_ON_THEM = [
-    "linalg.cond",
     "linalg.tensorinv",
 ]
 # Its products are not rerouted, so it only shows that the hooks leave other calls alone.
@@ -55,12 +62,15 @@ def outcome(info, sample):
         results = tree_leaves(info.op(sample.input, *sample.args, **sample.kwargs))
     except Exception as error:
         return [], f"{type(error).__name__}: {error}"
+    facts = [(t.stride(), t.requires_grad) for t in results]
+    if info.name in ("linalg.eigh", "linalg.svd"):
+        results = without_signs(info.name, sample.input, results)
     given = tree_leaves((sample.input, sample.args))
     leaves = [t for t in given if isinstance(t, torch.Tensor) and t.requires_grad]
     outs = [t for t in results if t.requires_grad]
     cotangents = [torch.randn(t.shape, dtype=t.dtype).to(t.device) for t in outs]
     slopes = torch.autograd.grad(outs, leaves, cotangents, allow_unused=True) if outs else ()
-    return [results, slopes], [(t.stride(), t.requires_grad) for t in results]
+    return [results, slopes], facts
 
 
 @pytest.mark.parametrize("dtype", [*PRECISE, torch.float32, torch.int64], ids=name_of)

@@ -25,6 +25,10 @@ PADDLE_OPS_FAMILY(linalg::Kernels, cholesky);
 PADDLE_OPS_FAMILY(linalg::Kernels, cholesky_gradient);
 PADDLE_OPS_FAMILY(linalg::Kernels, qr);
 PADDLE_OPS_FAMILY(linalg::Kernels, qr_gradient);
+PADDLE_OPS_FAMILY(linalg::Kernels, eigh);
+PADDLE_OPS_FAMILY(linalg::Kernels, eigenbasis);
+PADDLE_OPS_FAMILY(linalg::Kernels, svd);
+PADDLE_OPS_FAMILY(linalg::Kernels, svd_gradient);
 PADDLE_OPS_FAMILY(map::Kernels, map);
 
 namespace paddle_ops::tests {
@@ -128,6 +132,7 @@ void expect(const std::string& what, const Guarded<T>& actual, const std::vector
 void test_contractions(DType dtype);
 void test_factorizations(DType dtype);
 void test_systems(DType dtype);
+void test_spectra(DType dtype);
 void test_maps(DType dtype);
 
 }  // namespace paddle_ops::tests

@@ -14,7 +14,8 @@ int main(int count, char** arguments) {
     for (int i = 0; i <= static_cast<int>(DType::complex128); ++i) {
       if (!(PADDLE_OPS_DTYPES >> i & 1)) continue;
       const DType dtype{i};
-      test_contractions(dtype), test_factorizations(dtype), test_systems(dtype), test_maps(dtype);
+      test_contractions(dtype), test_factorizations(dtype), test_systems(dtype);
+      test_spectra(dtype), test_maps(dtype);
     }
   }
   std::printf("%s: %d checks, %d failed\n", isa.c_str(), checks, failures);

@@ -81,6 +81,9 @@ struct Lanes {
     return value;
   }
   static PADDLE_OPS_FLAT bool any(Index mask) { return cpu::any(mask); }
+  static PADDLE_OPS_FLAT bool anyone(Index mask) { return cpu::any(mask); }
+  static PADDLE_OPS_FLAT Real<W> root(Real<W> value) { return square_root(value); }
+  static PADDLE_OPS_FLAT Real<W> inverse_root(Real<W> value) { return 1 / square_root(value); }
   template <class V>
   static PADDLE_OPS_FLAT V multiply_add(V a, V b, V c) {
     return cpu::multiply_add(a, b, c);

@@ -89,16 +89,19 @@ void read_piece(Wide<T>* to, int group_step, const void* data, Element element, 
     gather(to, group_step, static_cast<const decltype(stored)*>(data) + offset, problems.stride,
            problems.count, length);
   };
-  if (element != Element::index)
-    return element == Element::stored ? gather_as(T{}) : gather_as(Acc<T>{});
-  const int32_t* const from = static_cast<const int32_t*>(data) + offset;
-  for (int64_t first = 0; first < problems.count; first += kLanes<T>, to += group_step)
-    for (int64_t e = 0; e < length; ++e) {
-      Real<Wide<T>> numbers{};
-      for (int lane = 0; lane < std::min<int64_t>(kLanes<T>, problems.count - first); ++lane)
-        numbers[lane] = from[(first + lane) * problems.stride + e];
-      to[e] = from_real<Wide<T>>(numbers);
-    }
+  const auto read_real_parts = [&](auto number) {
+    const auto* const from = static_cast<const decltype(number)*>(data) + offset;
+    for (int64_t first = 0; first < problems.count; first += kLanes<T>, to += group_step)
+      for (int64_t e = 0; e < length; ++e) {
+        Real<Wide<T>> numbers{};
+        for (int lane = 0; lane < std::min<int64_t>(kLanes<T>, problems.count - first); ++lane)
+          numbers[lane] = from[(first + lane) * problems.stride + e];
+        to[e] = from_real<Wide<T>>(numbers);
+      }
+  };
+  if (element == Element::index) return read_real_parts(int32_t{});
+  if (element == Element::real && kIsComplex<T>) return read_real_parts(Real<Acc<T>>{});
+  element == Element::computed ? gather_as(Acc<T>{}) : gather_as(T{});
 }
 
 template <class T>

@@ -3,5 +3,9 @@
 
 #include "cuda/linalg/driver.cuh"
 #include "math/linalg/cholesky.h"
+#include "math/linalg/eigenbasis.h"
+#include "math/linalg/eigh.h"
 #include "math/linalg/qr.h"
 #include "math/linalg/solve.h"
+#include "math/linalg/svd.h"
+#include "math/linalg/svd_gradient.h"

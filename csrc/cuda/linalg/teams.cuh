@@ -22,6 +22,21 @@ struct TeamBase {
     const A refined = divided_by_inverse(value, by, inverse);
     return kIsComplex<A> || refined == refined ? refined : value * inverse;
   }
+  static __device__ __forceinline__ float inverse_root(float value) {
+    asm("rsqrt.approx.ftz.f32 %0, %0;" : "+f"(value));
+    return value;
+  }
+  // The hardware's guess has 20 bits, and one step of Halley's method triples them.
+  static __device__ __forceinline__ double inverse_root(double value) {
+    double guess;
+    asm("rsqrt.approx.ftz.f64 %0, %1;" : "=d"(guess) : "d"(value));
+    const double error = multiply_add(-value * guess, guess, 1.0);
+    return multiply_add(guess * error, multiply_add(0.375, error, 0.5), guess);
+  }
+  template <class R>
+  static __device__ __forceinline__ R root(R value) {
+    return value * inverse_root(value);
+  }
 };
 
 // Every loop is unrolled, and no index depends on data, so that its matrices can be registers.
@@ -56,6 +71,7 @@ struct LoneThread : TeamBase {
     loop(first, last, [&](int i) { visit(i, int(index) == i); });
   }
   static __device__ __forceinline__ void sync() {}
+  static __device__ __forceinline__ bool anyone(bool flag) { return flag; }
   template <class V>
   static __device__ __forceinline__ V sum(V value) {
     return value;
@@ -106,6 +122,7 @@ struct WarpTeam : TeamBase {
     if (index >= first && index < last) visit(int(index), true);
   }
   static __device__ __forceinline__ void sync() { __syncwarp(); }
+  static __device__ __forceinline__ bool anyone(bool flag) { return __any_sync(kWholeWarp, flag); }
   template <class V>
   __device__ __forceinline__ V sum(V value) const {
     for (int distance = size / 2; distance > 0; distance /= 2) value += exchange(value, distance);

@@ -23,7 +23,7 @@ struct BatchItem {
 
   template <class Offsets>
   PADDLE_OPS_INLINE BatchItem(const BatchJob& job, int64_t index, const Offsets& at)
-      : job(job), index(index), offsets{at[0], at[1], at[2], at[3], at[4]} {}
+      : job(job), index(index), offsets{at[0], at[1], at[2], at[3], at[4], at[5]} {}
 
   template <class T>
   PADDLE_OPS_INLINE MatrixView<T> input(int i) const {

@@ -1,7 +1,7 @@
 // The product of a factorisation's pivots, with its exponent kept apart so that it cannot overflow.
 #pragma once
 
-#include "core/number.h"
+#include "math/linalg/elementary.h"
 
 namespace paddle_ops {
 
@@ -62,18 +62,7 @@ struct Determinant {
   }
 
   // log |determinant|.
-  PADDLE_OPS_INLINE R logarithm() const {
-    const auto halve = modulus() > constant<R>(1.4142135623730951);
-    const R near_one = select(halve, modulus() / 2, modulus());
-    const R twos = to_float<R>(select(halve, exponent + 1, exponent));
-    // log(m) = 2 atanh((m - 1) / (m + 1)), and the quotient is at most 0.172.
-    const R z = (near_one - 1) / (near_one + 1);
-    const R square = z * z, fourth = square * square;
-    const R rest =
-        2 * (z + z * square * (every_other<3>(fourth) + square * every_other<5>(fourth)));
-    // log(2) in two parts, the first of which multiplies exactly.
-    return twos * constant<R>(0.693359375) + (twos * constant<R>(-2.1219444005469058e-4) + rest);
-  }
+  PADDLE_OPS_INLINE R logarithm() const { return logarithm_of(modulus(), exponent); }
 
   PADDLE_OPS_INLINE auto is_normal() const {
     return (exponent > 1 - kExponentBias<R>)&(exponent < kExponentBias<R>);
@@ -92,17 +81,6 @@ struct Determinant {
       return square_root(mantissa.re * mantissa.re + mantissa.im * mantissa.im);
     } else {
       return magnitude(mantissa);
-    }
-  }
-
-  // 1/First + fourth/(First + 4) + ..., as far as R's precision. Two of these make the series of
-  // atanh, and can be added up side by side.
-  template <int First>
-  static PADDLE_OPS_INLINE R every_other([[maybe_unused]] R fourth) {
-    if constexpr (First + 4 > (kIsSingle<R> ? 9 : 21)) {
-      return constant<R>(1.0 / First);
-    } else {
-      return constant<R>(1.0 / First) + fourth * every_other<First + 4>(fourth);
     }
   }
 };

@@ -62,7 +62,7 @@ struct Solve : Plain {
     if (guards) prepare_sides(team, form, slots);
     solve(team, form, slots);
     if (guards) overflow += check_solutions(team, form, slots);
-    if (form.extra == kHermitian) make_hermitian(team, slots[kSides], form.n);
+    if (form.extra == kHermitian) mirror_lower(team, slots[kSides], form.n);
     if (form.extra >= kMute) mute(team, form, slots);
     if (form.extra == kGradient)
       form.kind == kCholesky ? find_gradient_of_factor(team, form, slots)
@@ -173,15 +173,6 @@ struct Solve : Plain {
       });
     });
     return overflow;
-  }
-
-  template <class Team, class W>
-  static PADDLE_OPS_FLAT void make_hermitian(Team& team, Matrix<W> x, int n) {
-    team.sync();
-    team.share(0, n, [&](int i) {
-      x(i, i) = from_real<W>(real_part(x(i, i)));
-      team.loop(0, i, [&](int j) { x(j, i) = conjugate(x(i, j)); });
-    });
   }
 
   // Keeps a solution that is NaN out of the gradient, if nothing depends on it.

@@ -22,12 +22,14 @@
 //   sync()                      waits until the members can read what the others have written
 //   sum(value), largest(value)  over the members
 //   any(mask)                   over one member's lanes
+//   anyone(mask)                the same, and over all the threads that must keep in step
 //   multiply_add(a, b, c)       a * b + c
 //   divide(value, by, inverse)  value / by, given 1 / by; exact if the quotient is representable
+//   root(x), inverse_root(x)    sqrt(x) and 1 / sqrt(x) of a normal number, to about an epsilon
 //   is_second_try               a mask
 //   kIsAlone                    whether it has one member
 //   Rows                        how it holds the rows of an elimination; see elimination.h
-// Every member must reach sync, sum and largest together.
+// Every member must reach sync, sum, largest and anyone together.
 //
 // A local W is not declared const: GCC would then keep a complex one in memory.
 #pragma once
@@ -40,7 +42,9 @@ namespace paddle_ops::linalg {
 
 struct Plain {
   static constexpr bool kFlags = false;  // run() returns a mask of the problems to look at again
-  static constexpr bool pivots(const Form&) { return false; }  // it calls eliminate()
+  static constexpr bool pivots(const Form&) { return false; }    // it calls eliminate()
+  static constexpr bool iterates(const Form&) { return false; }  // it repeats until it converges
+  static constexpr int busy_members(const Form&) { return 1 << 30; }  // any more would mostly wait
 };
 
 template <class W>
@@ -50,6 +54,9 @@ struct Matrix {
 
   PADDLE_OPS_FLAT W& operator()(int i, int j) const { return data[i * row_step + j * column_step]; }
   PADDLE_OPS_FLAT Matrix transposed() const { return {data, column_step, row_step}; }
+  PADDLE_OPS_FLAT Matrix from_row(int i) const {
+    return {data + i * row_step, row_step, column_step};
+  }
   // With its rows, or its columns, in the opposite order.
   PADDLE_OPS_FLAT Matrix upside_down(int rows) const {
     return {data + (rows - 1) * row_step, -row_step, column_step};
@@ -84,6 +91,27 @@ PADDLE_OPS_FLAT Real<W> add_square(Real<W> sum, W value) {
   return Team::multiply_add(real_part(value), real_part(value), sum);
 }
 
+// |value|^2.
+template <class Team, class W>
+PADDLE_OPS_FLAT Real<W> square(W value) {
+  if constexpr (kIsComplex<W>) {
+    return Team::multiply_add(value.im, value.im, value.re * value.re);
+  } else {
+    return value * value;
+  }
+}
+
+// sum + factor * value.
+template <class Team, class W>
+PADDLE_OPS_FLAT W add_scaled(W sum, W value, Real<W> factor) {
+  if constexpr (kIsComplex<W>) {
+    return {Team::multiply_add(factor, value.re, sum.re),
+            Team::multiply_add(factor, value.im, sum.im)};
+  } else {
+    return Team::multiply_add(factor, value, sum);
+  }
+}
+
 // One member writes the value.
 template <class Team, class W>
 PADDLE_OPS_FLAT void put(Team& team, W& place, W value) {
@@ -111,6 +139,48 @@ PADDLE_OPS_FLAT void for_each_sum(Team& team, Range items, Range terms, Start st
     });
     unroll<count>([&](int r) { finish(i + r, sums[r]); });
   });
+}
+
+// Calls finish(i, j, entry) for the entries of x y, or for those of its lower triangle. x and y are
+// functions of a row and a column.
+template <class Team, class X, class Y, class Finish>
+PADDLE_OPS_FLAT void multiply(Team& team, int rows, int terms, int columns, Part part, X x, Y y,
+                              Finish finish) {
+  using W = std::decay_t<decltype(x(0, 0))>;
+  team.sync();
+  team.loop(0, columns, [&](int j) {
+    for_each_sum(
+        team, {part == Part::lower ? j : 0, rows}, {0, terms}, [](int) { return W{}; },
+        [&](int l) { return y(l, j); }, x, [&](int i, W sum) { finish(i, j, sum); });
+  });
+  team.sync();
+}
+
+template <class W>
+PADDLE_OPS_FLAT auto adjoint_of(Matrix<W> a) {
+  return [a](int i, int j) { return conjugate(a(j, i)); };
+}
+
+// For `multiply`: these write an entry, or an entry of a Hermitian matrix and its mirror image.
+template <class W>
+PADDLE_OPS_FLAT auto into(Matrix<W> a) {
+  return [a](int i, int j, W value) { a(i, j) = value; };
+}
+template <class W>
+PADDLE_OPS_FLAT auto into_hermitian(Matrix<W> a) {
+  return [a](int i, int j, W value) {
+    a(j, i) = conjugate(value);
+    a(i, j) = i == j ? from_real<W>(real_part(value)) : value;
+  };
+}
+
+// Makes a matrix Hermitian, from its lower triangle.
+template <class Team, class W>
+PADDLE_OPS_FLAT void mirror_lower(Team& team, Matrix<W> a, int n) {
+  team.sync();
+  team.share(0, n,
+             [&](int i) { team.loop(0, i + 1, [&](int j) { into_hermitian(a)(i, j, a(i, j)); }); });
+  team.sync();
 }
 
 // Sets every entry to `value` in the lanes of `mask`.

@@ -100,6 +100,11 @@ inline at::Tensor as_gradient_of(at::ScalarType type, const at::Tensor& grad) {
   return at::real(grad).clone(at::MemoryFormat::Contiguous);
 }
 
+// Zeros in place of an undefined gradient.
+inline at::Tensor or_zeros(const at::Tensor& grad, const at::Tensor& like) {
+  return grad.defined() ? grad : like.new_zeros({}).expand_symint(like.sym_sizes());
+}
+
 // A sum in which either term may be undefined.
 inline at::Tensor plus(const at::Tensor& a, const at::Tensor& b) {
   if (a.defined() && b.defined()) return a.add(b);

@@ -17,7 +17,9 @@ MatrixBatch<Pointer> matrices_in(const Tensor& tensor, Pointer data, int64_t bat
   if (core_rank > 0) matrices.columns = tensor.size(-1), matrices.column_stride = tensor.stride(-1);
   if (core_rank > 1) matrices.rows = tensor.size(-2), matrices.row_stride = tensor.stride(-2);
   if (tensor.scalar_type() != of_job)
-    matrices.element = tensor.scalar_type() == at::kInt ? Element::index : Element::computed;
+    matrices.element = tensor.scalar_type() == at::kInt ? Element::index
+                       : at::isComplexType(of_job)      ? Element::real
+                                                        : Element::computed;
   matrices.conjugate = tensor.is_conj();
   return matrices;
 }
@@ -122,6 +124,15 @@ bool Driven::run(const char* op, const Form& form, const at::Tensor& like, at::T
                .attempt([&](const Runtime& runtime) { kernels->run(job, runtime); }, op,
                         kernels->backend, describe);
          });
+}
+
+Tensors Driven::fill(const Problem& problem, const Form& form, at::TensorList inputs,
+                     std::initializer_list<int> slots) const {
+  if (form.m == 0 || form.n == 0 || !takes(form, inputs[0])) return {};
+  const Tensors results = problem.new_results();
+  at::Tensor places[kMostTensors];
+  for (size_t i = 0; i < results.size(); ++i) places[slots.begin()[i]] = results[i];
+  return run(problem.op, form, inputs[0], inputs, places) ? results : Tensors();
 }
 
 }  // namespace paddle_ops::linalg

@@ -37,6 +37,10 @@ class Driven {
   bool run(const char* op, const Form& form, const at::Tensor& like, at::TensorList inputs,
            at::TensorList results) const;
 
+  // The same, as an operator's kernel. Its results are new, and come from these slots.
+  Tensors fill(const Problem& problem, const Form& form, at::TensorList inputs,
+               std::initializer_list<int> slots) const;
+
  private:
   Driven(const char* family, int64_t (*numbers)(const Form&))
       : family_(family), numbers_(numbers) {}

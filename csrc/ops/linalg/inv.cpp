@@ -43,7 +43,7 @@ Tensors product_kernel(const Problem& problem) {
   shape.back() = y.size(-1);
   const Tensor out = compute_contraction(problem.op, x, y, {"ik", "kj", "ij"}, shape,
                                          x.scalar_type(), problem.attributes[0].toDouble());
-  if (out.numel() == 0) return {out};
+  if (out.numel() == 0 || x.numel() == 0) return {out};
   const Kernels* kernels = kernels_for(zeroing_family, problem);
   if (kernels && run_batch(*kernels, problem, {x, y, problem.inputs[2].contiguous()}, out))
     return {out};

@@ -49,6 +49,10 @@ Tensors Operator::for_onnx(Arguments arguments) const {
   return declared_.for_onnx(pose(arguments));
 }
 
+void check_as(const c10::OperatorHandle& op, Arguments arguments) {
+  static_cast<const Operator&>(find_operator(name_in_schema(op))).pose(arguments);
+}
+
 Tensors in_float32(const c10::OperatorHandle& op, Arguments arguments) {
   const at::Tensor& first = arguments[0].toTensor();
   if (!first.defined() ||

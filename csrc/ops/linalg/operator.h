@@ -52,16 +52,24 @@ class Operator final : public paddle_ops::Operator {
   Tensors for_onnx(Arguments) const override;
 
   const Signature& signature() const { return signature_; }
-
- private:
   Problem pose(Arguments) const;
 
+ private:
   Declaration declared_;
   Signature signature_;
 };
 
 // A detour for an operator that takes 16-bit floats, so that its rule sees float32.
 Tensors in_float32(const c10::OperatorHandle& op, Arguments arguments);
+
+// For a detour that calls another operator: bad arguments must still get the errors of its own.
+void check_as(const c10::OperatorHandle& op, Arguments arguments);
+
+inline bool has_empty_matrices(const at::Tensor& x) {
+  return TORCH_GUARD_OR_FALSE(x.sym_size(-1).sym_eq(0).sym_or(x.sym_size(-2).sym_eq(0)));
+}
+inline bool is_wide(const at::Tensor& x) { return x.sym_size(-1) > x.sym_size(-2); }
+inline bool is_tall(const at::Tensor& x) { return x.sym_size(-2) > x.sym_size(-1); }
 
 // Derivatives and references take a 16-bit matrix in float32.
 inline at::Tensor at_least_single(const at::Tensor& x) {

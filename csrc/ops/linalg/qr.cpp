@@ -19,7 +19,6 @@ const Driven kGradientFinder = Driven::of<QrGradient>("qr_gradient");
 
 // ---- Derivatives. A wide matrix's r is a square triangle and then further columns.
 
-bool is_wide(const Tensor& r) { return r.sym_size(-1) > r.sym_size(-2); }
 Tensor square_part(const Tensor& x, const Tensor& r) {
   return x.slice_symint(-1, 0, r.sym_size(-2));
 }
@@ -43,11 +42,7 @@ Tensors backward_kernel(const Problem& problem) {
   const Tensor &q = problem.inputs[0], &r = problem.inputs[1];
   const Form form{held_size(q.size(-2)), held_size(r.size(-1))};
   if (form.m == 0 || form.n == 0) return problem.new_results();
-  if (!kGradientFinder.takes(form, q)) return {};
-  const Tensors results = problem.new_results();
-  const bool ran =
-      kGradientFinder.run(problem.op, form, q, problem.inputs, {{}, {}, {}, {}, results[0]});
-  return ran ? results : Tensors();
+  return kGradientFinder.fill(problem, form, problem.inputs, {QrGradient::kGradient});
 }
 
 const Operator kBackward{{
@@ -83,9 +78,6 @@ void check_derivative_exists(const Tensor& r) {
 Tensors vjp(const Call& call, const Tensors& grads, Mask) {
   const Tensor &q = call.outputs[0], &r = call.outputs[1];
   check_derivative_exists(r);
-  const auto or_zeros = [](const Tensor& grad, const Tensor& like) {
-    return grad.defined() ? grad : like.new_zeros({}).expand_symint(like.sym_sizes());
-  };
   return kBackward(q, r, or_zeros(grads[0], q), or_zeros(grads[1], r));
 }
 
@@ -138,9 +130,7 @@ Tensors by_kernel(const Problem& problem) {
   const Tensor& x = problem.inputs[0];
   const Form form{held_size(x.size(-2)), held_size(x.size(-1)),
                   held_size(problem.sizes.find('k')->expect_int())};
-  if (x.numel() == 0 || !kQrFinder.takes(form, x)) return {};
-  const Tensors results = problem.new_results();
-  return kQrFinder.run(problem.op, form, x, x, {results[1], results[0]}) ? results : Tensors();
+  return kQrFinder.fill(problem, form, x, {Qr::kQ, Qr::kMatrix});
 }
 
 const Operator kQr{{

@@ -13,6 +13,7 @@ std::optional<at::Tensor> det(const at::Tensor& x);
 std::optional<at::Tensor> inv(const at::Tensor& x);
 
 using TwoTensors = std::tuple<at::Tensor, at::Tensor>;
+using ThreeTensors = std::tuple<at::Tensor, at::Tensor, at::Tensor>;
 using FourTensors = std::tuple<at::Tensor, at::Tensor, at::Tensor, at::Tensor>;
 
 std::optional<FourTensors> solve_ex(const at::Tensor& a, const at::Tensor& b, bool left,
@@ -26,5 +27,8 @@ std::optional<TwoTensors> cholesky_ex(const at::Tensor& a, bool upper, bool chec
 std::optional<at::Tensor> cholesky_solve(const at::Tensor& b, const at::Tensor& factor, bool upper);
 std::optional<at::Tensor> cholesky_inverse(const at::Tensor& factor, bool upper);
 std::optional<TwoTensors> qr(const at::Tensor& a, std::string_view mode);
+std::optional<TwoTensors> eigh(const at::Tensor& a, std::string_view triangle, bool has_vectors);
+std::optional<ThreeTensors> svd(const at::Tensor& a, bool is_full, bool has_vectors,
+                                std::optional<std::string_view> driver);
 
 }  // namespace paddle_ops::reroute

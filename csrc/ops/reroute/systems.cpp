@@ -12,7 +12,7 @@
 #include <c10/util/strides.h>
 
 #include "ops/linalg/factorizations.h"
-#include "ops/reroute/reroute.h"
+#include "ops/reroute/matrices.h"
 #include "ops/reroute/stand_ins.h"
 #include "ops/reroute/torchs_lu.h"
 #include "ops/thresholds.h"
@@ -25,12 +25,6 @@ using at::Tensor;
 using namespace linalg;
 
 // ---- Which calls are taken
-
-bool holds_matrices(const Tensor& x) {
-  const auto dtype = kernel_dtype(x.scalar_type());
-  return dtype && *dtype >= DType::float32 && x.dim() >= 2 && !x.is_neg();
-}
-bool is_square(const Tensor& x) { return holds_matrices(x) && x.size(-1) == x.size(-2); }
 
 // The shape of a solution, or nothing if torch would raise. b is on the right if `left`.
 std::optional<Shape<int64_t>> solution_shape(const Tensor& a, const Tensor& b, bool left) {
@@ -47,16 +41,8 @@ std::optional<Shape<int64_t>> solution_shape(const Tensor& a, const Tensor& b, b
   return shape;
 }
 
-bool are_enough(int64_t problems, const Tensor& a) {
-  const Thresholds& limits = thresholds_for(a.device()).linalg;
-  return problems >= limits.rerouted_problems ||
-         std::max(a.size(-1), a.size(-2)) <= limits.rerouted_lone_matrix;
-}
 bool is_small_triangle(const Tensor& a) {
   return a.size(-1) <= thresholds_for(a.device()).linalg.rerouted_triangle;
-}
-bool has_enough_matrices(const Tensor& a) {
-  return a.numel() && are_enough(a.numel() / (a.size(-1) * a.size(-2)), a);
 }
 
 Reason decline_system(const Tensor& a, const Tensor& b, bool left) {
@@ -68,29 +54,7 @@ Reason decline_system(const Tensor& a, const Tensor& b, bool left) {
   return are_enough(are_apart ? columns : columns / k, a) && solver_takes(a) ? nullptr : kNoGain;
 }
 
-// Runs `compute` if the call is taken. It gives nothing if a CUDA kernel was unavailable.
-template <class Compute>
-auto if_taken(const char* op, at::TensorList operands, c10::function_ref<Reason()> decline,
-              Compute compute) -> decltype(compute()) {
-  if (!takes(op, operands, decline)) return std::nullopt;
-  const KernelScope scope(operands[0].device());
-  for (const Tensor& operand : operands) check_storage(op, operand);
-  return compute();
-}
-
 // ---- Results, with torch's strides
-
-Tensor new_strided(at::IntArrayRef sizes, at::IntArrayRef strides, at::ScalarType type,
-                   const Tensor& like) {
-  const Tensor result = new_result(sizes, type, like);
-  result.unsafeGetTensorImpl()->set_sizes_and_strides(sizes, strides);
-  return result;
-}
-
-// For a dense result that torch's meta function has described.
-Tensor new_as(const Tensor& described, const Tensor& like) {
-  return new_strided(described.sizes(), described.strides(), described.scalar_type(), like);
-}
 
 Tensor new_column_major(at::IntArrayRef sizes, const Tensor& like) {
   const auto plain = c10::contiguous_strides(sizes);
@@ -115,14 +79,6 @@ Failure failure_for(const Tensor& a, bool checks_errors) {
 // Which matrices those are; undefined if none.
 Tensor doubtful(const Tensor& info, Failure failure) {
   return failure == kDoubt && info.min().item<int32_t>() < 0 ? info.lt(0) : Tensor();
-}
-
-// ATen cannot index a single matrix, so these add an axis.
-Tensor picked(const Tensor& x, const Tensor& chosen) {
-  return x.unsqueeze(0).index({chosen.unsqueeze(0)});
-}
-void replace(const Tensor& x, const Tensor& chosen, const Tensor& values) {
-  x.unsqueeze(0).index_put_({chosen.unsqueeze(0)}, values);
 }
 
 bool factorize(const char* op, const Tensor& a, bool checks_errors, Tensor factors, Tensor pivots,
@@ -157,11 +113,6 @@ bool solve_factored(const char* op, const Tensor& factors, const Tensor& pivots,
                          {adjoint ? Solve::kAdjointOfFactors : Solve::kFactors, kReport,
                           adjoint ? factors.mH() : factors, b, pivots.unsqueeze(-2)},
                          out);
-}
-
-template <class Result>
-std::optional<Result> given_if(bool ran, Result result) {
-  return ran ? std::optional<Result>(std::move(result)) : std::nullopt;
 }
 
 }  // namespace

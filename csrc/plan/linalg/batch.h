@@ -6,7 +6,7 @@
 
 namespace paddle_ops::linalg {
 
-constexpr int kMostTensors = 5;  // of inputs, and of results
+constexpr int kMostTensors = 6;  // of inputs, and of results
 
 // What a tensor holds: the job's dtype, the float32 that a 16-bit job computes in, the real parts
 // of a complex job's numbers, or int32.

@@ -6,7 +6,7 @@
 
 namespace paddle_ops::linalg {
 
-constexpr int kMostSlots = 7;
+constexpr int kMostSlots = 9;
 
 // A row's number must fit the last bits of a pivot's key.
 constexpr int kMostPivots = 64;

@@ -15,9 +15,13 @@ constexpr int kLoneThreadBytes = 1600, kLoneMatrixBytes = 1024;
 // A lone thread exchanges rows by selecting among all of them. Beyond this many multiply-adds of
 // float32, or their like, a team is faster.
 constexpr int kLoneThreadWork = 2048;
+// An algorithm that iterates runs its unrolled code many times, so that must fit the cache.
+constexpr int kLoneIterationWork = 4096;
 // A team grows until each member has about this much shared memory. More would leave too few
 // threads to hide latency, and less would leave members idle.
 constexpr int kMemberBytes = 400;
+// Even members that cannot compute help to load, up to this many.
+constexpr int kFewestLoaders = 4;
 // A block grows up to this much, so that while some blocks compute, others are loading.
 constexpr int kBlockSharedBytes = 16 << 10;
 
@@ -159,6 +163,7 @@ Sharing plan_sharing(const BatchJob& job, int largest_shared_bytes) {
     const int rows_team = Algorithm::pivots(job.form) ? team_for_rows(side, number_bytes) : 0;
     const int work = Algorithm::cost(job.form) * number_bytes / (is_real ? 4 : 2);
     const bool is_lone = (!rows_team || work <= kLoneThreadWork) &&
+                         (!Algorithm::iterates(job.form) || work <= kLoneIterationWork) &&
                          job.form.m * job.form.n * number_bytes <= kLoneMatrixBytes &&
                          block_bytes() <= kLargestTeam * kLoneThreadBytes &&
                          is_held<Algorithm>(sharing, sharing.is_in_place(0), number_bytes);
@@ -169,6 +174,8 @@ Sharing plan_sharing(const BatchJob& job, int largest_shared_bytes) {
   const auto wants_larger_team = [&] {
     if (block_bytes() > largest_shared_bytes) return true;
     if (!job.is_specialised) return sharing.team < std::max(side, job.form.k);
+    if (sharing.team >= Algorithm::busy_members(job.form) && sharing.team >= kFewestLoaders)
+      return false;
     // A larger team gains less if it holds rows, or if the problem is little but a shared matrix.
     const int patience = sharing.held == kRowsHeld || sharing.is_in_place(0) ? 2 : 1;
     return sharing.held != kSlotsHeld && block_bytes() > patience * kLargestTeam * kMemberBytes;
