@@ -54,7 +54,9 @@ def _hermitian(x: Tensor, first: float = 0.25) -> Tensor:
 
 
 def _with_spread_values(x: Tensor) -> Tensor:
-    n = x.shape[-1]
+    m, n = x.shape[-2:]
+    if m < n:
+        return _with_spread_values(x.mT).mT
     return _basis(x) * _spread(x, 0.25) @ _basis(torch.randn_like(x[..., :n, :]))
 
 

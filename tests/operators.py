@@ -83,7 +83,7 @@ def _spectral(name, shape):
         smooth(name),
         smooth(name, torch),
         [shape],
-        apart,
+        (lambda x: apart(hermitian(x))) if SPECTRAL[name].is_hermitian else apart,
         takes_complex=SPECTRAL[name].takes_complex,
         autocast="float32",
         in_onnx=False,

@@ -83,7 +83,7 @@ __device__ __forceinline__ void run_block(const DriverJob<Review>& job, const Sh
   const int64_t first = int64_t{blockIdx.x} * sharing.problems();
   const int count = std::min<int64_t>(sharing.problems(), job.count - first);
   const auto table = [&](int t) { return dynamic_shared<int64_t>() + layout.tables[t]; };
-  const auto transfer = [&](int i, int t) {
+  const auto transfer = [&](int i, int t, unsigned thread) {
     return Transfer<T, Specialised ? 8 : 1>{sharing.tensors[t],
                                             Algorithm::slot(sharing.form, i),
                                             shared + layout.starts[i],
@@ -93,7 +93,8 @@ __device__ __forceinline__ void run_block(const DriverJob<Review>& job, const Sh
                                             sharing.threads,
                                             first,
                                             count,
-                                            table(t)};
+                                            table(t),
+                                            thread};
   };
 
   bool has_tables = false;
@@ -111,9 +112,13 @@ __device__ __forceinline__ void run_block(const DriverJob<Review>& job, const Sh
   // A team past the last problem works on whatever it finds, so that no warp diverges.
   const int own = threadIdx.x / sharing.team, member = threadIdx.x % sharing.team;
   const auto try_problems = [&](bool is_second_try) {
+    // Or else the compiler would keep every offset in a register, for the rare second try.
+    unsigned thread = threadIdx.x;
+    if constexpr (Algorithm::kFlags) asm volatile("mov.u32 %0, %%tid.x;" : "=r"(thread));
+    __builtin_assume(thread < kMostBlockThreads);
     for_each_tensor<Specialised, tensors>([&](int i) {
       if (sharing.tensors[i].bits && !sharing.is_in_place(i))
-        transfer(i, i).start_reading(job.inputs[i]);
+        transfer(i, i, thread).start_reading(job.inputs[i]);
     });
     finish_fetches();
     __syncthreads();
@@ -145,7 +150,8 @@ __device__ __forceinline__ void run_block(const DriverJob<Review>& job, const Sh
     __syncthreads();
   }
   for_each_tensor<Specialised, tensors>([&](int i) {
-    if (sharing.tensors[kMostTensors + i].bits) transfer(i, kMostTensors + i).write(job.results[i]);
+    if (sharing.tensors[kMostTensors + i].bits)
+      transfer(i, kMostTensors + i, threadIdx.x).write(job.results[i]);
   });
   if constexpr (!std::is_same_v<Review, NoReview>) {
     __syncthreads();

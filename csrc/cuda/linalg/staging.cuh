@@ -22,6 +22,7 @@ struct Transfer {
   int64_t first;           // the block's first problem
   int count;               // and how many it has
   const int64_t* offsets;  // of each of them, unless the tensor is dense
+  unsigned thread;
 
   // The entries have arrived after finish_fetches() and a barrier.
   __device__ __forceinline__ void start_reading(const linalg::MatrixBatch<const void*>& x) const {
@@ -81,10 +82,10 @@ struct Transfer {
     // Skipping part of a short line would save no traffic.
     const Slot needed{0, 0, length * sizeof(T) > 32 || by_problems ? part : Part::whole};
     const int end = by_problems ? problems * size : count * size;
-    const int64_t start = first * size + threadIdx.x;
+    const int64_t start = first * size + thread;
 #pragma unroll(Unroll)
     for (int done = 0; done < (Unroll > 1 ? problems * size : end); done += threads) {
-      const int e = done + threadIdx.x;
+      const int e = done + thread;
       const int p = by_problems ? e & (problems - 1) : quotient(e, size);
       const int entry = by_problems ? quotient(e, problems) : e - p * size;
       const int line = by_problems ? quotient(entry, length) : quotient(e, length) - p * lines;

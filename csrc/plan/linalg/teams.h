@@ -15,8 +15,9 @@ constexpr int kLoneThreadBytes = 1600, kLoneMatrixBytes = 1024;
 // A lone thread exchanges rows by selecting among all of them. Beyond this many multiply-adds of
 // float32, or their like, a team is faster.
 constexpr int kLoneThreadWork = 2048;
-// An algorithm that iterates runs its unrolled code many times, so that must fit the cache.
-constexpr int kLoneIterationWork = 4096;
+// An algorithm that iterates has much code for its size. Beyond this much work, that overflows the
+// instruction cache, or takes over five seconds to compile.
+constexpr int kLoneIterationWork = 8192;
 // A team grows until each member has about this much shared memory. More would leave too few
 // threads to hide latency, and less would leave members idle.
 constexpr int kMemberBytes = 400;
