@@ -213,6 +213,9 @@ def check_seed(seed, device):
     family, n = list(FAMILIES)[seed % len(FAMILIES)], rng.choice([2, 3, 3, 4, 5, 6, 8, 12, 21, 32])
     dtypes = torch.float32, torch.float64, torch.complex64, torch.complex128
     dtype = rng.choice(list(filter(can_measure, dtypes)))
-    m, place = rng.choice([n, n, n + 1, 60]), rng.choice([*PLACES, rng.uniform(-1, 1)])
+    m, place = (
+        rng.choice([n, n, n + 1, 60, max(n, 2000 // n)]),
+        rng.choice([*PLACES, rng.uniform(-1, 1)]),
+    )
     found = faults(family, m, n, dtype, place, device)
     assert not found, f"seed {seed} on {device}: {found}"

@@ -55,7 +55,10 @@ void check_svd(DType dtype, int64_t count, int m, int n, bool by_columns) {
     expect_product(what, a, 4 * m,
                    [&](auto p, auto i, auto l, auto j) { return l < n ? term(p, i, l, j) : 0; });
   };
-  run<T>(paddle_ops_svd, dtype, {m, n, 0, Svd::kVectors}, {&a}, {&u, &s, &vt});
+  const Form form{m, n, 0, Svd::kVectors};
+  std::vector<const Batch<T>*> factors{nullptr, &s, &vt, nullptr};
+  factors[Svd::slot_of_u(form)] = &u;
+  run<T>(paddle_ops_svd, dtype, form, {&a}, factors);
   expect_a("svd", [&](auto p, auto i, auto l, auto j) {
     return u(p, i, l) * s(p, 0, l) * std::conj(vt(p, l, j));
   });
@@ -78,7 +81,7 @@ void test_spectra(DType dtype) {
     for (const int n : {1, 2, 3, 4, 5, 6, 7, 16})
       for (const int64_t count : {1, 11}) {
         check_eigh<decltype(element)>(dtype, count, n, count > 1);
-        for (const int m : {n, n + 2}) check_svd<decltype(element)>(dtype, count, m, n, m == n);
+        for (const int m : {n, n + 3}) check_svd<decltype(element)>(dtype, count, m, n, m == n);
       }
   });
 }

@@ -15,10 +15,11 @@ PADDLE_OPS_FLAT W make_reflection(Team& team, Matrix<W> a, int j, int m) {
   if constexpr (kIsComplex<W>) rest = magnitude(given.im);
   team.loop(j + 1, m, [&](int i) { rest += magnitude(a(i, j)); });
   const R scale = normaliser(rest + magnitude(real_part(given)));
-  R squares{};
-  team.loop(j, m, [&](int i) { squares = add_square<Team>(squares, scaled(a(i, j), scale)); });
+  R squares[1] = {};
+  add_up_rows(team, {j, m}, squares,
+              [&](R* sum, int i) { *sum = add_square<Team>(*sum, scaled(a(i, j), scale)); });
   W head = scaled(given, scale);
-  const R norm = square_root(squares);
+  const R norm = square_root(*squares);
   const R image = select(real_part(given) < R{}, norm, -norm);
   W gap = head - from_real<W>(image);
   const auto is_clear = rest == R{};
@@ -43,9 +44,9 @@ PADDLE_OPS_FLAT void reflect(Team& team, Matrix<W> v, W weight, int j, int m, Ma
     constexpr int count = decltype(run)::value;
     W along[count];
     unroll<count>([&](int r) { along[r] = x(j, c + r); });
-    team.loop(j + 1, m, [&](int i) {
+    add_up_rows(team, {j + 1, m}, along, [&](W* sums, int i) {
       W entry = conjugate(v(i, j));
-      unroll<count>([&](int r) { along[r] = Team::multiply_add(entry, x(i, c + r), along[r]); });
+      unroll<count>([&](int r) { sums[r] = Team::multiply_add(entry, x(i, c + r), sums[r]); });
     });
     unroll<count>([&](int r) {
       along[r] = -(weight * along[r]);
@@ -70,6 +71,16 @@ PADDLE_OPS_FLAT void reflect(Team& team, Matrix<W> v, W weight, int j, int m, Ma
     }
   });
   team.sync();
+}
+
+// Leaves r in a's upper triangle, the reflections' vectors below it, and their weights in one row.
+template <class Team, class W>
+PADDLE_OPS_FLAT void triangularise(Team& team, Matrix<W> a, int m, int n, Matrix<W> weights) {
+  team.steps(std::min(m, n), [&](int j) {
+    W weight = make_reflection(team, a, j, m);
+    put(team, weights(0, j), weight);
+    reflect(team, a, conjugate(weight), j, m, a, {j + 1, n});
+  });
 }
 
 }  // namespace paddle_ops::linalg

@@ -113,34 +113,19 @@ PADDLE_OPS_FLAT void diagonalise_by_rotations(Team& team, Matrix<W> a, Matrix<W>
   }
 }
 
-// The inner products within some pairs of columns.
-template <class W, int Count>
-struct Grams {
-  Real<W> first[Count], second[Count];
-  W off[Count];
+// The inner products of two columns.
+template <class W>
+struct Gram {
+  Real<W> first, second;
+  W off;
 
-  PADDLE_OPS_FLAT Grams operator+(Grams other) const {
-    unroll<Count>([&](int r) {
-      other.first[r] += first[r], other.second[r] += second[r],
-          other.off[r] = other.off[r] + off[r];
-    });
-    return other;
+  PADDLE_OPS_FLAT Gram operator+(Gram other) const {
+    return {first + other.first, second + other.second, off + other.off};
+  }
+  PADDLE_OPS_FLAT Gram operator-(Gram other) const {
+    return {first - other.first, second - other.second, off - other.off};
   }
 };
-
-// Calls add(sum, i) for each row. Long sums are made in parts, so that their error grows slowly.
-template <class Sum, class Team, class Add>
-PADDLE_OPS_FLAT Sum sum_over_rows(Team& team, int rows, Add add) {
-  constexpr int kPart = 64;
-  Sum total{};
-  team.loop(0, std::min(rows, +kPart), [&](int i) { add(total, i); });
-  for (int first = kPart; first < rows; first += kPart) {
-    Sum part{};
-    for (int i = first; i < std::min(rows, first + kPart); ++i) add(part, i);
-    total = total + part;
-  }
-  return total;
-}
 
 // A column of a standardised matrix that is shorter than this has no direction that matters.
 template <class R>
@@ -153,7 +138,7 @@ PADDLE_OPS_FLAT void orthogonalise_by_rotations(Team& team, Matrix<W> a, int m, 
   using R = Real<W>;
   constexpr double epsilon = FloatLimits<R>::epsilon();
   // For squared cosines. The first allows for the rounding of the inner product.
-  const R tolerance = constant<R>(epsilon * epsilon * (2 + std::min(m, 256) / 8));
+  const R tolerance = constant<R>(epsilon * epsilon * (2 + std::min(m, 32) / 8));
   const R small = constant<R>(epsilon / 4);
   // A column that lies in the span of the others only shrinks, by a factor of epsilon each sweep.
   const R null = constant<R>(kNull<R> * kNull<R>);
@@ -165,21 +150,22 @@ PADDLE_OPS_FLAT void orthogonalise_by_rotations(Team& team, Matrix<W> a, int m, 
       constexpr int count = decltype(run)::value;
       Pair pairs[count];
       unroll<count>([&](int r) { pairs[r] = pair_in(n, round, place + r); });
-      auto grams = sum_over_rows<Grams<W, count>>(team, m, [&](Grams<W, count>& sums, int i) {
+      Gram<W> grams[count] = {};
+      add_up_rows(team, {0, m}, grams, [&](Gram<W>* sums, int i) {
         unroll<count>([&](int r) {
           W x = a(i, pairs[r].p), y = a(i, pairs[r].q);
-          sums.first[r] = add_square<Team>(sums.first[r], x);
-          sums.second[r] = add_square<Team>(sums.second[r], y);
-          sums.off[r] = Team::multiply_add(conjugate(x), y, sums.off[r]);
+          sums[r].first = add_square<Team>(sums[r].first, x);
+          sums[r].second = add_square<Team>(sums[r].second, y);
+          sums[r].off = Team::multiply_add(conjugate(x), y, sums[r].off);
         });
       });
       Rotation<Team, W> rotations[count];
       decltype(is_active) turns[count];
       unroll<count>([&](int r) {
-        const R first = grams.first[r], second = grams.second[r], off = square<Team>(grams.off[r]);
+        const R first = grams[r].first, second = grams[r].second, off = square<Team>(grams[r].off);
         turns[r] =
             is_active & (off > tolerance * (first * second)) & (first > null) & (second > null);
-        rotations[r] = {first, second, grams.off[r], turns[r]};
+        rotations[r] = {first, second, grams[r].off, turns[r]};
         // A turn disturbs other pairs by its sine times their cosines. If all of those are under
         // the root of epsilon, this sweep is the last.
         goes_on |=

@@ -28,11 +28,7 @@ struct Qr : Plain {
     const Matrix<W> a = slots[kMatrix], q = slots[kQ], weights = slots[kWeights];
     const R size = form.failure == kSpoil ? size_of(team, a, m, n) : R{};
     const R factor = form.failure == kSpoil ? nudge(team, a, m, n, size) : constant<R>(1);
-    team.steps(steps, [&](int j) {
-      W weight = make_reflection(team, a, j, m);
-      put(team, weights(0, j), weight);
-      reflect(team, a, conjugate(weight), j, m, a, {j + 1, n});
-    });
+    triangularise(team, a, m, n, weights);
     if (k) {
       for_each_entry(team, m, k, [&](int i, int j) { q(i, j) = constant<W>(i == j); });
       team.sync();

@@ -124,6 +124,28 @@ PADDLE_OPS_FLAT void for_each_entry(Team& team, int rows, int columns, Visit vis
   team.share(0, rows, [&](int i) { team.loop(0, columns, [&](int j) { visit(i, j); }); });
 }
 
+// Calls add(sums, i) for each row. In a tall matrix, the rounding errors of equal terms would pile
+// up. So its rows are added a few at a time, and those parts by Kahan's method.
+template <class Team, class Sum, int Count, class Add>
+PADDLE_OPS_FLAT void add_up_rows(Team& team, Range rows, Sum (&sums)[Count], Add add) {
+  constexpr int kMostPlainRows = 32, kPart = 8;
+  if (rows.last <= kMostPlainRows)
+    return team.loop(rows.first, rows.last, [&](int i) { add(sums, i); });
+  Sum parts[Count] = {};
+  for (int first = rows.first; first < rows.last; first += kPart) {
+    if (first + kPart <= rows.last) {
+      team.loop(0, kPart, [&](int i) { add(parts, first + i); });
+    } else {
+      for (int i = first; i < rows.last; ++i) add(parts, i);
+    }
+    // What a sum could not hold starts the next part.
+    unroll<Count>([&](int r) {
+      Sum total = sums[r] + parts[r];
+      parts[r] = parts[r] - (total - sums[r]), sums[r] = total;
+    });
+  }
+}
+
 // For each item i, calls finish(i, start(i) + the sum of common(l) * own(i, l) over the terms l).
 // The members share the items. A few sums run side by side, which saves loads and hides latency.
 template <class Team, class Start, class Common, class Own, class Finish>

@@ -29,7 +29,11 @@ bool svd_into(const char* op, const at::Tensor& x, const at::Tensor& u, const at
     return kSvdFinder.run(op, svd_form(x, Svd::kOnlyValues), x, is_wide(x) ? x.mH() : x, {{}, s});
   if (is_wide(x)) return svd_into(op, x.mH(), vh.mH(), s, u.mH());
   const Form form = svd_form(x, Svd::kVectors);
-  if (u.size(-1) == form.n) return kSvdFinder.run(op, form, x, x, {u, s, vh.conj()});
+  if (u.size(-1) == form.n) {
+    at::Tensor results[Svd::kFirst + 1] = {{}, s, vh.conj()};
+    results[Svd::slot_of_u(form)] = u;
+    return kSvdFinder.run(op, form, x, x, results);
+  }
   const at::Tensor thin = x.new_empty(x.sizes(), c10::promoteTypes(x.scalar_type(), at::kFloat));
   if (!svd_into(op, x, thin, s, vh) ||
       !kQrFinder.run(op, {form.m, form.n, form.m}, x, thin, {{}, u}))

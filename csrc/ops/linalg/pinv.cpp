@@ -56,7 +56,7 @@ Tensors by_kernel(const Problem& problem) {
   const Tensors results = problem.new_results();
   const auto as_tall = [&](const Tensor& t) { return is_wide(x) ? t.mH() : t; };
   const bool ran = kSvdFinder.run(problem.op, form, x, {as_tall(x), {}, {}, {}, rcond},
-                                  {{}, {}, {}, as_tall(results[0])});
+                                  {{}, {}, {}, as_tall(results[0]).conj()});
   return ran ? results : Tensors();
 }
 

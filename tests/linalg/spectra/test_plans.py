@@ -121,6 +121,8 @@ SPECIALISED = [
     (torch.float32, 3, 3, "dense"),
     (torch.float64, 7, 6, "transposed"),
     (torch.bfloat16, 60, 4, "reversed"),
+    (torch.float32, 8, 5, "dense"),
+    (torch.float64, 70, 9, "dense"),
     (torch.complex64, 13, 17, "conjugate"),
     (torch.float32, 32, 32, "sliced"),
 ]

@@ -10,7 +10,7 @@ from torch.testing import assert_close
 from ...helpers import COMPLEXES, FLOATS, LAYOUTS, name_of, precise, random
 from .samples import FUNCTIONS, ONE_OF_EACH, OPERATORS, L, basis, check, general, operand
 
-SIZES = [(1, 1), (2, 2), (3, 3), (60, 3), (2, 4), (4, 4), (5, 5), (6, 6), (9, 7), (16, 16)]
+SIZES = [(1, 1), (2, 2), (3, 3), (60, 3), (2, 4), (4, 4), (5, 5), (6, 6), (9, 7), (5, 11), (16, 16)]
 
 
 @pytest.mark.parametrize("dtype", FLOATS + COMPLEXES, ids=name_of)
@@ -30,7 +30,7 @@ def test_any_layout(name, layout, device):
 @pytest.mark.parametrize("name", OPERATORS)
 def test_each_path(name, device, path):
     for dtype in (torch.float32, torch.complex128, torch.bfloat16):
-        for batch, m, n in [([], 3, 2), ([5], 9, 11), ([2], 300, 3), ([2], 32, 32)]:
+        for batch, m, n in [([], 3, 2), ([5], 9, 11), ([2], 300, 3), ([2], 150, 9), ([2], 32, 32)]:
             check(name, operand(name, batch, m, n, dtype, device))
 
 
@@ -56,7 +56,7 @@ def test_only_one_triangle_is_read(name, dtype, device, path):
 @pytest.mark.parametrize("dtype", [torch.float32, torch.complex128, torch.float16], ids=name_of)
 def test_full_matrices_extend_the_thin_ones(dtype, device, path):
     close = {"rtol": 0, "atol": 30 * torch.finfo(dtype).eps}
-    for m, n in [(3, 3), (5, 2), (2, 9), (60, 3), (3, 0), (0, 2)]:
+    for m, n in [(3, 3), (5, 2), (2, 9), (12, 6), (60, 3), (3, 0), (0, 2)]:
         x, p = operand("svd", [4], m, n, dtype, device), min(m, n)
         u, s, vh = L.svd(x, full_matrices=True)
         assert_close((u[..., :p], s, vh[:, :p]), L.svd(x), **close)
