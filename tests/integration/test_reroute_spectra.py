@@ -95,6 +95,19 @@ def test_one_thread_leaves_smaller_matrices_to_torch():
         torch.set_num_threads(threads)
 
 
+def test_a_gpu_leaves_a_few_middling_matrices_to_torch(cuda):
+    fewest = _native.module.limits(cuda)["rerouted_middling_spectra"]
+    for batch, n, is_taken in [
+        (fewest - 1, 17, False),
+        (fewest, 17, True),
+        (20, 16, True),
+        (20, 33, True),
+    ]:
+        with P.accelerate() as report:
+            L.eigvalsh(random((batch, n, n), device=cuda))
+        assert bool(rerouted(report)) == is_taken
+
+
 def test_a_batch_for_which_torch_has_no_memory(cuda):
     """Torch asks for 250 kB of workspace for each matrix."""
     x = definite((1000, 3, 3), torch.float32).to(cuda).repeat(2000, 1, 1)

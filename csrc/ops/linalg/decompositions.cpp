@@ -11,9 +11,7 @@ namespace paddle_ops::linalg {
 
 bool svd_takes(const Form& form, const at::Tensor& x) {
   const Thresholds& limits = thresholds_for(x.device()).linalg;
-  const int64_t largest = x.itemsize() <= 4   ? limits.rotated_matrix
-                          : x.itemsize() == 8 ? limits.rotated_matrix_8_bytes
-                                              : limits.rotated_matrix_16_bytes;
+  const int64_t largest = x.itemsize() <= 4 ? limits.rotated_matrix : limits.rotated_matrix_8_bytes;
   return form.n <= largest && kSvdFinder.takes(form, x);
 }
 

@@ -16,6 +16,13 @@ namespace {
 
 using at::Tensor;
 
+bool are_enough(const Tensor& a) {
+  if (!has_enough_matrices(a)) return false;
+  const auto [shorter, longer] = std::minmax({a.size(-2), a.size(-1)});
+  const int64_t fewest = thresholds_for(a.device()).linalg.rerouted_middling_spectra;
+  return shorter <= 16 || longer > 32 || a.numel() / (shorter * longer) >= fewest;
+}
+
 // Torch's error for some `chosen` matrices, with the place that the culprit has among all of them.
 [[noreturn]] void raise_for_whole_batch(const c10::LinAlgError& error, const Tensor& chosen) {
   std::string message = error.msg();
@@ -58,7 +65,7 @@ std::optional<TwoTensors> eigh(const at::Tensor& a, std::string_view triangle, b
   const int kind = has_vectors ? Eigh::kVectors : Eigh::kOnlyValues;
   const auto decline = [&] {
     if (!is_square(a) || !(is_upper || triangle == "L" || triangle == "l")) return kArguments;
-    return has_enough_matrices(a) && kEighFinder.takes(eigh_form(a, kind), a) ? nullptr : kNoGain;
+    return spectra::are_enough(a) && kEighFinder.takes(eigh_form(a, kind), a) ? nullptr : kNoGain;
   };
   const char* op = has_vectors ? "eigh" : "eigvalsh";
   return if_taken(op, a, decline, [&] {
@@ -82,7 +89,7 @@ std::optional<ThreeTensors> svd(const at::Tensor& a, bool is_full, bool has_vect
     const int64_t most_if_serial = thresholds_for(a.device()).linalg.rerouted_serial_svd;
     if (at::get_num_threads() == 1 && std::min(a.size(-1), a.size(-2)) > most_if_serial)
       return kNoGain;
-    return has_enough_matrices(a) && svd_takes(a, has_vectors, is_full) ? nullptr : kNoGain;
+    return spectra::are_enough(a) && svd_takes(a, has_vectors, is_full) ? nullptr : kNoGain;
   };
   const char* op = has_vectors ? "svd" : "svdvals";
   return if_taken(op, a, decline, [&] {

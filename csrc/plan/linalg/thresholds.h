@@ -21,11 +21,10 @@ struct Thresholds : NamedThresholds {
   // the slots of one problem fit in this many bytes. Beyond either, ATen is as fast.
   PADDLE_OPS_THRESHOLD(driven_matrix, 64, 64);
   PADDLE_OPS_THRESHOLD(driven_bytes, 128 << 10, 128 << 10);
-  // The same for the singular value decomposition, with elements of up to 4 bytes, of 8, and of 16.
+  // The same for the singular value decomposition, with elements of up to 4 bytes, and of more.
   // Jacobi's method does several times the arithmetic of LAPACK's.
   PADDLE_OPS_THRESHOLD(rotated_matrix, 48, 64);
   PADDLE_OPS_THRESHOLD(rotated_matrix_8_bytes, 32, 64);
-  PADDLE_OPS_THRESHOLD(rotated_matrix_16_bytes, 32, 64);
   // A system with more right-hand sides than this becomes one problem for each, so that they fill
   // the lanes and the threads.
   PADDLE_OPS_THRESHOLD(sides_together, 64, 64);
@@ -38,6 +37,9 @@ struct Thresholds : NamedThresholds {
   PADDLE_OPS_THRESHOLD(rerouted_triangle, 64, 32);
   // The same for its SVD, if torch has one thread. With more, only ours shares out the batch.
   PADDLE_OPS_THRESHOLD(rerouted_serial_svd, 20, 64);
+  // The problems from which its eigh and SVD do, for matrices of 17 to 32 rows. cuSOLVER puts a
+  // whole block on each of those, and so is done sooner with a few.
+  PADDLE_OPS_THRESHOLD(rerouted_middling_spectra, 0, 512);
   // The multiply-adds from which torch's own inverse comes to us. Below, the call's cost decides.
   PADDLE_OPS_THRESHOLD(rerouted_inverse, 1 << 10, 1 << 10);
 };
