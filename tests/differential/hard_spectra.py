@@ -1,7 +1,6 @@
 """The errors of eigh, svd and what is made from them on hard matrices, against LAPACK's."""
 
 import random
-from functools import partial
 
 import numpy as np
 import torch
@@ -89,6 +88,14 @@ def _matrices(family, m, n, dtype, place, is_hermitian=False):
     return (at_place(x, place, dtype) / room).nan_to_num()
 
 
+def _centred(x):
+    """Scaled exactly, to the middle of the range. LAPACK is at its best there, and near the bottom
+    MKL's can corrupt the heap."""
+    halves = torch.frexp(x.abs().amax((-2, -1), True)).exponent // 2
+    factor = (2.0 ** -halves.double()).to(x.dtype.to_real())
+    return x * factor * factor
+
+
 def _size(x):
     return np.sqrt((abs(x) ** 2).sum((-2, -1)))
 
@@ -128,17 +135,18 @@ def _refined(a, left, right):
 
 
 def _exact_eigenvalues(a):
-    q = torch.linalg.eigh(at_place(precise(a), 0, torch.complex128).nan_to_num()).eigenvectors
+    q = torch.linalg.eigh(_centred(precise(a))).eigenvectors
     return _refined(a, q, q)
 
 
 def _exact_singular_values(a):
-    u, _, vh = torch.linalg.svd(at_place(precise(a), 0, torch.complex128).nan_to_num(), False)
+    u, _, vh = torch.linalg.svd(_centred(precise(a)), False)
     return -np.sort(-abs(_refined(a, u.flip(-1), vh.mH.flip(-1))))
 
 
-def _of_eigh(library, given, exact):
+def _of_eigh(library, given):
     a, (w, q) = extended(given), map(extended, library.eigh(given))
+    exact = _exact_eigenvalues(given)
     return {
         "residual": _off(q * w[:, None] @ adjoint(q), a),
         "orthogonality": _skewness(q),
@@ -147,10 +155,10 @@ def _of_eigh(library, given, exact):
     }
 
 
-def _of_svd(library, given, exact):
+def _of_svd(library, given):
     is_full = max(given.shape[1:]) < 20  # long doubles are slow
     a, (u, s, vh) = extended(given), map(extended, library.svd(given, is_full))
-    p = s.shape[-1]
+    exact, p = _exact_singular_values(given), s.shape[-1]
     return {
         "residual": _off(u[..., :p] * s[:, None] @ vh[:, :p], a),
         "orthogonality": np.maximum(_skewness(u), _skewness(adjoint(vh))),
@@ -182,19 +190,17 @@ def errors(family, m, n, dtype, place, device):
     tall = _matrices(family, m, n, dtype, place)
     unit = _matrices(family, m, n, torch.promote_types(dtype, torch.float64), 0)
     room = n if place > 0.95 else 1
-    hermitian = _matrices(family, n, n, dtype, place, is_hermitian=True)
-    of_svd = partial(_of_svd, exact=_exact_singular_values(tall))
     problems = [
-        ("eigh", partial(_of_eigh, exact=_exact_eigenvalues(hermitian)), hermitian),
-        ("svd", of_svd, tall),
-        ("wide svd", of_svd, tall.mT),
+        ("eigh", _of_eigh, _matrices(family, n, n, dtype, place, is_hermitian=True)),
+        ("svd", _of_svd, tall),
+        ("wide svd", _of_svd, tall.mT),
         ("polar", _of_polar, tall),
         ("root", _of_root, (at_place(unit.mH @ unit, place, dtype) / room).nan_to_num()),
     ]
     for name, measure, given in problems:
-        ours, theirs = measure(P.linalg, given.to(device)), measure(torch.linalg, given)
+        ours, theirs = measure(P.linalg, given.to(device)), measure(torch.linalg, _centred(given))
         for what, error in ours.items():
-            worst = error.max(), np.nan_to_num(theirs[what], nan=0, posinf=0).max()
+            worst = error.max(), theirs[what].max()
             yield f"{name}'s {what}", *(float(e / torch.finfo(dtype).eps) for e in worst)
 
 
