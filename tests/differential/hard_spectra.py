@@ -200,7 +200,8 @@ def errors(family, m, n, dtype, place, device):
     for name, measure, given in problems:
         ours, theirs = measure(P.linalg, given.to(device)), measure(torch.linalg, _centred(given))
         for what, error in ours.items():
-            worst = error.max(), theirs[what].max()
+            # MKL gives NaN for some steeply graded matrices.
+            worst = error.max(), np.nan_to_num(theirs[what], nan=0, posinf=0).max()
             yield f"{name}'s {what}", *(float(e / torch.finfo(dtype).eps) for e in worst)
 
 

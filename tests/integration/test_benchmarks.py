@@ -120,8 +120,9 @@ def test_linalg_reports_the_same_from_saved_results(monkeypatch, capsys, tmp_pat
         linalg.main()
         return capsys.readouterr().out
 
-    monkeypatch.setitem(linalg.BYTES, "cpu", 4096)
     saved = tmp_path / "linalg.json"
-    timed = run("--seconds=0", "--sizes", 3, 9, "--dtypes=complex64", "--json", saved)
-    assert timed.count("complex64") == 20 and "9 to 32" in timed
+    timed = run(
+        "--seconds=0", "--megabytes=0.004", "--sizes", 3, 9, "--dtypes=complex64", "--json", saved
+    )
+    assert timed.count("complex64") == 60 and "9 to 32" in timed
     assert run("--load", saved) == timed

@@ -38,11 +38,13 @@ def test_wrong_arguments_straight_to_an_operator(name, device_type):
         "lerp",
     ]
     kinds_and_modes = ["general", "cholesky", "unit upper", "r", "reduced", "complete"]
+    kinds_and_modes += ["L", "U", "sqrt", "rsqrt", "log", "exp", "skew"]
     choices = {
         "Tensor": [*tensors, None, torch.ones(3, 3, device="meta"), torch.ones(3)],
         "int": [-1, -1, 0, 1, 2, -2, 2**62, -(2**63)],
         "bool": [False, True],
         "float": [1.0, 0.5, float("nan"), 1e300],
+        "Optional[float]": [None, 0.5, -1.0, float("nan")],
         "str": [*texts, "equal", "elementwise_floordiv", "elementwise_pow", *kinds_and_modes],
         "List[int]": [*map(list, shapes), [-1], [2**40, 2**40]],
         "List[bool]": [[True, True], [True, False, True], [True] * 3, [False, True], []],

@@ -109,7 +109,10 @@ PADDLE_OPS_INLINE bool any(Mask mask) {
   if constexpr (isa::kVectorBytes) {
     return Simd<Mask>::any(bit_cast<typename Simd<Mask>::Bits>(mask));
   } else {
-    return mask[0];
+    // After a branch on a one-lane mask, GCC 12 miscompiles its later uses. This hides the link.
+    int64_t lane = mask[0];
+    asm("" : "+r"(lane));
+    return lane;
   }
 }
 
