@@ -252,7 +252,7 @@ def pinv(
     if isinstance(rcond, Tensor):
         if not rcond.is_floating_point():
             raise TypeError(f"pinv: rcond must hold real floats, not {rcond.dtype}")
-        dtype = torch.promote_types(x.dtype, torch.float32).to_real()
+        dtype = torch.float64 if x.dtype in (torch.float64, torch.complex128) else torch.float32
         device = x.device if rcond.dim() == 0 else rcond.device
         return _ops._pinv.default(x, rcond.detach().to(device, dtype), hermitian)
     if rcond is not None and not isinstance(rcond, Real):

@@ -36,6 +36,10 @@ def test_errors_are_torchs(device_type):
 @pytest.mark.parametrize("bad", [math.nan, math.inf])
 @pytest.mark.parametrize("name", ["eigh", "eigvalsh", "svd", "svdvals", "pinv"])
 def test_a_matrix_that_is_not_finite_does_what_it_does_in_torch(name, bad, device_type):
+    is_netlibs = device_type == "cpu" and not torch.backends.mkl.is_available()
+    if is_netlibs and bad == math.inf and not name.startswith("eig"):
+        pytest.skip("without MKL, torch's own SVD of an infinity may never end")
+
     def outcome(x):
         try:
             results = getattr(L, name)(x)

@@ -115,6 +115,13 @@ def test_rcond(device, path):
     assert_close(L.pinv(x, torch.tensor([0.1, 0.3, 0.6], device=device)), inverses.diag_embed())
 
 
+def test_any_kind_of_rcond_compiles(fresh_compiler):
+    x = random((5, 4, 3))
+    compiled = torch.compile(L.pinv, backend="aot_eager", fullgraph=True, dynamic=True)
+    for rcond in (None, 0.1, 0.3, torch.rand(5)):
+        assert_close(compiled(x, rcond), L.pinv(x, rcond))
+
+
 def test_a_hermitian_pinv_reads_the_lower_triangle(device, path):
     x = operand("sqrt", [5], 4, 4, torch.complex128, device)
     spoilt = x + torch.full_like(x, math.nan).triu(1)
