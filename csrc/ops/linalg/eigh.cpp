@@ -1,5 +1,5 @@
 // eigh and eigvalsh, and their first-order gradient in one kernel.
-#include <ATen/ops/_linalg_eigh_ops.h>
+#include <ATen/ops/_linalg_eigh.h>
 #include <ATen/ops/linalg_eigh.h>
 #include <ATen/ops/linalg_eigvalsh.h>
 

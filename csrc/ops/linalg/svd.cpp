@@ -1,5 +1,5 @@
 // svd and svdvals, and their first-order gradient in one kernel.
-#include <ATen/ops/_linalg_svd_ops.h>
+#include <ATen/ops/_linalg_svd.h>
 #include <ATen/ops/cat.h>
 #include <ATen/ops/eye.h>
 #include <ATen/ops/linalg_svd.h>
