@@ -12,6 +12,9 @@ namespace paddle_ops::linalg {
 bool svd_takes(const Form& form, const at::Tensor& x) {
   const Thresholds& limits = thresholds_for(x.device()).linalg;
   const int64_t largest = x.itemsize() <= 4 ? limits.rotated_matrix : limits.rotated_matrix_8_bytes;
+  if (form.kind == Svd::kOnlyValues && x.itemsize() == 16 &&
+      form.n > limits.rotated_values_16_bytes)
+    return false;
   return form.n <= largest && kSvdFinder.takes(form, x);
 }
 

@@ -1,4 +1,5 @@
 // svd and svdvals, and their first-order gradient in one kernel.
+#include <ATen/TensorSubclassLikeUtils.h>
 #include <ATen/ops/_linalg_svd.h>
 #include <ATen/ops/cat.h>
 #include <ATen/ops/eye.h>
@@ -6,6 +7,7 @@
 #include <ATen/ops/linalg_svdvals.h>
 
 #include "math/linalg/svd_gradient.h"
+#include "ops/linalg/aten_lu.h"
 #include "ops/linalg/decompositions.h"
 #include "ops/linalg/vector_derivatives.h"
 #include "ops/reroute/hooks.h"
@@ -172,6 +174,19 @@ Tensors by_aten(const Problem& problem) {
           tamed.as_matrices(found[2], x)};
 }
 
+// On the CPU, ATen takes one matrix after another. So a batch is shared out among the threads.
+Tensor values_by_aten(const Tensor& x) {
+  if (!x.is_cpu() || at::isTensorSubclassLike(x) || is_recorded(x) || has_tangent(x) || x.dim() < 3)
+    return at::linalg_svdvals(x);
+  const Tensor matrices = x.flatten(0, -3);
+  const int64_t count = matrices.size(0), n = std::min(x.size(-2), x.size(-1));
+  const Tensor values = x.new_empty({count, n}, c10::toRealValueType(x.scalar_type()));
+  share_matrices(count, n, [&](int64_t begin, int64_t end) {
+    values.slice(0, begin, end).copy_(at::linalg_svdvals(matrices.slice(0, begin, end)));
+  });
+  return values.unflatten(0, x.sizes().slice(0, x.dim() - 2));
+}
+
 Tensors by_kernel(const Problem& problem) {
   const Tensor& x = problem.inputs[0];
   const bool has_vectors = !problem.attributes.empty();
@@ -210,7 +225,7 @@ const Operator kSvdvals{{
           const Tensor& x = problem.inputs[0];
           if (has_empty_matrices(x)) return zero_results(problem);
           const Tamed tamed(x);
-          return Tensors{tamed.as_values(tamed.restored(at::linalg_svdvals(tamed.matrices)), x)};
+          return Tensors{tamed.as_values(tamed.restored(values_by_aten(tamed.matrices)), x)};
         },
     .kernel = by_kernel,
     .reads_lazy_views = true,

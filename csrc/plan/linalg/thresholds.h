@@ -25,6 +25,9 @@ struct Thresholds : NamedThresholds {
   // Jacobi's method does several times the arithmetic of LAPACK's.
   PADDLE_OPS_THRESHOLD(rotated_matrix, 48, 64);
   PADDLE_OPS_THRESHOLD(rotated_matrix_8_bytes, 32, 64);
+  // The same for the values alone, with elements of 16 bytes. LAPACK saves more on those than we
+  // do.
+  PADDLE_OPS_THRESHOLD(rotated_values_16_bytes, 24, 64);
   // A system with more right-hand sides than this becomes one problem for each, so that they fill
   // the lanes and the threads.
   PADDLE_OPS_THRESHOLD(sides_together, 64, 64);

@@ -51,7 +51,8 @@ pinv reference""",
         ("eigh", "driven_matrix", torch.float32),
         ("svd", "rotated_matrix", torch.float32),
         ("pinv", "rotated_matrix_8_bytes", torch.float64),
-        ("svdvals", "rotated_matrix_8_bytes", torch.complex128),
+        ("svd", "rotated_matrix_8_bytes", torch.complex128),
+        ("svdvals", "rotated_values_16_bytes", torch.complex128),
     ],
 )
 def test_both_sides_of_the_largest_matrix(name, limit, dtype, device):
