@@ -1,27 +1,23 @@
-"""Whole steps of unmodified libraries, with and without `P.accelerate`.
+"""Training steps of unmodified libraries, which `steps.py` times.
 
 Each needs its library, from the `libraries` extra. The data is synthetic, at real sizes.
 """
 
 from __future__ import annotations
 
-import argparse
 from collections.abc import Callable
 from functools import partial
-from importlib.util import find_spec
 
 import torch
 from torch import Tensor
 
-import torch_paddle_ops as P
-
-from .measure import check, interleaved
-from .report import table
+from .programs import Wrap
 
 Step = Callable[[], tuple[Tensor, ...]]
 
 
-def _with_gradients(forward: Callable[..., Tensor], *leaves: Tensor) -> Step:
+def _with_gradients(wrap: Wrap, forward: Callable[..., Tensor], *leaves: Tensor) -> Step:
+    forward = wrap(forward)
     for leaf in leaves:
         leaf.requires_grad_()
 
@@ -32,7 +28,7 @@ def _with_gradients(forward: Callable[..., Tensor], *leaves: Tensor) -> Step:
     return step
 
 
-def smplx(device: str) -> Step:
+def smplx(device: str, wrap: Wrap) -> Step:
     """Skinning 32 bodies of SMPL's size."""
     from smplx.lbs import lbs
 
@@ -47,11 +43,14 @@ def smplx(device: str) -> Step:
         random(vertices, joints).softmax(1),
     )
     return _with_gradients(
-        lambda shape, pose: lbs(shape, pose, *body)[0], random(32, 10), 0.3 * random(32, 3 * joints)
+        wrap,
+        lambda shape, pose: lbs(shape, pose, *body)[0],
+        random(32, 10),
+        0.3 * random(32, 3 * joints),
     )
 
 
-def pytorch_kinematics(device: str) -> Step:
+def pytorch_kinematics(device: str, wrap: Wrap) -> Step:
     """The end of an arm with seven joints, in 4,096 configurations."""
     from pytorch_kinematics import build_serial_chain_from_urdf
 
@@ -64,80 +63,41 @@ def pytorch_kinematics(device: str) -> Step:
     urdf = f'<robot name="arm"><link name="l0"/>{parts}</robot>'
     arm = build_serial_chain_from_urdf(urdf, "l7").to(device=device)
     return _with_gradients(
+        wrap,
         lambda angles: arm.forward_kinematics(angles).get_matrix()[:, :3, 3],
         torch.randn(4096, 7, device=device),
     )
 
 
-def pypose(device: str) -> Step:
+def pypose(device: str, wrap: Wrap) -> Step:
     """The residuals of a pose graph with 16,384 poses."""
     import pypose as pp
 
     measured = pp.randn_SE3(16384, sigma=0.3, device=device)
     return _with_gradients(
+        wrap,
         lambda twists: (measured.Inv() @ pp.se3(twists).Exp()).Log().tensor(),
         0.3 * torch.randn(16384, 6, device=device),
     )
 
 
-def geoopt(device: str) -> Step:
+def geoopt(device: str, wrap: Wrap) -> Step:
     """Stein distances between 65,536 pairs of positive definite 3x3 matrices."""
     from geoopt import SymmetricPositiveDefinite
 
     roots = torch.randn(2, 65536, 3, 3, device=device)
     x, y = roots @ roots.mT + torch.eye(3, device=device)
-    return _with_gradients(SymmetricPositiveDefinite("SM").dist, x.clone(), y.clone())
+    return _with_gradients(wrap, SymmetricPositiveDefinite("SM").dist, x.clone(), y.clone())
 
 
-def transformers(device: str) -> Step:
+def transformers(device: str, wrap: Wrap) -> Step:
     """distilgpt2's architecture with eager attention, on 128 tokens. Its products are dense."""
     from transformers import AutoModelForCausalLM, GPT2Config
 
     model = AutoModelForCausalLM.from_config(GPT2Config(n_layer=6), attn_implementation="eager")
     model.to(device).eval()
     tokens = torch.randint(model.config.vocab_size, (1, 128), device=device)
-    return _with_gradients(lambda *_: model(tokens).logits, *model.parameters())
+    return _with_gradients(wrap, lambda *_: model(tokens).logits, *model.parameters())
 
 
 LIBRARIES = {f.__name__: f for f in (smplx, pytorch_kinematics, pypose, geoopt, transformers)}
-
-
-def compare(name: str, device: str, seconds: float, steps: int) -> list[str]:
-    if not find_spec(name):
-        return [name, "not installed", "", "", ""]
-    torch.manual_seed(0)
-    step = LIBRARIES[name](device)
-    with P.accelerate() as report:
-        ours = step()
-    check(name, ours, step())
-
-    def block() -> None:
-        for _ in range(steps):
-            step()
-
-    times = interleaved({"torch": block, "ours": P.accelerate(block)}, device, seconds)
-    return [
-        name,
-        *(f"{time / steps * 1e3:.2f}" for time in times.values()),
-        f"{times['torch'] / times['ours']:.2f}x",
-        f"{sum(r.calls for r in report if r.rerouted)} of {sum(r.calls for r in report)}",
-    ]
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(prog="python -m benchmarks.libraries", description=__doc__)
-    parser.add_argument("names", nargs="*", metavar="library", help=", ".join(LIBRARIES))
-    parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu")
-    parser.add_argument("--seconds", type=float, default=4, help="time to spend on each")
-    parser.add_argument("--steps", type=int, default=1, help="in each `accelerate` block")
-    args = parser.parse_args()
-    if unknown := set(args.names) - LIBRARIES.keys():
-        parser.error(f"no library {sorted(unknown)}; there are: {', '.join(LIBRARIES)}")
-    rows = [
-        compare(name, args.device, args.seconds, args.steps) for name in args.names or LIBRARIES
-    ]
-    print(table(["library", "torch ms", "accelerated ms", "speed-up", "calls rerouted"], rows))
-
-
-if __name__ == "__main__":
-    main()

@@ -189,7 +189,7 @@ def _check_outputs(
 
 
 @contextmanager
-def _unless_out_of_memory(label: str) -> Iterator[None]:
+def unless_out_of_memory(label: str) -> Iterator[None]:
     """Torch expands broadcast operands, which can take a hundred times their memory."""
     try:
         yield
@@ -210,7 +210,7 @@ def _checked_contenders(case: Case, work: Workload) -> dict[str, Task]:
         check(label, ours, (peers["torch"](*(t.double() for t in work.operands)),))
         return tasks
     for name, peer in peers.items():
-        with _unless_out_of_memory(f"{label} {name}"):
+        with unless_out_of_memory(f"{label} {name}"):
             theirs = work.run(peer)
             if len(tasks) == 1:
                 _check_outputs(label, case, ours, theirs)
@@ -238,7 +238,7 @@ def _checked_compilers(
     tasks = {}
     for name in compilers:
         label = f"{case.name} {work.mode} {name}"
-        with _unless_out_of_memory(label):
+        with unless_out_of_memory(label):
             if not (task := COMPILERS[name](case, work)):
                 continue
             theirs = tuple(torch.from_dlpack(t) if name == "jax" else t for t in task())
@@ -256,7 +256,7 @@ def _checked_compilers(
 def compile_ahead(case: Case, mode: str, compilers: Collection[str]) -> None:
     """Runs ours and the compilers once, which leaves their code in their disk caches."""
     ours = OPERATORS[case.op].contenders(case)["ours"]
-    with _unless_out_of_memory(f"{case.name} {mode}"):
+    with unless_out_of_memory(f"{case.name} {mode}"):
         work = Workload(case, mode, ours)
         work.run(ours)
         for name in compilers:

@@ -127,7 +127,14 @@ ROWS = {
         ),
         [ROWS_OF_4, ROWS_OF_4, (BATCH,), ROWS_OF_4, ROWS_OF_4],
     ),
-    "vecdot": Row(P.vecdot, torch.linalg.vecdot, [X, (3,)], autocast="lower"),
+    "vecdot": Row(P.vecdot, torch.linalg.vecdot, [X, (3,)], autocast="lower", rerouted=True),
+    "einsum": Row(
+        partial(P.einsum, "...ij,jk,...lk->...li"),
+        partial(torch.einsum, "...ij,jk,...lk->...li"),
+        [X, Y, OUT],
+        autocast="lower",
+        rerouted=True,
+    ),
     "slogdet": Row(
         P.slogdet, stacked_slogdet, [SQUARE], invertible, autocast="float32", rerouted=True
     ),
@@ -143,6 +150,16 @@ ROWS = {
     ),
     "det": Row(
         P.linalg.det, torch.linalg.det, [SQUARE], invertible, autocast="float32", rerouted=True
+    ),
+    "torch's det": Row(
+        lambda x: ops._torchs_det(x, False)[0], torch.det, [SQUARE], invertible, in_onnx=False
+    ),
+    "torch's slogdet": Row(
+        lambda x: ops._torchs_slogdet(x, False)[:2],
+        torch.slogdet,
+        [SQUARE],
+        invertible,
+        in_onnx=False,
     ),
     "inv": Row(
         P.linalg.inv,

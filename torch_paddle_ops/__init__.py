@@ -10,8 +10,9 @@ if not _command_line.is_starting():
     from . import _native  # noqa: F401  (first: the rest needs the operators)
 
     # isort: split
-    from . import _rules, _thresholds, autograd, compat, legacy, linalg  # noqa: F401
+    from . import _checkpoints, _compile, _rules, _thresholds, autograd, compat, legacy, linalg  # noqa: F401
     from ._build.sources import get_include
+    from ._einsum import einsum
     from ._elementwise import (
         add,
         divide,
@@ -56,6 +57,7 @@ __all__ = [
     "divide",
     "divmod",
     "dot",
+    "einsum",
     "enable",
     "equal",
     "explain",

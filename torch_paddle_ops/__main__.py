@@ -93,11 +93,14 @@ def _run(script: Path, arguments: list[str], wants_report: bool) -> None:
     sys.argv, sys.path[0] = [str(script), *arguments], str(script.resolve().parent)
     # Until now the package has left its operators out: see __init__.py.
     report = importlib.reload(sys.modules["torch_paddle_ops"]).enable()
+    from ._report import TimeInTorch
+
+    time_in_torch = TimeInTorch() if wants_report else None
     try:
         runpy.run_path(str(script), run_name="__main__")
     finally:
         if wants_report:
-            print(report, file=sys.stderr)
+            print(time_in_torch, report, sep="\n\n", file=sys.stderr)
 
 
 def _script(text: str) -> Path:
@@ -116,7 +119,9 @@ def main() -> None:
     clean = commands.add_parser("clean", help="remove libraries that this installation cannot use")
     clean.add_argument("--all", action="store_true", help="remove everything, CUDA kernels too")
     run = commands.add_parser("run", help="run a script with torch's calls rerouted to us")
-    run.add_argument("--report", action="store_true", help="list the calls at the end")
+    run.add_argument(
+        "--report", action="store_true", help="list the calls, and the slowest left in torch"
+    )
     run.add_argument("script", type=_script)
     run.add_argument("arguments", nargs=argparse.REMAINDER, help="for the script")
     args = parser.parse_args()

@@ -30,7 +30,9 @@ def _load_operators(library: Library) -> Any:
 
 def _tag_compiled_programs(operators: Library) -> None:
     """torch.compile's disk cache cannot see our rules change, and would replay the old ones."""
-    paths = [*sources.PACKAGE.glob("*.py"), *sources.PACKAGE.glob("_rules/*.py")]
+    paths = [
+        path for at in ("", "_rules/", "_compile/") for path in sources.PACKAGE.glob(f"{at}*.py")
+    ]
     rules = {str(path.relative_to(sources.PACKAGE)): path.read_bytes() for path in paths}
     _torch_private.extend_compile_cache_tag(f"+paddle_ops-{sources.digest(rules, [operators.key])}")
 
@@ -99,7 +101,9 @@ def without_kernels() -> Iterator[None]:
 _isa, _operators = libraries.chosen_isa(), libraries.operators()
 module = _load_operators(_operators)
 _tag_compiled_programs(_operators)
-for _callback in (_find_kernels, _compile_kernel, _warn_of_fallback):
+for _callback in (_find_kernels, _compile_kernel, _warn_of_fallback, _torch_private.likely_size):
     _torch_private.hide_from_dynamo(_callback)
+module.set_size_guesser(_torch_private.likely_size)
+module.set_unwrapper(_torch_private.unwrap_one_level)
 use_driver()
 use_isa(_isa)

@@ -7,66 +7,34 @@ import inspect
 import os
 import threading
 import types
-from collections import Counter
-from collections.abc import Callable, Generator, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Callable, Generator
+from typing import Any
 
 import torch
 
 from ._native import module
-
-_NOTHING = (
-    "no call was rerouted; those under torch.func, torch.compile or a dispatch mode, and those on "
-    "tensor subclasses, are not listed"
-)
-
-
-class Route(NamedTuple):
-    """What became of the calls of one operator on operands of one dtype and shapes."""
-
-    op: str
-    shapes: tuple[tuple[int, ...], ...]  # empty for those beyond the first 1,000 kinds of call
-    dtype: torch.dtype
-    rerouted: bool
-    reason: str  # why not; the wording may change
-    calls: int
-
-
-def _counts(snapshot: Any) -> Counter[tuple[Any, ...]]:
-    counts: Counter[tuple[Any, ...]] = Counter()
-    for (op, reason, dtype, shapes), calls in snapshot.rows():
-        counts[op, tuple(map(tuple, shapes)), getattr(torch, dtype), not reason, reason] += calls
-    return counts
-
-
-class Report:
-    """The `Route`s of all threads while rerouting was on, most frequent first. It prints."""
-
-    def __init__(self) -> None:
-        self._before = module.route_snapshot()
-        self._after: Any = None
-
-    def __iter__(self) -> Iterator[Route]:
-        counts = _counts(self._after or module.route_snapshot()) - _counts(self._before)
-        return (Route._make((*call, calls)) for call, calls in counts.most_common())
-
-    def __repr__(self) -> str:
-        def line(route: Route) -> str:
-            shapes = " ".join(str(list(shape)) for shape in route.shapes) or "other shapes"
-            dtype = str(route.dtype).removeprefix("torch.")
-            fate = "rerouted" if route.rerouted else f"declined: {route.reason}"
-            return f"{route.calls} x {route.op} {dtype} {shapes}: {fate}"
-
-        return "\n".join(map(line, self)) or _NOTHING
-
+from ._report import CompiledGraph, Report, graph_runs
+from ._torch_private import hide_from_dynamo, reroute_this_frame, run_while_tracing
 
 _lock = threading.RLock()
 # Rerouting is on while a report is open. Each has the thread of its block, or None from `enable`.
 _open: dict[Report, int | None] = {}
 
 
+def is_on() -> bool:
+    return bool(_open)
+
+
+def count_run(graph: CompiledGraph) -> None:
+    if _open:
+        with _lock:
+            graph_runs[graph] += 1
+
+
 def _start(thread: int | None) -> Report:
     with _lock:
+        if not _open:
+            graph_runs.clear()
         module.set_rerouting(True)
         report = Report()
         _open[report] = thread
@@ -75,7 +43,7 @@ def _start(thread: int | None) -> Report:
 
 def _stop(report: Report) -> None:
     with _lock:
-        report._after = module.route_snapshot()
+        report._close()
         _open.pop(report, None)
         module.set_rerouting(bool(_open))
 
@@ -94,7 +62,7 @@ os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_i
 class accelerate:
     """Sends torch's products, determinants, inverses, solves and factorisations to our kernels,
     where those are faster. Use it in a `with` statement, or as a decorator. It acts on all
-    threads.
+    threads, and on code that is compiled meanwhile.
 
     >>> with accelerate() as report:
     ...     _ = torch.ones(1000, 3, 3) @ torch.ones(1000, 3, 3)
@@ -112,7 +80,8 @@ class accelerate:
         return _decorate(function)
 
     def __enter__(self) -> Report:
-        if torch.compiler.is_dynamo_compiling():  # the compiler chooses its own kernels
+        if torch.compiler.is_dynamo_compiling():
+            reroute_this_frame()
             return None  # type: ignore[return-value]
         self._reports.append(_start(threading.get_ident()))
         return self._reports[-1]
@@ -120,6 +89,12 @@ class accelerate:
     def __exit__(self, *_: object) -> None:
         if self._reports:
             _stop(self._reports.pop())
+
+
+run_while_tracing(reroute_this_frame)
+# Called from code that Dynamo has given up on, these must really switch.
+for _method in (accelerate.__enter__, accelerate.__exit__):
+    hide_from_dynamo(_method)
 
 
 def _stepwise(body: Any) -> Generator[Any, Any, Any]:

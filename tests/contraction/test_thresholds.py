@@ -77,7 +77,7 @@ CASES = {
     "packed_tile": (64, product(65, 512, 20), float32, {**SPLIT, "packed_tasks": 2}),
 }
 # These show in no plan: they tune a kernel's own loops, or say what `accelerate` takes.
-OTHERS = {"cached_bytes", "busy_threads", "rerouted_batch", "rerouted_matrix"}
+OTHERS = {"cached_bytes", "busy_threads", "rerouted_batch", "rerouted_matrix", "rerouted_thin_side"}
 READ_BY = declared_thresholds("contraction")
 
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import warnings
+from functools import partial
 
 import torch
 from torch.autograd import forward_ad, grad
@@ -12,11 +13,15 @@ from ..linalg.samples import well_conditioned
 from ..linalg.spectra import samples as spectra
 from ..linalg.systems.samples import definite
 from .draw import Draw
+from .equations import draw_equation
 
 PRODUCTS = {
     "matmul": torch.matmul,
     "bmm": torch.bmm,
-    "einsum": lambda x, y: torch.einsum("...ij,...jk->...ik", x, y),
+    "baddbmm": lambda x, y: torch.baddbmm(y[:, :1], x, y, beta=2, alpha=-0.5),
+    "mm": torch.mm,
+    "vecdot": lambda x, y: torch.linalg.vecdot(x.unsqueeze(-1), y.unsqueeze(-3), dim=-2),
+    "einsum": torch.einsum,
 }
 FACTORIZATIONS = {
     "det": torch.linalg.det,
@@ -72,7 +77,9 @@ EDITS = {
 def product_shapes(draw, name):
     m, k, n = (draw.choice([1, 2, 3, 3, 5]) for _ in range(3))
     k_of_y = k + (draw.random() < 0.03)
-    if name == "bmm":
+    if name == "mm":
+        return [m, k], [k_of_y, n]
+    if name in ("bmm", "baddbmm"):
         batch = draw.choice([1, 4])
         return [batch, m, k], [batch, k_of_y, n]
     batch = [draw.choice([1, 2, 3]) for _ in range(draw.choice([0, 1, 1, 2, 2]))]
@@ -135,9 +142,15 @@ class Program:
         return result
 
     def run(self, draw):
-        name = draw.note(draw.choice([*["matmul"] * 10, *PRODUCTS, *FACTORIZATIONS, *CALLS]))
+        name = draw.note(
+            draw.choice([*["matmul", "einsum"] * 10, *PRODUCTS, *FACTORIZATIONS, *CALLS])
+        )
         dtype = draw.choice([torch.float64, torch.float64, torch.complex128])
-        if name in PRODUCTS:
+        call = CALLS[name]
+        if name == "einsum":
+            equation, shapes = draw_equation(draw, draw.choice([2, 2, 3]))
+            call = partial(call, draw.note(equation))
+        elif name in PRODUCTS:
             shapes = product_shapes(draw, name)
         else:
             shapes = [[*draw.choice([[], [3], [2, 3]]), *[draw.choice([2, 3, 5])] * 2]]
@@ -150,7 +163,8 @@ class Program:
             shapes.append([*batch, n + (draw.random() < 0.03), draw.choice([1, 2, n])])
             shapes[1] = draw.choice([shapes[1]] * 3 + [shapes[0][:-1]] * (name == "solve"))
         drawn = [
-            draw_operand(draw, s, dtype, m) for s, m in zip(shapes, [first, None], strict=False)
+            draw_operand(draw, s, dtype, m)
+            for s, m in zip(shapes, [first, None, None], strict=False)
         ]
         operands, leaves = [t for t, _ in drawn], [leaf for _, leaf in drawn if leaf is not None]
         mode = draw.note(draw.choice([*["grad"] * 6, *MODES]))
@@ -158,7 +172,7 @@ class Program:
             if mode == "dual":
                 x = operands[0].clone()
                 operands[0] = forward_ad.make_dual(x, draw.values(x.shape, dtype))
-            out = self.observe("the result", lambda: CALLS[name](*operands))
+            out = self.observe("the result", lambda: call(*operands))
             self.seen.append(("what the result is", (out.stride(), out.is_inference())))
             self.is_view = out._is_view()
             if mode == "dual":  # torch wrongly gives a determinant's tangent no graph
@@ -172,14 +186,18 @@ class Program:
             self.is_beyond_torch = edit == "detach_" and (target is out or name not in PRODUCTS)
             self.observe(edit, lambda: EDITS[edit](target))
         if leaves and out.requires_grad:
+            self.has_torchs_layouts = name != "vecdot"  # ours are always contiguous
             self.differentiate(draw, out, leaves, may_be_sparse=name == "matmul")
+
+    def is_exact(self):
+        return self.has_torchs_layouts and not self.is_beyond_torch
 
     def hook(self, gradient):
         """A second pass takes other ways through the graph, but must not bring a None."""
         if self.is_past_first_order:
             assert gradient is not None or self.draw.notes[0] == "sign"
         else:
-            self.observe("a hook", lambda: gradient, fully=not self.is_beyond_torch)
+            self.observe("a hook", lambda: gradient, fully=self.is_exact())
 
     def differentiate(self, draw, out, leaves, may_be_sparse):
         cotangent, records = draw.tensor(out.shape, out.dtype), draw.note(draw.random() < 0.3)
@@ -191,7 +209,7 @@ class Program:
             return grad(out, leaves, cotangent, create_graph=records, allow_unused=True)
 
         for _ in range(draw.choice([1, 1, 1, 2])):
-            slopes = self.observe("a gradient", first, fully=not self.is_beyond_torch)
+            slopes = self.observe("a gradient", first, fully=self.is_exact())
         if recorded := [s for s in slopes if s is not None and s.requires_grad]:
             total = sum(slope.abs().square().sum() for slope in recorded)
             self.is_past_first_order = True

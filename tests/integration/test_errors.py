@@ -46,6 +46,7 @@ def test_wrong_arguments_straight_to_an_operator(name, device_type):
         "float": [1.0, 0.5, float("nan"), 1e300],
         "Optional[float]": [None, 0.5, -1.0, float("nan")],
         "str": [*texts, "equal", "elementwise_floordiv", "elementwise_pow", *kinds_and_modes],
+        "List[Tensor]": [[], *([t] * n for t in tensors for n in (1, 2)), tensors[20:22]],
         "List[int]": [*map(list, shapes), [-1], [2**40, 2**40]],
         "List[bool]": [[True, True], [True, False, True], [True] * 3, [False, True], []],
     }

@@ -14,6 +14,11 @@ REROUTED = [
     "matmul",
     "__rmatmul__",
     "bmm",
+    "baddbmm",
+    "mm",
+    "mv",
+    "einsum",
+    "linalg.vecdot",
     "linalg.det",
     "linalg.slogdet",
     "logdet",
@@ -33,7 +38,6 @@ REROUTED = [
 ]
 # Torch builds these from the rerouted operators.
 BUILT_ON_THEM = [
-    "einsum",
     "linalg.matrix_power",
     "linalg.pinv",
     "nn.functional.bilinear",

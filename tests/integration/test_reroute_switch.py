@@ -213,5 +213,5 @@ def test_an_empty_report_does_not_claim_that_nothing_was_called():
     with P.accelerate():
         assert is_on()
         with P.accelerate() as report:
-            torch.vmap(torch.linalg.det)(random((500, 3, 3)))
-    assert "called" not in str(report) and "torch.func" in str(report)
+            torch.linalg.det(torch.ones(500, 3, 3, device="meta"))
+    assert "called" not in str(report) and "compiled before the block" in str(report)

@@ -1,10 +1,14 @@
 // _contract: any contraction, given by its equation and the shape of its result.
 #include <ATen/ops/einsum.h>
+#include <ATen/ops/einsum_native.h>
+#include <ATen/ops/linalg_vecdot_native.h>
 
 #include <map>
 
 #include "ops/contraction/axes.h"
 #include "ops/contraction/operator.h"
+#include "ops/reroute/hooks.h"
+#include "ops/reroute/stand_ins.h"
 
 namespace paddle_ops {
 namespace contraction::general {
@@ -84,6 +88,9 @@ const Operator kContract{{
     .product = product,
     .shape = checked_size,
     .reference = by_einsum,
+    .stands_in_for = {reroute::above_autograd<reroute::einsum, at::native::einsum>("aten::einsum"),
+                      reroute::above_autograd<reroute::vecdot, at::native::linalg_vecdot>(
+                          "aten::linalg_vecdot")},
 }};
 
 }  // namespace

@@ -1,8 +1,11 @@
 // matmul_v2, its gradient operators, and the products with a scale factor.
 #include "ops/contraction/matmul.h"
 
+#include <ATen/ops/baddbmm.h>
 #include <ATen/ops/bmm_ops.h>
 #include <ATen/ops/matmul_native.h>
+#include <ATen/ops/mm.h>
+#include <ATen/ops/mv.h>
 
 #include "ops/contraction/operator.h"
 #include "ops/reroute/hooks.h"
@@ -28,7 +31,10 @@ const Operator kMatmulV2{{
         },
     .autocast = Autocast::lower_precision,
     .stands_in_for = {reroute::above_autograd<reroute::matmul, at::native::matmul>("aten::matmul"),
-                      reroute::below_autograd<reroute::bmm, at::_ops::bmm>()},
+                      reroute::below_autograd<reroute::bmm, at::_ops::bmm>(),
+                      reroute::below_autograd<reroute::baddbmm, at::_ops::baddbmm>(),
+                      reroute::below_autograd<reroute::mm, at::_ops::mm>(),
+                      reroute::below_autograd<reroute::mv, at::_ops::mv>()},
 }};
 
 namespace matmul_composites {

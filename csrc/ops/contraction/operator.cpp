@@ -6,19 +6,21 @@ namespace paddle_ops {
 
 using at::Tensor;
 
-at::ScalarType product_type(const char* op, const Tensor& x, const Tensor& y) {
-  for (const auto& [name, operand] : {std::pair{"x", &x}, std::pair{"y", &y}}) {
+at::ScalarType product_type(const char* op, const Tensor& x, const Tensor& y, const char* x_name,
+                            const char* y_name) {
+  for (const auto& [name, operand] : {std::pair{x_name, &x}, std::pair{y_name, &y}}) {
     check_dense(op, name, *operand);
     TORCH_CHECK_TYPE(kernel_dtype(operand->scalar_type()), op, ": ", name, " is ",
                      dtype_name(operand->scalar_type()),
                      ", but must be float16, bfloat16, float32, ",
                      "float64, complex64, complex128, int32 or int64");
   }
-  check_same_device(op, "x", x, "y", y);
+  check_same_device(op, x_name, x, y_name, y);
   const at::ScalarType a = x.scalar_type(), b = y.scalar_type();
   if (a == b) return a;
-  TORCH_CHECK_TYPE(c10::toRealValueType(a) == c10::toRealValueType(b), op, ": x is ", dtype_name(a),
-                   " but y is ", dtype_name(b), "; convert one of them with .to()");
+  TORCH_CHECK_TYPE(c10::toRealValueType(a) == c10::toRealValueType(b), op, ": ", x_name, " is ",
+                   dtype_name(a), " but ", y_name, " is ", dtype_name(b),
+                   "; convert one of them with .to()");
   return x.is_complex() ? a : b;
 }
 

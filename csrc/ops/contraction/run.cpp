@@ -52,8 +52,7 @@ void fill_with_contraction(const char* op, const Equation& equation, const Tenso
   };
   if (has_planner(x)) {
     Problem problem;
-    problem.is_of_matrices = !(equation.x.empty() && equation.y.empty() && equation.out.empty());
-    if (!pose(problem, axes, x, y, alpha)) {
+    if (!pose(problem, equation, axes, x, y, x.device(), alpha)) {
       note_copy();
       return run_flattened(op, axes, x, y, out, alpha);
     }
@@ -70,24 +69,6 @@ void fill_with_contraction(const char* op, const Equation& equation, const Tenso
 namespace paddle_ops {
 
 using at::Tensor;
-
-bool contraction_beats_aten(const Tensor& x, const Tensor& y, const Equation& equation,
-                            at::IntArrayRef shape, bool aten_expands) {
-  contraction::Problem problem;
-  if (!contraction::has_planner(x) ||
-      !contraction::pose(problem, contraction::list_axes("matmul", equation, x, y, shape), x, y, 1))
-    return false;
-  const contraction::Thresholds& thresholds = thresholds_for(x.device()).contraction;
-  if (!aten_expands && !contraction::is_worth_rerouting(problem, thresholds)) return false;
-  switch (contraction::plan(problem, thresholds).kernel) {
-    case contraction::Kernel::blas:  // as torch would, but on views
-      return aten_expands;
-    case contraction::Kernel::map:
-      return map_family.on(x.device(), problem.dtype);
-    default:
-      return contraction_family.on(x.device(), problem.dtype);
-  }
-}
 
 Tensor compute_contraction(const char* op, const Tensor& x, const Tensor& y,
                            const Equation& equation, at::IntArrayRef shape, at::ScalarType type,

@@ -19,7 +19,8 @@ AxisList list_axes(const char* op, const Equation& equation, const Tensor& x, co
                    at::IntArrayRef shape);
 
 // False if there are more axes than a plan holds.
-bool pose(Problem& problem, const AxisList& axes, const Tensor& x, const Tensor& y, double alpha);
+bool pose(Problem& problem, const Equation& equation, const AxisList& axes, const Tensor& x,
+          const Tensor& y, c10::Device device, double alpha = 1);
 
 // The tensor that plays the part of `which` (kX, kY or kOut), seen along some axes.
 Tensor view_along(const Tensor& tensor, c10::ArrayRef<Axis> axes, int which, int64_t offset = 0);

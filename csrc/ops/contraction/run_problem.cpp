@@ -28,18 +28,14 @@ AxisList list_axes(const char* op, const Equation& equation, const Tensor& x, co
   return axes;
 }
 
-bool pose(Problem& problem, const AxisList& axes, const Tensor& x, const Tensor& y, double alpha) {
+bool pose(Problem& problem, const Equation& equation, const AxisList& axes, const Tensor& x,
+          const Tensor& y, c10::Device device, double alpha) {
+  problem.is_of_matrices = !(equation.x.empty() && equation.y.empty() && equation.out.empty());
   problem.dtype = *kernel_dtype(x.scalar_type());
   problem.alpha = x.is_neg() == y.is_neg() ? alpha : -alpha;
   problem.conjugate[kX] = x.is_conj(), problem.conjugate[kY] = y.is_conj();
-  if (x.is_cpu()) {
-    problem.threads = at::get_num_threads();
-  } else {
-    problem.allows_tf32 =
-        c10::toRealValueType(x.scalar_type()) == at::kFloat &&
-        at::globalContext().float32Precision(at::Float32Backend::CUDA, at::Float32Op::MATMUL) ==
-            at::Float32Precision::TF32;
-  }
+  if (device.is_cpu()) problem.threads = at::get_num_threads();
+  problem.allows_tf32 = device.is_cuda() && may_round_in_blas(x.scalar_type(), device);
   return std::all_of(axes.begin(), axes.end(), [&](const Axis& axis) { return problem.add(axis); });
 }
 
@@ -52,3 +48,11 @@ Tensor view_along(const Tensor& tensor, c10::ArrayRef<Axis> axes, int which, int
 }
 
 }  // namespace paddle_ops::contraction
+
+bool paddle_ops::may_round_in_blas(at::ScalarType type, c10::Device device) {
+  if (c10::toRealValueType(type) != at::kFloat) return false;
+  const at::Float32Precision precision = at::globalContext().float32Precision(
+      device.is_cpu() ? at::Float32Backend::MKLDNN : at::Float32Backend::CUDA,
+      at::Float32Op::MATMUL);
+  return precision == at::Float32Precision::TF32 || precision == at::Float32Precision::BF16;
+}

@@ -3,6 +3,7 @@
 // _cofactors(x) gives the determinant and its gradient: the conjugate of the cofactor matrix, which
 // a singular matrix has too. _cofactor_change(x, v) is that gradient's derivative along v. Its own
 // derivatives are made of itself, so det has right derivatives of every order at any matrix.
+#include <ATen/ops/_linalg_det.h>
 #include <ATen/ops/linalg_det_native.h>
 #include <ATen/ops/where.h>
 
@@ -136,7 +137,8 @@ const Operator kDet{{
     .reads_lazy_views = true,
     .detour = through_cofactors,
     .stands_in_for = {reroute::above_autograd<reroute::det, at::native::linalg_det>(
-        "aten::linalg_det")},
+                          "aten::linalg_det"),
+                      reroute::below_autograd<reroute::det_and_factors, at::_ops::_linalg_det>()},
 }};
 
 }  // namespace

@@ -111,7 +111,8 @@ const Operator kEigh{{
     .reads_lazy_views = true,
     .rule = {[](Mask) { return Saved{{}, 0b11}; }, vjp, jvp},
     .detour = in_float32,
-    .stands_in_for = {reroute::below_autograd<reroute::eigh, at::_ops::_linalg_eigh>()},
+    .stands_in_for = {reroute::below_autograd<reroute::eigh, at::_ops::_linalg_eigh>(
+        StandIn::Twin::waiting)},
 }};
 
 const Operator kEigvalsh{{

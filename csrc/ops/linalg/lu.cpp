@@ -21,13 +21,12 @@ Factors factorize(const char* op, const Tensor& x, Value value, Gradient gradien
   return results;
 }
 
-Kernel kernel_for(const Tensor& x) {
+Kernel kernel_for(const Tensor& x, c10::Device device) {
   const DType dtype = *kernel_dtype(x.scalar_type());
-  const LuKernels* kernels = lu_family.on(x.device(), dtype);
+  const LuKernels* kernels = lu_family.on(device, dtype);
   if (!kernels) return Kernel::aten;
-  return choose_lu_kernel(dtype, x.size(-1),
-                          kernels->largest_matrix(dtype, KernelRuntime(x.device())),
-                          thresholds_for(x.device()).linalg);
+  return choose_lu_kernel(dtype, x.size(-1), kernels->largest_matrix(dtype, KernelRuntime(device)),
+                          thresholds_for(device).linalg);
 }
 
 void factorize_into(const char* op, const Tensor& x, Gradient gradient, Method method,
@@ -47,7 +46,7 @@ void factorize_into(const char* op, const Tensor& x, Gradient gradient, Method m
             x.stride(transposes ? -2 : -1),
             x.is_conj(),
             {},
-            kernel_for(x),
+            kernel_for(x, x.device()),
             transposes,
             method.takes_infinities && !x.is_complex(),
             deserves_own_kernel(x.device(), x.nbytes(), x.size(-1))};

@@ -33,8 +33,8 @@ void factorize_into(const char* op, const at::Tensor& x, Gradient gradient, Meth
 // inverse(x), and whether each matrix is not singular.
 Tensors compute_inverse(const at::Tensor& x, Pivoting pivoting);
 
-// The kernel that those would choose.
-Kernel kernel_for(const at::Tensor& x);
+// The kernel that those would choose for matrices like x, which may be a meta tensor.
+Kernel kernel_for(const at::Tensor& x, c10::Device device);
 
 // The results through ATen's LU, for large matrices and for devices without our kernels. It
 // may replace the gradient instead of filling it.
@@ -48,7 +48,7 @@ void factorize_around_aten(const LuKernels& kernels, const Job& job, const Runti
 
 // ---- For derivatives, and for the stand-ins that reuse them
 
-extern const Operator kCofactors, kFactorize, kInvert;
+extern const Operator kCofactors, kFactorize, kInvert, kTorchsDet, kTorchsSlogdet;
 
 // The tangents of all but the last result of _cofactors and of _factorize. That of the last costs
 // two products, and nothing reads it unless a graph is being recorded.

@@ -3,6 +3,7 @@
 // _factorize(x) gives the sign, the logarithm and g = inverse(x)^H, all differentiable. Its rule
 // reads only those, so one factorisation serves every order. spoil.h says how it treats a singular
 // matrix.
+#include <ATen/ops/_linalg_slogdet.h>
 #include <ATen/ops/imag.h>
 #include <ATen/ops/linalg_slogdet_native.h>
 #include <ATen/ops/real.h>
@@ -95,8 +96,10 @@ const Operator kPair{{
         [](const Problem& problem) { return reference::slogdet_by_elimination(problem.inputs[0]); },
     .reads_lazy_views = true,
     .detour = pair_through_factorize,
-    .stands_in_for = {reroute::above_autograd<reroute::slogdet, at::native::linalg_slogdet>(
-        "aten::linalg_slogdet")},
+    .stands_in_for =
+        {reroute::above_autograd<reroute::slogdet, at::native::linalg_slogdet>(
+             "aten::linalg_slogdet"),
+         reroute::below_autograd<reroute::slogdet_and_factors, at::_ops::_linalg_slogdet>()},
 }};
 
 // ---- Paddle's stacked form, and its gradient operator

@@ -10,6 +10,7 @@
 #include <ATen/ops/cholesky_solve_ops.h>
 #include <ATen/ops/linalg_inv_ex_ops.h>
 #include <ATen/ops/linalg_lu_solve_ops.h>
+#include <ATen/ops/linalg_solve_ex_native.h>
 #include <ATen/ops/linalg_solve_native.h>
 #include <ATen/ops/linalg_solve_triangular_ops.h>
 
@@ -205,7 +206,12 @@ const Operator kSolve{{
          reroute::below_autograd<reroute::lu_solve, at::_ops::linalg_lu_solve>(),
          reroute::below_autograd<reroute::solve_triangular, at::_ops::linalg_solve_triangular>(),
          reroute::below_autograd<reroute::cholesky_solve, at::_ops::cholesky_solve>(),
-         reroute::below_autograd<reroute::cholesky_inverse, at::_ops::cholesky_inverse>()},
+         reroute::below_autograd<reroute::cholesky_inverse, at::_ops::cholesky_inverse>(
+             StandIn::Twin::waiting),
+         reroute::above_autograd<reroute::solve_with_tangents, at::native::linalg_solve_ex>(
+             "aten::linalg_solve_ex"),
+         reroute::above_transforms<reroute::cholesky_inverse_with_tangents>(
+             "aten::cholesky_inverse")},
 }};
 
 // ---- The public operators
@@ -257,6 +263,14 @@ const Composite kPublic[] = {
 
 }  // namespace
 }  // namespace solving
+
+at::Tensor solve(const at::Tensor& x, const at::Tensor& y, bool left) {
+  return solving::solve(x, y, left);
+}
+
+at::Tensor cholesky_solve(const at::Tensor& x, const at::Tensor& y, bool upper) {
+  return solving::cholesky_solve(x, y, upper);
+}
 
 at::Tensor solve_keeping_zeros(const at::Tensor& a, const at::Tensor& b, std::string_view kind) {
   return b.defined() ? solving::kSolve(a, b, std::string(kind), true)[0] : b;

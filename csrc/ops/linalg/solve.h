@@ -6,6 +6,10 @@
 
 namespace paddle_ops::linalg {
 
+// The public operators of these names.
+at::Tensor solve(const at::Tensor& x, const at::Tensor& y, bool left);
+at::Tensor cholesky_solve(const at::Tensor& x, const at::Tensor& y, bool upper);
+
 // inverse(a) b, for one of the kinds that _solve names. A column of zeros gives zeros, whatever a
 // is.
 at::Tensor solve_keeping_zeros(const at::Tensor& a, const at::Tensor& b, std::string_view kind);

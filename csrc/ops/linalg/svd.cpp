@@ -210,7 +210,8 @@ const Operator kSvd{{
     .reads_lazy_views = true,
     .rule = {[](Mask) { return Saved{{}, 0b111}; }, vjp, jvp},
     .detour = in_float32,
-    .stands_in_for = {reroute::below_autograd<reroute::svd, at::_ops::_linalg_svd>()},
+    .stands_in_for = {reroute::below_autograd<reroute::svd, at::_ops::_linalg_svd>(
+        StandIn::Twin::waiting)},
 }};
 
 const Operator kSvdvals{{

@@ -9,6 +9,7 @@
 namespace paddle_ops::python {
 
 void bind_declarations(py::module_& module);
+void bind_rerouting(py::module_& module);
 void bind_short_cuts(py::module_& module);
 
 }  // namespace paddle_ops::python

@@ -1,10 +1,10 @@
 // The private Python module.
+#include "ops/contraction/einsum.h"
 #include "ops/explain.h"
 #include "ops/kernels.h"
 #include "ops/map/elementwise.h"
 #include "ops/python/bindings.h"
 #include "ops/python/thresholds.h"
-#include "ops/reroute/reroute.h"
 
 namespace paddle_ops {
 
@@ -16,6 +16,7 @@ void throw_zero_division(const std::string& message) {
 
 PYBIND11_MODULE(paddle_ops, module) {
   python::bind_declarations(module);
+  python::bind_rerouting(module);
   python::bind_short_cuts(module);
   module.def("enable_kernels", enable_kernels);
   module.def("set_kernel_finder", set_kernel_finder);
@@ -25,10 +26,7 @@ PYBIND11_MODULE(paddle_ops, module) {
   module.def("stop_plan_log", [](size_t mark) { return PlanLog::instance().stop(mark); });
   module.def("start_row_log", [] { return PlanLog::of_rows().start(); });
   module.def("stop_row_log", [](size_t mark) { return PlanLog::of_rows().stop(mark); });
-  module.def("set_rerouting", set_rerouting);
-  py::class_<RouteLog::Snapshot>(module, "RouteSnapshot", py::module_local())
-      .def("rows", &RouteLog::Snapshot::rows);
-  module.def("route_snapshot", [] { return RouteLog::instance().snapshot(); });
+  module.def("set_size_guesser", contraction::set_size_guesser);
   bind_thresholds(module);
 }
 

@@ -26,17 +26,24 @@ bool is_eligible(const at::Tensor& tensor, c10::DeviceType device) {
          tensor.scalar_type() != at::kDouble;
 }
 
+at::Tensor cast(const at::Tensor& tensor, at::ScalarType type, c10::DeviceType device) {
+  if (!is_eligible(tensor, device)) return tensor;
+  // A cast made without a graph must stay out of the cache, where training would find it.
+  return at::GradMode::is_enabled() ? at::autocast::cached_cast(type, tensor, device)
+                                    : tensor.to(type);
+}
+
 void cast_arguments(const c10::OperatorHandle& op, Autocast policy, c10::Stack& stack) {
   for (const auto& [device, key] : kDevices) {
     if (!at::autocast::is_autocast_enabled(device)) continue;
     const at::ScalarType type =
         policy == Autocast::float32 ? at::kFloat : at::autocast::get_autocast_dtype(device);
     for (auto value = stack.end() - op.schema().arguments().size(); value != stack.end(); ++value) {
-      if (!value->isTensor() || !is_eligible(value->toTensor(), device)) continue;
-      // A cast made without a graph must stay out of the cache, where training would find it.
-      const at::Tensor& tensor = value->toTensor();
-      *value = at::GradMode::is_enabled() ? at::autocast::cached_cast(type, tensor, device)
-                                          : tensor.to(type);
+      if (value->isTensor()) *value = cast(value->toTensor(), type, device);
+      if (!value->isTensorList()) continue;
+      std::vector<at::Tensor> tensors = value->toTensorVector();
+      for (at::Tensor& tensor : tensors) tensor = cast(tensor, type, device);
+      *value = tensors;
     }
   }
 }

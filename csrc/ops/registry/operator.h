@@ -19,6 +19,8 @@ using Arguments = c10::ArrayRef<c10::IValue>;
 struct StandIn {
   const char* aten_name;
   void (*install)(const char* aten_name);
+  // Whether it has a twin for compiled graphs, and whether that makes the host wait for a GPU.
+  enum class Twin { none, plain, waiting } twin = Twin::none;
 };
 
 class Operator {

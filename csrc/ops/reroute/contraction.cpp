@@ -1,11 +1,11 @@
-// matmul and bmm, on our kernels.
+// Torch's matrix products, on our kernels.
+#include <ATen/ExpandUtils.h>
 #include <ATen/core/LegacyTypeDispatch.h>
 #include <ATen/record_function.h>
 
 #include "ops/contraction/matmul.h"
 #include "ops/contraction/operator.h"
-#include "ops/kernels.h"
-#include "ops/reroute/reroute.h"
+#include "ops/reroute/outlook.h"
 #include "ops/reroute/stand_ins.h"
 #include "ops/reroute/torchs_matmul.h"
 
@@ -15,31 +15,10 @@ namespace {
 using at::Tensor;
 using namespace derivative;
 
-Reason decline_product(const Tensor& x, const Tensor& y, Shape<int64_t>& shape) {
-  const auto dtype = kernel_dtype(x.scalar_type());
-  if (!dtype || x.scalar_type() != y.scalar_type() || x.device() != y.device() ||
-      (x.is_cuda() && is_integer(*dtype)))
-    return kArguments;
-  try {
-    shape = matmul_shape("matmul", x.sizes(), y.sizes(), false, false);
-  } catch (const c10::ValueError&) {
-    return kArguments;
-  }
-  if (x.numel() == 0 || y.numel() == 0) return kNoGain;
-  const auto batch = [](const Tensor& t) { return t.numel() / (t.size(-1) * t.size(-2)); };
-  const bool expands = x.dim() > 2 && y.dim() > 2 && batch(x) != batch(y);
-  return contraction_beats_aten(x, y, matmul_equation(x.dim(), y.dim(), false, false), shape,
-                                expands)
-             ? nullptr
-             : kNoGain;
-}
-
-// Operand i as torch would save it, but never expanded. Later changes to it do not reach a copy.
+// Operand i as torch would save it.
 Tensor as_saved(const TorchsMatmul& way, int i, const Tensor& operand, const Tensor& other) {
-  if (!is_recorded(other)) return operand;
-  if (!way.copied[i]) return way.viewed[i] ? operand.alias() : operand;
-  if (operand.requires_grad() || has_tangent(operand)) return operand.clone();
-  return distinct_part(operand).clone().expand(operand.sizes());
+  if (way.copied[i]) return copy_if_saved(operand, other);
+  return way.viewed[i] && is_recorded(other) ? operand.alias() : operand;
 }
 
 // Shows the profiler the call that torch would have made, for as long as the result lives.
@@ -87,25 +66,55 @@ Tensors product_jvp(const Call& call, Tensors tangents) {
 
 const Rule kProductRule{Bilinear::save, product_vjp, product_jvp};
 
+// ---- Below autograd
+
+bool are_batches(const Tensor& x, const Tensor& y) {
+  return x.dim() == 3 && y.dim() == 3 && x.size(0) == y.size(0);
+}
+
+// Every dense layer calls these, so the report leaves out the products that are not thin.
+Reason decline_unless_thin(const Tensor& x, const Tensor& y, int64_t y_rank) {
+  if (x.dim() != 2 || y.dim() != y_rank) return kArguments;
+  return is_thin(x, y, x.device()) ? nullptr : kUnlisted;
+}
+
+std::optional<Tensor> product(const char* op, const Tensor& x, const Tensor& y,
+                              Decline decline_ranks) {
+  Shape<int64_t> shape;
+  const auto decline = [&] {
+    const Reason reason = decline_ranks();
+    return reason ? reason : decline_matmul(x, y, {x.device()}, shape);
+  };
+  if (!takes(op, {x, y}, decline)) return std::nullopt;
+  const auto event = in_profiler(op, {x, y});
+  const at::AutoDispatchBelowADInplaceOrView below;
+  return compute_contraction(op, x, y, matmul_equation(x.dim(), y.dim(), false, false), shape,
+                             x.scalar_type());
+}
+
 }  // namespace
 
 std::optional<Tensor> matmul(const Tensor& x, const Tensor& y) {
   using contraction::kMatmulV2;
   Shape<int64_t> shape;
   std::optional<TorchsMatmul> way;
-  const bool is_taken = takes("matmul", {x, y}, [&]() -> Reason {
-    if (saving_is_hooked()) return kSaving;
-    if (const Reason reason = decline_product(x, y, shape)) return reason;
-    if (std::min(x.dim(), y.dim()) < 2 && is_counting_flops()) return kFlops;
-    const bool is_permuted =
-        way.emplace(x, y, shape).permutes_gradient && at::GradMode::is_enabled();
-    return is_permuted ? "torch would permute a gradient" : nullptr;
+  // Under torch.func, the product that torch calls is rerouted in turn, and more cheaply.
+  const bool is_wrapped = are_transformed({x, y});
+  if (is_wrapped && (!expands(x, y) || is_autocast_pending(x))) return std::nullopt;
+  const bool is_taken = takes_with_derivatives("matmul", {x, y}, [&]() -> Reason {
+    const Reason reason = decline_matmul(x, y, Setting::of({x, y}), shape);
+    if (reason || is_wrapped) return reason && is_wrapped ? kUnlisted : reason;
+    if (way.emplace(x, y, shape).permutes_gradient && at::GradMode::is_enabled())
+      return "torch would permute a gradient";
+    return std::min(x.dim(), y.dim()) < 2 && is_counting_flops() ? kFlops : nullptr;
   });
   if (!is_taken) return std::nullopt;
+  if (!way) way.emplace(x, y, shape);
 
   const c10::impl::ExcludeDispatchKeyGuard cast_already(c10::autocast_dispatch_keyset);
-  const auto event = is_counting_flops() ? count_flops(x, y, shape, way->is_batched) : nullptr;
   const Tensors operands{as_saved(*way, 0, x, y), as_saved(*way, 1, y, x)};
+  if (is_wrapped) return kMatmulV2(operands[0], operands[1], false, false)[0];
+  const auto event = is_counting_flops() ? count_flops(x, y, shape, way->is_batched) : nullptr;
   const auto compute = [&] { return kMatmulV2(x, y, false, false); };
   const Tensor out = differentiate(kMatmulV2.handle(), kProductRule, {operands, {}, {}, {}},
                                    compute, way->transposed)[0];
@@ -115,14 +124,44 @@ std::optional<Tensor> matmul(const Tensor& x, const Tensor& y) {
 }
 
 std::optional<Tensor> bmm(const Tensor& x, const Tensor& y) {
+  return product("bmm", x, y, [&] { return are_batches(x, y) ? nullptr : kArguments; });
+}
+
+std::optional<Tensor> mm(const Tensor& x, const Tensor& y) {
+  return product("mm", x, y, [&] { return decline_unless_thin(x, y, 2); });
+}
+
+std::optional<Tensor> mv(const Tensor& x, const Tensor& y) {
+  return product("mv", x, y, [&] { return decline_unless_thin(x, y, 1); });
+}
+
+std::optional<Tensor> baddbmm(const Tensor& start, const Tensor& x, const Tensor& y,
+                              const at::Scalar& beta, const at::Scalar& alpha) {
+  // A sum with a 16-bit result is rounded once. The copies for that pay only on small matrices.
+  const bool is_widened = at::isReducedFloatingType(x.scalar_type()) && !beta.equal(0);
   Shape<int64_t> shape;
-  const auto decline = [&] {
-    const bool batches = x.dim() == 3 && y.dim() == 3 && x.size(0) == y.size(0);
-    return batches ? decline_product(x, y, shape) : kArguments;
+  const auto decline = [&]() -> Reason {
+    // Torch converts both numbers to the operands' dtype, and may raise.
+    const auto is_ordinary = [&](const at::Scalar& number) {
+      if (at::isIntegralType(x.scalar_type(), false) && !number.isIntegral(false)) return false;
+      return !number.isComplex() && !number.isBoolean() && std::fabs(number.toDouble()) < 0x1p15;
+    };
+    if (!are_batches(x, y) || !are_factors({start, x}, x.device()) || !is_ordinary(beta) ||
+        !is_ordinary(alpha) || alpha.toFloat() == 0 ||
+        !at::is_expandable_to(start.sizes(), {x.size(0), x.size(1), y.size(2)}))
+      return kArguments;
+    if (is_widened && !is_thin(x, y, x.device())) return kTooLarge;
+    return decline_matmul(x, y, {x.device()}, shape);
   };
-  if (!takes("bmm", {x, y}, decline)) return std::nullopt;
+  if (!takes("baddbmm", {start, x, y}, decline)) return std::nullopt;
   const at::AutoDispatchBelowADInplaceOrView below;
-  return compute_contraction("bmm", x, y, {"mk", "kn", "mn"}, shape, x.scalar_type());
+  const auto event = in_profiler("baddbmm", {start, x, y});
+  const KernelScope scope(x.device());
+  check_storage("baddbmm", start);
+  const Tensor out =
+      compute_contraction("baddbmm", x, y, {"mk", "kn", "mn"}, shape,
+                          is_widened ? at::kFloat : x.scalar_type(), alpha.toDouble());
+  return beta.equal(0) ? out : out.add_(start, beta).to(x.scalar_type());
 }
 
 }  // namespace paddle_ops::reroute

@@ -1,4 +1,6 @@
 // slogdet, det and inv, on our kernels. They pivot as torch's do, which depends on the layout.
+#include "ops/reroute/determinants.h"
+
 #include <ATen/core/LegacyTypeDispatch.h>
 #include <ATen/ops/_efficientzerotensor.h>
 #include <ATen/ops/linalg_inv_ex.h>
@@ -8,7 +10,7 @@
 #include "ops/contraction/contraction.h"
 #include "ops/kernels.h"
 #include "ops/linalg/lu.h"
-#include "ops/reroute/reroute.h"
+#include "ops/reroute/levels.h"
 #include "ops/reroute/stand_ins.h"
 #include "ops/reroute/torchs_lu.h"
 #include "ops/thresholds.h"
@@ -21,13 +23,14 @@ using at::Tensor;
 using namespace derivative;
 using namespace linalg;
 
-Reason decline_factorization(const Tensor& x) {
+bool is_factorizable(const Tensor& x) {
   const auto dtype = kernel_dtype(x.scalar_type());
-  if (!dtype || *dtype < DType::float32 || x.dim() < 2 || x.size(-1) != x.size(-2))
-    return kArguments;
-  if (saving_is_hooked()) return kSaving;
-  if (is_counting_flops()) return kFlops;
-  return x.numel() && kernel_for(x) != Kernel::aten ? nullptr : kNoGain;
+  return dtype && *dtype >= DType::float32 && x.dim() >= 2 && x.size(-1) == x.size(-2);
+}
+
+Reason decline_call(const Tensor& x) {
+  const Reason reason = decline_determinant(x, Setting::of(x));
+  return !reason && is_counting_flops() ? kFlops : reason;
 }
 
 // ---- Determinants. Torch's gradients are column-major, so ours are taken at the transpose.
@@ -129,9 +132,27 @@ bool may_be_singular(const Tensor& x, const Tensor& inverse) {
 
 using at::Tensor;
 
+// Under torch.func any size is taken, since some of torch's own derivatives are wrong there.
+Reason decline_determinant(const Tensor& x, Setting setting) {
+  if (!lu::is_factorizable(x)) return kArguments;
+  if (setting.is_transformed) return nullptr;
+  if (x.numel() == 0) return kTooLittle;
+  return linalg::kernel_for(x, setting.device) == linalg::Kernel::aten ? kTooLarge : nullptr;
+}
+
+Tensor traceable_det(const Tensor& x) {
+  return linalg::kTorchsDet(is_factorized_transposed(x) ? x.mT() : x, false)[0];
+}
+
+std::tuple<Tensor, Tensor> traceable_slogdet(const Tensor& x) {
+  const Tensors results = linalg::kTorchsSlogdet(is_factorized_transposed(x) ? x.mT() : x, false);
+  return {results[0], results[1]};
+}
+
 std::optional<std::tuple<Tensor, Tensor>> slogdet(const Tensor& x) {
   using namespace lu;
-  if (!takes("slogdet", x, [&] { return decline_factorization(x); })) return std::nullopt;
+  if (!takes_with_derivatives("slogdet", x, [&] { return decline_call(x); })) return std::nullopt;
+  if (are_transformed(x)) return traceable_slogdet(x);
   const Tensors results = determinants("slogdet", kFactorize.handle(), kSlogdetRule, x,
                                        Value::sign_and_logarithm, Gradient::inverse_or_zero);
   return std::tuple(results[0], results[1]);
@@ -139,7 +160,8 @@ std::optional<std::tuple<Tensor, Tensor>> slogdet(const Tensor& x) {
 
 std::optional<Tensor> det(const Tensor& x) {
   using namespace lu;
-  if (!takes("det", x, [&] { return decline_factorization(x); })) return std::nullopt;
+  if (!takes_with_derivatives("det", x, [&] { return decline_call(x); })) return std::nullopt;
+  if (are_transformed(x)) return traceable_det(x);
   return determinants("det", kCofactors.handle(), kDetRule, x, Value::determinant,
                       Gradient::cofactors)[0];
 }
@@ -148,9 +170,7 @@ std::optional<Tensor> inv(const Tensor& x) {
   using namespace lu;
   const c10::OperatorHandle& op = kInvert.handle();
   Tensors results;
-  const auto decline = [&] {
-    if (const Reason reason = decline_factorization(x)) return reason;
-    if (x.numel() * x.size(-1) < thresholds_for(c10::kCPU).linalg.rerouted_inverse) return kNoGain;
+  const auto invert = [&] {
     RECORD_FUNCTION(op.operator_name().name, std::vector<c10::IValue>{x});
     const at::AutoDispatchBelowADInplaceOrView below;
     const KernelScope scope(x.device());
@@ -158,9 +178,19 @@ std::optional<Tensor> inv(const Tensor& x) {
     // Torch's inverse is column-major, and is not a view.
     results = compute_inverse(x.mT(), is_solved_transposed(x) ? Pivoting::rows : Pivoting::columns);
     results[0] = results[0].mT();
+  };
+  const auto decline = [&]() -> Reason {
+    if (are_transformed(x)) return kUnlisted;  // its values cannot be looked at
+    if (const Reason reason = decline_call(x)) return reason;
+    if (x.numel() * x.size(-1) < thresholds_for(c10::kCPU).linalg.rerouted_inverse)
+      return kTooLittle;
+    invert();
+    const at::AutoDispatchBelowADInplaceOrView below;
+    const KernelScope scope(x.device());
     return may_be_singular(x, results[0]) ? kSingular : nullptr;
   };
-  if (!takes("inv", x, decline)) return std::nullopt;
+  if (!takes_with_derivatives("inv", x, decline)) return std::nullopt;
+  if (results.empty()) invert();
   return differentiate(op, kInvert.traits().rule, {{x}, {}, {}, {}}, [&] { return results; })[0];
 }
 

@@ -1,4 +1,4 @@
-// The two places in torch's dispatcher where an ATen operator's calls can be caught. `ours` takes
+// The places in torch's dispatcher where an ATen operator's calls can be caught. `ours` takes
 // that operator's arguments, and gives its results, or nothing to leave the call to torch.
 #pragma once
 
@@ -27,12 +27,50 @@ struct BackendHook<ours, Op, Result(Parameters...)> final : c10::OperatorKernel 
 // tensors stay as they are, and calls from einsum and from backward passes are caught too. The hook
 // is just above the devices' keys, which it leaves to other libraries.
 template <auto ours, class Op>
-StandIn below_autograd() {
-  return {Op::name, [](const char* name) {
+StandIn below_autograd(StandIn::Twin twin = StandIn::Twin::plain) {
+  return {Op::name,
+          [](const char* name) {
             using Hook = BackendHook<ours, Op>;
             install_hook(
                 name, c10::DispatchKey::BackendSelect,
                 c10::KernelFunction::makeFromUnboxedFunctor<false, Hook>(std::make_unique<Hook>()));
+          },
+          twin};
+}
+
+// In front of the kernel that one of torch.func's keys has for the operator.
+template <auto ours, class Signature = std::remove_pointer_t<decltype(ours)>>
+class TransformHook;
+
+template <auto ours, class Result, class... Parameters>
+class TransformHook<ours, std::optional<Result>(Parameters...)> final : public c10::OperatorKernel {
+ public:
+  explicit TransformHook(c10::SafeKernelFunction torchs) : torchs_(std::move(torchs)) {}
+
+  static void install(const char* name, c10::DispatchKey key) {
+    const auto op = c10::Dispatcher::singleton().findSchemaOrThrow(name, "");
+    auto hook = std::make_unique<TransformHook>(op.getComputedKernelForDispatchKey(key));
+    install_hook(
+        name, key,
+        c10::KernelFunction::makeFromUnboxedFunctor<false, TransformHook>(std::move(hook)));
+  }
+
+  Result operator()(c10::DispatchKeySet keys, Parameters... arguments) {
+    if (auto result = ours(arguments...)) return *std::move(result);
+    c10::Stack stack{arguments...};
+    torchs_.callBoxed(torchs_.opHandle(), keys, &stack);
+    return c10::impl::PopResult<Result>::call(stack);
+  }
+
+ private:
+  c10::SafeKernelFunction torchs_;
+};
+
+// For an operator with derivatives of its own, ahead of every transform of torch.func.
+template <auto ours>
+StandIn above_transforms(const char* aten_name) {
+  return {aten_name, [](const char* name) {
+            TransformHook<ours>::install(name, c10::DispatchKey::FuncTorchDynamicLayerFrontMode);
           }};
 }
 
@@ -55,6 +93,7 @@ class CompositeHook<ours, native, errors, Result(Parameters...)> final
   }
 
   Result operator()(c10::DispatchKeySet keys, Parameters... arguments) {
+    const WholeCall call;
     if constexpr (!std::is_null_pointer_v<decltype(ours)>)
       if (auto result = ours(arguments...)) return *std::move(result);
     std::optional<Waiting> waiting;
@@ -80,11 +119,14 @@ class CompositeHook<ours, native, errors, Result(Parameters...)> final
 
 // For one of ATen's composite operators, whose own function is `native`. There a broadcast is still
 // visible, but `ours` must provide the derivatives. It becomes the operator's composite, so it is
-// reached in inference mode too, and tracers keep their own versions.
-// `ours` may be null, to do no more than say that errors are checked.
+// reached in inference mode too, and tracers keep their own versions. vmap has a copy of each
+// composite, and so gets a hook too. `ours` may be null, to do no more than say that errors are
+// checked.
 template <auto ours, auto native, Errors errors = Errors::unchecked>
 StandIn above_autograd(const char* aten_name) {
   return {aten_name, [](const char* name) {
+            if constexpr (!std::is_null_pointer_v<decltype(ours)>)
+              TransformHook<ours>::install(name, c10::DispatchKey::FuncTorchBatched);
             using Hook = CompositeHook<ours, native, errors>;
             const auto op = c10::Dispatcher::singleton().findSchemaOrThrow(name, "");
             install_hook(name, c10::DispatchKey::CompositeImplicitAutograd,

@@ -25,9 +25,10 @@ inline bool has_enough_matrices(const at::Tensor& a) {
 
 // Runs `compute` if the call is taken. It gives nothing if a CUDA kernel was unavailable.
 template <class Compute>
-auto if_taken(const char* op, at::TensorList operands, c10::function_ref<Reason()> decline,
-              Compute compute) -> decltype(compute()) {
+auto if_taken(const char* op, at::TensorList operands, Decline decline, Compute compute)
+    -> decltype(compute()) {
   if (!takes(op, operands, decline)) return std::nullopt;
+  const auto event = in_profiler(op, operands);
   const KernelScope scope(operands[0].device());
   for (const at::Tensor& operand : operands) check_storage(op, operand);
   return compute();

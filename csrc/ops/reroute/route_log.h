@@ -17,12 +17,13 @@ namespace paddle_ops {
 
 class RouteLog {
   using Sizes = c10::SmallVector<int64_t, 16>;  // each operand's rank, and then its shape
-  using Key = std::tuple<const char*, const char*, at::ScalarType, Sizes>;
+  using Key = std::tuple<const char*, const char*, bool, at::ScalarType, Sizes>;
 
  public:
-  // The operator, why it was declined (or nothing), the dtype and the shapes, and then the count.
+  // The operator, why it was declined (or nothing), whether it was compiled, the dtype and the
+  // shapes, and then the count.
   using Row = std::pair<
-      std::tuple<std::string, std::string, std::string, std::vector<std::vector<int64_t>>>,
+      std::tuple<std::string, std::string, bool, std::string, std::vector<std::vector<int64_t>>>,
       int64_t>;
 
   // A copy of the counts. An `accelerate` block takes one as it starts and one as it ends, and its
@@ -33,11 +34,12 @@ class RouteLog {
     std::vector<Row> rows() const {
       std::vector<Row> rows;
       for (const auto& [key, count] : counts) {
-        const auto& [op, declined, type, sizes] = key;
+        const auto& [op, declined, is_compiled, type, sizes] = key;
         std::vector<std::vector<int64_t>> shapes;
         for (auto rank = sizes.begin(); rank != sizes.end(); rank += 1 + *rank)
           shapes.emplace_back(rank + 1, rank + 1 + *rank);
-        rows.push_back({{op, declined ? declined : "", dtype_name(type), shapes}, count});
+        rows.push_back(
+            {{op, declined ? declined : "", is_compiled, dtype_name(type), shapes}, count});
       }
       return rows;
     }
@@ -49,9 +51,9 @@ class RouteLog {
   }
 
   // `op` and `declined` are string literals. `declined` is null for a call that we took.
-  void note(const char* op, const char* declined, at::TensorList operands) {
-    Key key{op, declined, operands[0].scalar_type(), {}};
-    Sizes& sizes = std::get<3>(key);
+  void note(const char* op, const char* declined, bool is_compiled, at::TensorList operands) {
+    Key key{op, declined, is_compiled, operands[0].scalar_type(), {}};
+    Sizes& sizes = std::get<Sizes>(key);
     for (const at::Tensor& operand : operands)
       sizes.push_back(operand.dim()), sizes.append(operand.sizes().begin(), operand.sizes().end());
     const std::lock_guard<std::mutex> lock(mutex_);

@@ -63,9 +63,10 @@ std::optional<TwoTensors> eigh(const at::Tensor& a, std::string_view triangle, b
   using namespace linalg;
   const bool is_upper = triangle == "U" || triangle == "u";
   const int kind = has_vectors ? Eigh::kVectors : Eigh::kOnlyValues;
-  const auto decline = [&] {
+  const auto decline = [&]() -> Reason {
     if (!is_square(a) || !(is_upper || triangle == "L" || triangle == "l")) return kArguments;
-    return spectra::are_enough(a) && kEighFinder.takes(eigh_form(a, kind), a) ? nullptr : kNoGain;
+    if (!spectra::are_enough(a)) return kTooLittle;
+    return kEighFinder.takes(eigh_form(a, kind), a) ? nullptr : kTooLarge;
   };
   const char* op = has_vectors ? "eigh" : "eigvalsh";
   return if_taken(op, a, decline, [&] {
@@ -84,12 +85,13 @@ std::optional<TwoTensors> eigh(const at::Tensor& a, std::string_view triangle, b
 std::optional<ThreeTensors> svd(const at::Tensor& a, bool is_full, bool has_vectors,
                                 std::optional<std::string_view> driver) {
   using namespace linalg;
-  const auto decline = [&] {
+  const auto decline = [&]() -> Reason {
     if (!holds_matrices(a) || driver) return kArguments;
     const int64_t most_if_serial = thresholds_for(a.device()).linalg.rerouted_serial_svd;
     if (at::get_num_threads() == 1 && std::min(a.size(-1), a.size(-2)) > most_if_serial)
-      return kNoGain;
-    return spectra::are_enough(a) && svd_takes(a, has_vectors, is_full) ? nullptr : kNoGain;
+      return "torch is as fast on matrices this large, with one thread";
+    if (!spectra::are_enough(a)) return kTooLittle;
+    return svd_takes(a, has_vectors, is_full) ? nullptr : kTooLarge;
   };
   const char* op = has_vectors ? "svd" : "svdvals";
   return if_taken(op, a, decline, [&] {

@@ -7,11 +7,13 @@
 #include <ATen/ops/eye.h>
 #include <ATen/ops/linalg_cholesky_ex.h>
 #include <ATen/ops/linalg_lu_factor_ex.h>
+#include <ATen/ops/linalg_lu_solve.h>
 #include <ATen/ops/linalg_qr_meta_dispatch.h>
 
 #include <c10/util/strides.h>
 
 #include "ops/linalg/factorizations.h"
+#include "ops/linalg/lu.h"
 #include "ops/reroute/matrices.h"
 #include "ops/reroute/stand_ins.h"
 #include "ops/reroute/torchs_lu.h"
@@ -48,10 +50,11 @@ bool is_small_triangle(const Tensor& a) {
 Reason decline_system(const Tensor& a, const Tensor& b, bool left) {
   const auto shape = solution_shape(a, b, left);
   if (!shape) return kArguments;
-  if (!a.numel() || !b.numel()) return kNoGain;
+  if (!a.numel() || !b.numel()) return kTooLittle;
   const int64_t k = b.size(left ? -1 : -2), columns = c10::multiply_integers(*shape) / a.size(-1);
   const bool are_apart = k > thresholds_for(a.device()).linalg.sides_together;
-  return are_enough(are_apart ? columns : columns / k, a) && solver_takes(a) ? nullptr : kNoGain;
+  if (!are_enough(are_apart ? columns : columns / k, a)) return kTooLittle;
+  return solver_takes(a) ? nullptr : kTooLarge;
 }
 
 // ---- Results, with torch's strides
@@ -73,7 +76,7 @@ Tensor as_matrices(const Tensor& numbers) { return numbers.unsqueeze(-1).unsquee
 // LAPACK's. So where the host may look, torch itself factorises each matrix that is in doubt.
 
 Failure failure_for(const Tensor& a, bool checks_errors) {
-  return a.is_cpu() || checks_errors || Waiting::is_allowed() ? kDoubt : kReport;
+  return a.is_cpu() || checks_errors || Waiting::now() ? kDoubt : kReport;
 }
 
 // Which matrices those are; undefined if none.
@@ -96,6 +99,25 @@ bool factorize(const char* op, const Tensor& a, bool checks_errors, Tensor facto
   return true;
 }
 
+// ---- Determinants, where torch's derivatives will want the factors
+
+template <class Results>
+std::optional<Results> with_factors(const char* op, const Tensor& a, Value value) {
+  const auto decline = [&] { return is_counting_flops() ? kFlops : decline_system(a, a, true); };
+  return if_taken(op, a, decline, [&]() -> std::optional<Results> {
+    const Tensor matrices = is_factorized_transposed(a) ? a.mT() : a;
+    const Tensor factors = new_column_major(a.sizes(), a), pivots = new_numbers(a, 1);
+    if (!factorize(op, matrices, false, factors, pivots, new_numbers(a, 0))) return {};
+    const Factors found = linalg::factorize(op, matrices, value, Gradient::none,
+                                            {Pivoting::rows, /*takes_infinities=*/true});
+    if constexpr (std::is_same_v<Results, ThreeTensors>) {
+      return Results(found.value, factors, pivots);
+    } else {
+      return Results(found.value, found.logarithm, factors, pivots);
+    }
+  });
+}
+
 // ---- Solving
 
 // Fills `out`, to whose batch the system's tensors broadcast.
@@ -103,6 +125,13 @@ bool solve_broadcast(const char* op, System system, const Tensor& out) {
   for (Tensor* input : {&system.a, &system.b, &system.pivots})
     if (input->defined()) *input = expanded_like(*input, out);
   return solve_into(op, system, out);
+}
+
+// Torch's lu_solve steps from one matrix to the next by the last stride of the batch, even if that
+// axis has size 1. Nested vmaps leave any number there, and torch then reads the wrong memory.
+bool misleads_torch(const Tensor& factors) {
+  return factors.dim() > 3 && factors.numel() && factors.size(-3) == 1 &&
+         factors.stride(-3) != factors.size(-1) * factors.size(-2);
 }
 
 // x a = b is a^H x^H = b^H.
@@ -119,6 +148,14 @@ bool solve_factored(const char* op, const Tensor& factors, const Tensor& pivots,
 }  // namespace systems
 
 using at::Tensor;
+
+std::optional<ThreeTensors> det_and_factors(const Tensor& a) {
+  return systems::with_factors<ThreeTensors>("det", a, linalg::Value::determinant);
+}
+
+std::optional<FourTensors> slogdet_and_factors(const Tensor& a) {
+  return systems::with_factors<FourTensors>("slogdet", a, linalg::Value::sign_and_logarithm);
+}
 
 std::optional<FourTensors> solve_ex(const Tensor& a, const Tensor& given, bool left,
                                     bool check_errors) {
@@ -161,7 +198,9 @@ std::optional<TwoTensors> inv_ex(const Tensor& a, bool check_errors) {
 std::optional<Tensor> lu_solve(const Tensor& factors, const Tensor& pivots, const Tensor& b,
                                bool left, bool adjoint) {
   using namespace systems;
-  const auto decline = [&] {
+  bool is_on = false;
+  const auto decline = [&]() -> Reason {
+    is_on = true;
     if (const Reason reason = decline_system(factors, b, left)) return reason;
     if (pivots.scalar_type() != at::kInt || pivots.device() != b.device() ||
         pivots.sizes() != factors.sizes().slice(0, factors.dim() - 1))
@@ -171,19 +210,23 @@ std::optional<Tensor> lu_solve(const Tensor& factors, const Tensor& pivots, cons
         pivots.min().item<int32_t>() >= 1 && pivots.max().item<int32_t>() <= factors.size(-1);
     return are_rows ? nullptr : kArguments;
   };
-  return if_taken("lu_solve", {factors, pivots, b}, decline, [&] {
+  auto solution = if_taken("lu_solve", {factors, pivots, b}, decline, [&] {
     const Shape<int64_t> shape = *solution_shape(factors, b, left);
     const Tensor x = left ? new_column_major(shape, b) : new_result(shape, b.scalar_type(), b);
     return given_if(solve_factored("lu_solve", factors, pivots, b, left, adjoint, x), x);
   });
+  if (!solution && is_on && misleads_torch(factors))
+    return at::linalg_lu_solve(new_column_major(factors.sizes(), factors).copy_(factors),
+                               pivots.clone(at::MemoryFormat::Contiguous), b, left, adjoint);
+  return solution;
 }
 
 std::optional<Tensor> solve_triangular(const Tensor& a, const Tensor& b, bool upper, bool left,
                                        bool unit) {
   using namespace systems;
-  const auto decline = [&] {
+  const auto decline = [&]() -> Reason {
     if (const Reason reason = decline_system(a, b, left)) return reason;
-    return is_small_triangle(a) ? nullptr : kNoGain;
+    return is_small_triangle(a) ? nullptr : kTooLarge;
   };
   return if_taken("solve_triangular", {a, b}, decline, [&] {
     const Shape<int64_t> shape = *solution_shape(a, b, left);
@@ -211,10 +254,10 @@ std::optional<Tensor> cholesky_solve(const Tensor& b, const Tensor& factor, bool
 
 std::optional<Tensor> cholesky_inverse(const Tensor& factor, bool upper) {
   using namespace systems;
-  const auto decline = [&] {
+  const auto decline = [&]() -> Reason {
     if (const Reason reason = decline_system(factor, factor, true)) return reason;
     const int n = factor.size(-1);
-    if (!kSolver.takes({n, n, n, Solve::kCholesky}, factor)) return kNoGain;
+    if (!kSolver.takes({n, n, n, Solve::kCholesky}, factor)) return kTooLarge;
     check_storage("cholesky_inverse", factor);
     // Torch raises for a zero there, and waits for the device to know.
     return factor.diagonal(0, -2, -1).all().item<bool>() ? nullptr : kSingular;
@@ -234,12 +277,11 @@ std::optional<Tensor> cholesky_inverse(const Tensor& factor, bool upper) {
 std::optional<TwoTensors> cholesky_ex(const Tensor& a, bool upper, bool check_errors) {
   using namespace systems;
   Form form;
-  const auto decline = [&] {
+  const auto decline = [&]() -> Reason {
     if (!is_square(a)) return kArguments;
     form.m = form.n = held_size(a.size(-1)), form.failure = failure_for(a, check_errors);
-    return has_enough_matrices(a) && is_small_triangle(a) && kCholeskyFinder.takes(form, a)
-               ? nullptr
-               : kNoGain;
+    if (!has_enough_matrices(a)) return kTooLittle;
+    return is_small_triangle(a) && kCholeskyFinder.takes(form, a) ? nullptr : kTooLarge;
   };
   return if_taken("cholesky", a, decline, [&]() -> std::optional<TwoTensors> {
     Tensor factor = new_column_major(a.sizes(), a), info = new_numbers(a, 0);
@@ -260,12 +302,13 @@ std::optional<TwoTensors> cholesky_ex(const Tensor& a, bool upper, bool check_er
 std::optional<TwoTensors> qr(const Tensor& a, std::string_view mode) {
   using namespace systems;
   Form form;
-  const auto decline = [&] {
+  const auto decline = [&]() -> Reason {
     if (!holds_matrices(a) || (mode != "reduced" && mode != "complete" && mode != "r"))
       return kArguments;
     const int m = held_size(a.size(-2)), n = held_size(a.size(-1));
     form = {m, n, mode == "r" ? 0 : mode == "complete" ? m : std::min(m, n), 0, 0, kReport};
-    return has_enough_matrices(a) && kQrFinder.takes(form, a) ? nullptr : kNoGain;
+    if (!has_enough_matrices(a)) return kTooLittle;
+    return kQrFinder.takes(form, a) ? nullptr : kTooLarge;
   };
   return if_taken("qr", a, decline, [&] {
     const auto described = at::meta::linalg_qr(a, mode);

@@ -9,7 +9,7 @@ namespace paddle_ops::reroute {
 // To save a copy, torch factorises the transpose of such a matrix: for a determinant, and up to
 // version 2.10 for an inverse or a linear system too.
 inline bool is_factorized_transposed(const at::Tensor& x) {
-  return x.is_contiguous() && !x.is_complex();
+  return x.is_contiguous_or_false() && !x.is_complex();
 }
 inline bool is_solved_transposed(const at::Tensor& x) {
   return TORCH_VERSION_MAJOR == 2 && TORCH_VERSION_MINOR <= 10 && is_factorized_transposed(x);

@@ -7,8 +7,20 @@
 
 #include "ops/autograd/derivative.h"
 #include "ops/checks.h"
+#include "ops/reroute/levels.h"
+#include "ops/runtime.h"
 
 namespace paddle_ops::reroute {
+
+// Where torch would save a copy of an operand, later changes to it must not reach ours either.
+// This copy is never expanded.
+inline at::Tensor copy_if_saved(const at::Tensor& operand, const at::Tensor& other) {
+  using namespace derivative;
+  if (!at_any_level(other, is_recorded)) return operand;
+  if (are_transformed(operand) || operand.requires_grad() || has_tangent(operand))
+    return operand.clone();
+  return distinct_part(operand).clone().expand(operand.sizes());
+}
 
 // An operand's sizes and strides, as ATen reshapes it.
 struct Layout {

@@ -3,6 +3,13 @@
 #include "plan/contraction/table.h"
 
 namespace paddle_ops::contraction {
+namespace {
+
+double work(const Problem& problem) {
+  return static_cast<double>(problem.outputs()) * problem.k.count();
+}
+
+}  // namespace
 
 Plan plan(const Problem& problem, const Thresholds& t) {
   Plan plan;
@@ -31,8 +38,13 @@ Plan plan(const Problem& problem, const Thresholds& t) {
 }
 
 bool is_worth_rerouting(const Problem& problem, const Thresholds& t) {
-  const double work = static_cast<double>(problem.outputs()) * problem.k.count();
-  return work >= (problem.batch.rank() ? t.rerouted_batch : t.rerouted_matrix);
+  return work(problem) >= (problem.batch.rank() ? t.rerouted_batch : t.rerouted_matrix);
 }
+
+bool is_worth_a_slow_call(const Problem& problem, const Thresholds& t) {
+  return work(problem) >= t.rerouted_matrix;
+}
+
+bool is_better_fused(const Problem& problem, const Thresholds&) { return problem.k.count() == 1; }
 
 }  // namespace paddle_ops::contraction

@@ -11,5 +11,9 @@ Plan plan(const Problem& problem, const Thresholds& thresholds);
 
 // Whether a product has enough work to pay for taking it away from torch.
 bool is_worth_rerouting(const Problem& problem, const Thresholds& thresholds);
+// The same for a call that also runs Python.
+bool is_worth_a_slow_call(const Problem& problem, const Thresholds& thresholds);
+// Whether a compiler's own loop would be faster, fused with the operators around it.
+bool is_better_fused(const Problem& problem, const Thresholds& thresholds);
 
 }  // namespace paddle_ops::contraction

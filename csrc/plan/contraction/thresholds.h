@@ -135,6 +135,9 @@ struct Thresholds : NamedThresholds {
   // Below, the cost of the call decides.
   PADDLE_OPS_THRESHOLD(rerouted_batch, 1 << 10, 1);
   PADDLE_OPS_THRESHOLD(rerouted_matrix, 1 << 16, 1 << 22);
+  // Torch's mm and mv come only if two of their three sides are at most this. The others are dense
+  // layers, on which BLAS is close to us or ahead.
+  PADDLE_OPS_THRESHOLD(rerouted_thin_side, 16, 16);
 };
 
 }  // namespace paddle_ops::contraction
