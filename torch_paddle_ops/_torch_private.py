@@ -157,7 +157,7 @@ def steer_inductor(is_on: Callable[[], bool], steer: Callable[..., Any]) -> None
         self.paddle_ops_rerouted = is_on() or is_steered(self)
         is_asked = hasattr(torch._guards.CompileContext.try_get(), "paddle_ops_rerouted")
         # The subclass compiles ahead of time, for processes that may not have this package.
-        if type(self) is not Inductor or not (self.paddle_ops_rerouted or is_asked):
+        if type(self) is not Inductor or not (is_steered(self) or is_asked):
             return call(self, graph_module, inputs, **more)
 
         def compile_with(late_pass: Any) -> Any:

@@ -77,7 +77,15 @@ CASES = {
     "packed_tile": (64, product(65, 512, 20), float32, {**SPLIT, "packed_tasks": 2}),
 }
 # These show in no plan: they tune a kernel's own loops, or say what `accelerate` takes.
-OTHERS = {"cached_bytes", "busy_threads", "rerouted_batch", "rerouted_matrix", "rerouted_thin_side"}
+OTHERS = {
+    "cached_bytes",
+    "busy_threads",
+    "rerouted_batch",
+    "rerouted_matrix",
+    "rerouted_thin_side",
+    "fuses_vectors",
+    "fused_row",
+}
 READ_BY = declared_thresholds("contraction")
 
 

@@ -197,7 +197,7 @@ CACHED = """
 import sys, torch, torch_paddle_ops as P
 x = torch.eye(3).repeat(500, 1, 1).requires_grad_()
 for backend in sys.argv[1:]:
-    for f in (lambda x: x[:, None] @ x[:2], lambda x: torch.linalg.solve_triangular(x, x, upper=True)):
+    for f in (lambda x: x[:, None] @ x[:2], lambda x: torch.cholesky_solve(x, x)):
         torch.compiler.reset()
         step = lambda: torch.compile(f, backend=backend)(x).sum().backward()
         print(P.explain(step) != "no kernel ran", end=" ")

@@ -119,10 +119,8 @@ def test_other_hooks_get_the_tensors_that_torch_saves(call, device_type):
         with saved_tensors_hooks(lambda t: saved.append(t.shape) or t.clone(), torch.clone):
             return gradient(loss, x), saved
 
-    if call in CALLS:
-        actual = with_our_kernel(call, run)
-    else:  # torch's are elementwise operators, which we never replace
-        actual = P.accelerate(run)()
+    # For the others, torch calls elementwise operators, which we never replace.
+    actual = with_our_kernel(call, run) if call in CALLS else P.accelerate(run)()
     assert_close(actual, run())
 
 

@@ -89,8 +89,9 @@ def _rewrite(node: Node, call: Call) -> Kind | None:
     if not all(isinstance(x, Tensor) for x in examples):
         return None
     result = example_of(node)
+    is_trained = isinstance(result, Tensor) and result.requires_grad
     dtype = (result if call.judged_as == "matmul" else examples[0]).dtype
-    reason = why_not(call.judged_as, examples, dtype, call.equation)
+    reason = why_not(call.judged_as, examples, dtype, call.equation, is_trained)
     if reason is None:
         node.op, node.target, node.args = "call_function", call.target, call.args
     elif reason == UNLISTED or any(map(is_transformed, examples)):

@@ -14,7 +14,13 @@ from .._torch_private import is_plain_in_a_graph, is_transformed, likely_size, o
 UNLISTED = ""  # a reason that the report leaves out
 
 
-def why_not(op: str, operands: Sequence[Any], dtype: torch.dtype, equation: str = "") -> str | None:
+def why_not(
+    op: str,
+    operands: Sequence[Any],
+    dtype: torch.dtype,
+    equation: str = "",
+    is_trained: bool = False,
+) -> str | None:
     """None if the call should be ours. `dtype` is the one that its operands are cast to."""
     if not all(map(is_plain_in_a_graph, operands)):
         return UNLISTED
@@ -25,7 +31,13 @@ def why_not(op: str, operands: Sequence[Any], dtype: torch.dtype, equation: str 
     with outside_tracing():
         outlines = [_outline(x, dtype) for x in operands]
         return module.decline_in_graph(
-            op, outlines, equation, device, any(map(is_transformed, operands)), is_dynamic
+            op,
+            outlines,
+            equation,
+            device,
+            any(map(is_transformed, operands)),
+            is_dynamic,
+            is_trained,
         )
 
 

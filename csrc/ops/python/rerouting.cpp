@@ -17,12 +17,12 @@ void bind_rerouting(py::module_& module) {
   module.def("route_snapshot", [] { return RouteLog::instance().snapshot(); });
 
   module.attr("TWINS") = define_twins();
-  module.def("decline_in_graph",
-             [](const std::string& op, const Tensors& operands, const std::string& equation,
-                c10::Device device, bool is_transformed, bool is_dynamic) {
-               return decline_in_graph(op, operands, equation,
-                                       {device, is_transformed, /*is_compiled=*/true, is_dynamic});
-             });
+  module.def("decline_in_graph", [](const std::string& op, const Tensors& operands,
+                                    const std::string& equation, c10::Device device,
+                                    bool is_transformed, bool is_dynamic, bool is_trained) {
+    return decline_in_graph(op, operands, equation,
+                            {device, is_transformed, /*is_compiled=*/true, is_dynamic, is_trained});
+  });
 
   module.def("start_timing_torch", start_timing_torch);
   module.def("time_in_torch", [] {

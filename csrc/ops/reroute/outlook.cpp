@@ -35,7 +35,7 @@ Reason decline_contraction(const Tensor& x, const Tensor& y, const Equation& equ
   if (setting.is_transformed && !is_worth_a_slow_call(problem, thresholds)) return kTooLittle;
   if (rival != Rival::expansion && !setting.is_dynamic && !is_worth_rerouting(problem, thresholds))
     return kTooLittle;
-  if (setting.is_compiled && is_better_fused(problem, thresholds))
+  if (setting.is_compiled && is_better_fused(problem, thresholds, setting.is_trained))
     return "Inductor fuses it with its neighbours, which is faster";
   if (rival == Rival::multiply && !problem.k.rank() && !(problem.m.rank() && problem.n.rank()))
     return "torch is as fast on an elementwise product";

@@ -21,7 +21,11 @@ bool makes_tiles(const Product& p) {
   // Small matrices of these dtypes are better converted one to a lane.
   if (is_16_bit_float(p.plan.dtype) || p.plan.dtype >= DType::complex64) {
     const bool has_long_rows = p.narrow > 1 && p.longest_inner_side() > p.t.register_side;
-    return !is_shallow(p) && (has_long_rows || reuses_operands(p));
+    // Tiles need not part the real and imaginary numbers. That was 1.2 to 2.5 times as fast, unless
+    // they were mostly empty.
+    const bool has_long_complex_sums = p.plan.dtype >= DType::complex64 && p.k >= p.t.long_sum &&
+                                       p.narrow > 1 && p.m * p.n >= p.t.register_side;
+    return !is_shallow(p) && (has_long_rows || has_long_complex_sums || reuses_operands(p));
   }
   if (p.narrow > 1)
     return p.k > 1 || p.narrow <= p.t.register_side || p.matrix.columns.size < p.t.streamed_row;

@@ -13,7 +13,7 @@ Plan plan(const Problem& problem, const Thresholds& thresholds);
 bool is_worth_rerouting(const Problem& problem, const Thresholds& thresholds);
 // The same for a call that also runs Python.
 bool is_worth_a_slow_call(const Problem& problem, const Thresholds& thresholds);
-// Whether a compiler's own loop would be faster, fused with the operators around it.
-bool is_better_fused(const Problem& problem, const Thresholds& thresholds);
+// Whether Inductor's own loop would be faster, fused with the operators around it.
+bool is_better_fused(const Problem& problem, const Thresholds& thresholds, bool is_trained);
 
 }  // namespace paddle_ops::contraction

@@ -138,6 +138,12 @@ struct Thresholds : NamedThresholds {
   // Torch's mm and mv come only if two of their three sides are at most this. The others are dense
   // layers, on which BLAS is close to us or ahead.
   PADDLE_OPS_THRESHOLD(rerouted_thin_side, 16, 16);
+  // 1 if Inductor writes a product with a vector as a loop, which it can fuse. That was up to twice
+  // as fast as our kernel between two loops of its own. On a GPU it calls cuBLAS.
+  PADDLE_OPS_THRESHOLD(fuses_vectors, 1, 0);
+  // In training, that holds only from this length of row. On shorter ones we were 1.5 to 2.6 times
+  // as fast.
+  PADDLE_OPS_THRESHOLD(fused_row, 16, kUnused);
 };
 
 }  // namespace paddle_ops::contraction
