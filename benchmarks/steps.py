@@ -12,6 +12,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import torch
+from torch._dynamo.exc import ShortenTraceback as CompilerError
 
 import torch_paddle_ops as P
 
@@ -43,12 +44,17 @@ def contenders(make: Callable[[Wrap], Step], modes: list[str]) -> dict[str, Step
 
 
 def measure(name: str, steps: Mapping[str, Step], device: str, seconds: float) -> Times:
-    """Where torch runs out of memory, our two results are compared with each other."""
+    """What torch itself cannot run is left out. Results are compared with the first there is."""
     torch.compiler.reset()
     results = {}
     for label, step in steps.items():
         with unless_out_of_memory(f"{name}: {label}"):
-            results[label] = step()
+            try:
+                results[label] = step()
+            except CompilerError as error:
+                if label == "compiled with us" and "compiled" in results:
+                    raise
+                warnings.warn(f"{name}: {label}: Inductor failed: {error}", stacklevel=1)
     expected = next(iter(results.values()))
     for label, result in results.items():
         if label != "compiled":  # Inductor's own result is no claim of ours
@@ -117,9 +123,9 @@ def main() -> None:
             warnings.warn(f"{name} is not installed, and is left out", stacklevel=1)
             continue
         measured[name] = measure(name, contenders(make, args.modes), args.device, args.seconds)
+        if args.json:
+            args.json.write_text(json.dumps(measured, indent=1))
     print(summary(measured))
-    if args.json:
-        args.json.write_text(json.dumps(measured, indent=1))
 
 
 if __name__ == "__main__":

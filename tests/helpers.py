@@ -107,7 +107,7 @@ def run_python(*arguments, cwd=ROOT, **environment):
 
 @contextmanager
 def rerouting_at_any_size():
-    names = "batch", "matrix", "inverse", "problems", "middling_spectra"
+    names = "batch", "matrix", "transformed", "inverse", "problems", "middling_spectra"
     smallest = {f"rerouted_{name}": 1 for name in names}
     with _thresholds.limits("cpu", **smallest), _thresholds.limits("cuda", **smallest):  # noqa: SIM117
         with P.accelerate() as report:

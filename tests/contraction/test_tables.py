@@ -34,7 +34,7 @@ CPU = {
     "tiles": ("packed", product(40, 40, 40)),
     "shallow": ("tiny", product(500, 4, 4), torch.complex64),
     "short or strided sums": ("tiny", product(3, 20, 3, (20,)), torch.complex64),
-    "anything else": ("reduce", product(6, 500, 6), torch.complex64),
+    "anything else": ("reduce", product(3, 500, 2), torch.complex64),
     "short_rows instead of tiny": ("short_rows", product(1, 3, 1, (100,))),
     "columns instead of tiny": ("columns", product(1, 5, 1, (40,), layouts=("reversed",) * 2)),
     "scaled_rows instead of tiny": ("scaled_rows", product(1, 1, 130, (2000,))),

@@ -28,7 +28,7 @@ CASES = {
     "thin_side": (4, Sample((5, 20), (90, 20, 6)), complex64, {}),
     "ordered_sum": (99, product(1, 100, 200), int32, {"stream_part": 8}),
     "long_sum": (32, product(3, 32, 3, (2,)), complex64, {}),
-    "long_strided_sum": (64, product(3, 64, 3, (20,)), complex64, {}),
+    "long_strided_sum": (64, product(3, 64, 2, (20,)), complex64, {}),
     "shortest_dot": (9, product(1, 9, 1, (40,)), float32, {}),
     "direct_depth": (7, product(9, 8, 9, (20,)), float32, {}),
     "direct_run": (24, Sample((5, 4, 6, 3), (4, 3, 5)), float32, {}),
@@ -83,6 +83,7 @@ OTHERS = {
     "rerouted_batch",
     "rerouted_matrix",
     "rerouted_thin_side",
+    "rerouted_transformed",
     "fuses_vectors",
     "fused_row",
 }

@@ -42,8 +42,8 @@ OPERATORS = {
 @pytest.fixture(autouse=True)
 def _at_any_size():
     with (
-        _thresholds.limits("cpu", rerouted_matrix=1),
-        _thresholds.limits("cuda", rerouted_matrix=1),
+        _thresholds.limits("cpu", rerouted_matrix=1, rerouted_transformed=1),
+        _thresholds.limits("cuda", rerouted_matrix=1, rerouted_transformed=1),
     ):
         yield
 

@@ -172,6 +172,25 @@ def test_what_inductor_does_better_stays_with_it(fresh_compiler):
     assert "1 x compiled matmul float32 [2, 2, 64, 32] [32, 48]: declined" in str(report)
 
 
+def test_products_with_vectors_become_loops(device_type):
+    def products(x, v):
+        with torch.autocast(device_type, torch.bfloat16):
+            rounded = x @ v[..., None]
+        return x @ v[0], v[0] @ x, v[:, None] @ x, v[..., None] @ v[:, None], rounded
+
+    args = (
+        random((70_000, 3, 3), torch.float32, device_type),
+        random((70_000, 3), torch.float32, device_type),
+    )
+    with P.accelerate() as report:
+        actual = torch.compile(products)(*args)
+    expected = products(*args)
+    assert_close(actual[:-1], expected[:-1])
+    assert_close(actual[-1], expected[-1], rtol=2e-2, atol=0.1)
+    assert [t.stride() for t in actual] == [t.stride() for t in expected]
+    assert sum(route.calls for route in report if "Inductor fuses" in route.reason) == 5
+
+
 class Watcher(CustomGraphPass):
     def __init__(self):
         self.graphs = 0

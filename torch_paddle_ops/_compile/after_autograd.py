@@ -9,7 +9,8 @@ import torch
 from torch.fx import Graph, Node
 
 from .._native import module
-from .verdicts import why_not
+from .._rules.declarations import is_one
+from .verdicts import FUSED, why_not
 
 _aten = torch.ops.aten
 _TWINS = {
@@ -23,15 +24,18 @@ for _original, _twin in _TWINS.items():
     torch.library.register_fake(_twin, _original)
 
 
-def _stays(node: Node) -> bool:
+def _replacement(node: Node) -> Any:
     if node.target not in _PRODUCTS:
-        return False
+        return _TWINS[node.target]
     factors: Any = node.args[-2:]
-    operands = [factor.meta["val"] for factor in factors]
-    return why_not(_PRODUCTS[node.target], operands, operands[0].dtype) is not None
+    x, y = (factor.meta["val"] for factor in factors)
+    reason = why_not(_PRODUCTS[node.target], [x, y], x.dtype)
+    if reason == FUSED and len(node.args) == 2 and is_one(x.shape[-1]):
+        return _aten.mul.Tensor  # an outer product, which older versions of Inductor give to BLAS
+    return _TWINS[node.target] if reason is None else node.target
 
 
 def rewrite(graph: Graph) -> None:
     for node in graph.nodes:
-        if node.op == "call_function" and node.target in _TWINS and not _stays(node):
-            node.target = _TWINS[node.target]
+        if node.op == "call_function" and node.target in _TWINS:
+            node.target = _replacement(node)

@@ -13,7 +13,7 @@ from torch.fx import GraphModule, Node
 
 from .._report import Kind
 from .._torch_private import example_of, is_transformed, likely_size
-from .verdicts import UNLISTED, why_not
+from .verdicts import FUSED, UNLISTED, why_not
 
 _twins = torch.ops.paddle_ops_rerouted
 
@@ -94,6 +94,9 @@ def _rewrite(node: Node, call: Call) -> Kind | None:
     reason = why_not(call.judged_as, examples, dtype, call.equation, is_trained)
     if reason is None:
         node.op, node.target, node.args = "call_function", call.target, call.args
+    elif reason == FUSED and call.judged_as == "matmul":
+        node.op, node.target = "call_function", _twins.multiply_and_sum.default
+        node.args = *call.args, dtype
     elif reason == UNLISTED or any(map(is_transformed, examples)):
         return None
     shapes = tuple(tuple(n if isinstance(n, int) else -1 for n in x.shape) for x in examples)

@@ -11,6 +11,7 @@ from torch import Tensor
 from .._native import module
 from .._torch_private import is_plain_in_a_graph, is_transformed, likely_size, outside_tracing
 
+FUSED: str = module.FUSED
 UNLISTED = ""  # a reason that the report leaves out
 
 

@@ -16,6 +16,7 @@ void bind_rerouting(py::module_& module) {
       .def("rows", &RouteLog::Snapshot::rows);
   module.def("route_snapshot", [] { return RouteLog::instance().snapshot(); });
 
+  module.attr("FUSED") = kFused;
   module.attr("TWINS") = define_twins();
   module.def("decline_in_graph", [](const std::string& op, const Tensors& operands,
                                     const std::string& equation, c10::Device device,

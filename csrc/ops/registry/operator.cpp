@@ -18,8 +18,11 @@ Registry& instance() {
   return registry;
 }
 
-c10::OperatorHandle define(const std::string& schema) {
-  instance().library.def(schema.c_str(), {at::Tag::pt2_compliant_tag});
+c10::OperatorHandle define(const std::string& schema, std::string_view form = "") {
+  std::vector<at::Tag> tags{at::Tag::pt2_compliant_tag};
+  // Their results are contiguous, so Inductor need not copy an input into the layout it traced.
+  if (form == "contraction" || form == "linalg") tags.push_back(at::Tag::flexible_layout);
+  instance().library.def(schema.c_str(), std::as_const(tags));
   const std::string name = "paddle_ops::" + schema.substr(0, schema.find('('));
   return c10::Dispatcher::singleton().findSchemaOrThrow(name.c_str(), "");
 }
@@ -56,7 +59,7 @@ class BoxedKernel final : public c10::OperatorKernel {
 }  // namespace registry
 
 Operator::Operator(Traits traits)
-    : traits_(std::move(traits)), handle_(registry::define(traits_.schema)) {
+    : traits_(std::move(traits)), handle_(registry::define(traits_.schema, traits_.form)) {
   using namespace registry;
   for (Key key : {Key::CPU, Key::CUDA, Key::CompositeExplicitAutograd, Key::Meta})
     implement(handle_, key,

@@ -2,7 +2,7 @@
 
 #include <ATen/ops/where.h>
 
-#include "ops/registry/operator.h"
+#include "ops/contraction/operator.h"
 #include "ops/reroute/determinants.h"
 
 namespace paddle_ops::reroute {
@@ -35,6 +35,14 @@ Tensor logdet(const Tensor& x) {
   return at::where(sign.eq(-1), std::numeric_limits<double>::quiet_NaN(), logarithm);
 }
 
+// A product with a vector, or without a sum, in a form that Inductor fuses on any device.
+Tensor multiply_and_sum(const Tensor& x, const Tensor& y, at::ScalarType type) {
+  const auto widened = [&](const Tensor& t) { return contraction::widened(t.to(type)); };
+  const Tensor a = widened(x), b = widened(y);
+  if (y.dim() == 1) return a.mul(b).sum(-1).to(type);
+  return a.unsqueeze(-1).mul(x.dim() == 1 ? b : b.unsqueeze(-3)).sum(-2).to(type).contiguous();
+}
+
 // `layout` lists the result's axes as they lie in memory.
 Tensor einsum(std::string_view equation, at::TensorList operands, at::IntArrayRef layout) {
   const contraction::Subscripts subscripts(equation, operands);
@@ -48,8 +56,9 @@ Tensor einsum(std::string_view equation, at::TensorList operands, at::IntArrayRe
 // such a product is left until those have had their turn.
 Reason decline_matmul_in_graph(const Tensor& x, const Tensor& y, Setting setting) {
   Shape<int64_t> shape;
-  if (const Reason reason = decline_matmul(x, y, setting, shape)) return reason;
-  if (expands(x, y) || is_thin(x, y, setting.device)) return nullptr;
+  setting.may_write_loop = expands(x, y) || is_thin(x, y, setting.device) || x.size(-1) == 1;
+  const Reason reason = decline_matmul(x, y, setting, shape);
+  if (setting.may_write_loop || (reason && reason != kFused)) return reason;
   return std::min(x.dim(), y.dim()) > 2 ? kUnlisted : kTooLarge;
 }
 
@@ -64,6 +73,7 @@ std::vector<std::string> define_twins() {
       {"linalg_det(Tensor x) -> Tensor", calls<traceable_det>},
       {"linalg_slogdet(Tensor x) -> (Tensor, Tensor)", calls<traceable_slogdet>},
       {"logdet(Tensor x) -> Tensor", calls<logdet>},
+      {"multiply_and_sum(Tensor x, Tensor y, ScalarType dtype) -> Tensor", calls<multiply_and_sum>},
       {"einsum(str equation, Tensor[] operands, int[] layout) -> Tensor", calls<compiled::einsum>}};
   for (const auto& [schema, function] : composites) {
     library.def(schema.c_str());
@@ -77,7 +87,7 @@ std::vector<std::string> define_twins() {
       if (stand_in.twin == StandIn::Twin::none) continue;
       const auto original = c10::Dispatcher::singleton().findSchemaOrThrow(stand_in.aten_name, "");
       const std::string& name = names.emplace_back(name_in_schema(original));
-      std::vector<at::Tag> tags;
+      std::vector<at::Tag> tags{at::Tag::flexible_layout};
       if (stand_in.twin == StandIn::Twin::waiting) tags.push_back(at::Tag::cudagraph_unsafe);
       library.def(original.schema().cloneWithName(name, ""), std::as_const(tags));
       library.impl(name.c_str(), torch::dispatch(Key::CompositeExplicitAutograd,

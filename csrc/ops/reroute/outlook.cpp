@@ -35,8 +35,9 @@ Reason decline_contraction(const Tensor& x, const Tensor& y, const Equation& equ
   if (setting.is_transformed && !is_worth_a_slow_call(problem, thresholds)) return kTooLittle;
   if (rival != Rival::expansion && !setting.is_dynamic && !is_worth_rerouting(problem, thresholds))
     return kTooLittle;
-  if (setting.is_compiled && is_better_fused(problem, thresholds, setting.is_trained))
-    return "Inductor fuses it with its neighbours, which is faster";
+  const bool may_fuse = setting.may_write_loop || thresholds.fuses_vectors || !problem.k.rank();
+  if (setting.is_compiled && may_fuse && is_better_fused(problem, thresholds, setting.is_trained))
+    return kFused;
   if (rival == Rival::multiply && !problem.k.rank() && !(problem.m.rank() && problem.n.rank()))
     return "torch is as fast on an elementwise product";
   switch (plan(problem, thresholds).kernel) {

@@ -13,6 +13,7 @@ struct Setting {
   bool is_transformed = false;
   // In compiled code the rival is Inductor. A batch with a dynamic size may be of any size.
   bool is_compiled = false, is_dynamic = false, is_trained = false;
+  bool may_write_loop = false;  // the call can be rewritten as a product and a sum
 
   static Setting of(at::TensorList operands);
 };

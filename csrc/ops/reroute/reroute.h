@@ -23,6 +23,7 @@ inline constexpr char
     kTooLittle[] = "torch is as fast on so little work; put more of it in each call",
     kTooLarge[] = "torch is as fast on matrices this large",
     kNoKernels[] = "our kernels are missing; see `python -m torch_paddle_ops info`",
+    kFused[] = "Inductor fuses it with its neighbours, which is faster",
     kSingular[] = "a matrix may be singular", kFlops[] = "the profiler is counting flops",
     // For a call that the report leaves out, as it lists the calls that torch then makes.
     kUnlisted[] = "";

@@ -42,13 +42,13 @@ bool is_worth_rerouting(const Problem& problem, const Thresholds& t) {
 }
 
 bool is_worth_a_slow_call(const Problem& problem, const Thresholds& t) {
-  return work(problem) >= t.rerouted_matrix;
+  return work(problem) >= t.rerouted_transformed;
 }
 
 bool is_better_fused(const Problem& problem, const Thresholds& t, bool is_trained) {
   if (problem.dtype >= DType::complex64) return false;  // Inductor has no loops for these
   if (!problem.k.rank()) return true;
-  if (!t.fuses_vectors || (problem.m.rank() && problem.n.rank())) return false;
+  if (problem.m.rank() && problem.n.rank()) return false;
   const int matrix = larger_operand(problem);
   const Axis across = problem.side(matrix).innermost();
   const int64_t row = across.stride[matrix] == 1 ? across.size : problem.k.count();

@@ -134,16 +134,18 @@ struct Thresholds : NamedThresholds {
   // The multiply-adds from which torch's own product comes to us: for a batch, and for one matrix.
   // Below, the cost of the call decides.
   PADDLE_OPS_THRESHOLD(rerouted_batch, 1 << 10, 1);
-  PADDLE_OPS_THRESHOLD(rerouted_matrix, 1 << 16, 1 << 22);
+  PADDLE_OPS_THRESHOLD(rerouted_matrix, 1 << 16, 1 << 19);
+  // The same under torch.func, where the call also runs Python.
+  PADDLE_OPS_THRESHOLD(rerouted_transformed, 1 << 16, 1 << 22);
   // Torch's mm and mv come only if two of their three sides are at most this. The others are dense
   // layers, on which BLAS is close to us or ahead.
   PADDLE_OPS_THRESHOLD(rerouted_thin_side, 16, 16);
-  // 1 if Inductor writes a product with a vector as a loop, which it can fuse. That was up to twice
-  // as fast as our kernel between two loops of its own. On a GPU it calls cuBLAS.
+  // A loop of Inductor's takes a product with a vector, unless it is trained and its rows are
+  // shorter than this. Between two elementwise operators, that loop was up to 2.5 times as fast as
+  // our kernel. On the CPU's short rows, ours was 1.5 to 2.6 times as fast in training.
+  PADDLE_OPS_THRESHOLD(fused_row, 16, 0);
+  // 1 if Inductor writes that loop by itself. On a GPU it calls cuBLAS.
   PADDLE_OPS_THRESHOLD(fuses_vectors, 1, 0);
-  // In training, that holds only from this length of row. On shorter ones we were 1.5 to 2.6 times
-  // as fast.
-  PADDLE_OPS_THRESHOLD(fused_row, 16, kUnused);
 };
 
 }  // namespace paddle_ops::contraction
