@@ -51,10 +51,10 @@ def measure(name: str, steps: Mapping[str, Step], device: str, seconds: float) -
         with unless_out_of_memory(f"{name}: {label}"):
             try:
                 results[label] = step()
-            except CompilerError as error:
-                if label == "compiled with us" and "compiled" in results:
+            except (CompilerError, RecursionError) as error:
+                if label not in MODES["compiled"] or "compiled" in results:
                     raise
-                warnings.warn(f"{name}: {label}: Inductor failed: {error}", stacklevel=1)
+                warnings.warn(f"{name}: {label}: the compiler failed: {error}", stacklevel=1)
     expected = next(iter(results.values()))
     for label, result in results.items():
         if label != "compiled":  # Inductor's own result is no claim of ours

@@ -197,6 +197,13 @@ def _after_the_others(compiler: Any, late_pass: Callable[[Any], None]) -> Any:
     return [*as_list(theirs), Rerouting()] if as_list else Rerouting()
 
 
+def in_place_of(compiled: Any, wrapper: Callable[..., Any]) -> Callable[..., Any]:
+    """As `functools.wraps`, but without the marks by which Dynamo would strip the wrapper off."""
+    marks = getattr(compiled, "__dict__", {}).items()
+    vars(wrapper).update((name, mark) for name, mark in marks if "_torchdynamo" not in name)
+    return wrapper
+
+
 def name_backend(name: str, backend: Any) -> None:
     """An entry point does this too, but only for a package that pip has installed."""
     wrapper: Any = torch._TorchCompileWrapper

@@ -13,7 +13,7 @@ from torch.utils.checkpoint import checkpoint
 
 import torch_paddle_ops as P
 
-from ..helpers import complaint, declined, kernels, random, rerouted, run_python
+from ..helpers import declined, kernels, random, rerouted, run_python
 from .programs import Model, through_onnx
 from .rerouted_calls import CALLS, matrices
 
@@ -97,12 +97,21 @@ def test_torch_func_inside_a_compiled_function(device_type):
     assert_close(hessians, -torch.einsum("bjk,bli->bijkl", x.inverse(), x.inverse()))
 
 
-def test_errors_and_infinities_are_as_without_compiling(device_type):
+def outcome(function, x):
+    try:
+        return function(x).isfinite().all().item()
+    except torch.linalg.LinAlgError as error:
+        return str(error)
+
+
+def test_errors_and_infinities_are_as_without_us(device_type):
+    """Older versions of Inductor drop torch's check of a failed matrix."""
     x = matrices(100, device=device_type)
     x[7], x[8] = 0, torch.tensor([torch.inf, 2, -2]).diag()
+    singular = x[:8].repeat(9, 1, 1)
     for function in (torch.linalg.inv, lambda x: torch.linalg.cholesky(x).sum()):
-        assert complaint(compile_with_us(function), x[:8].repeat(9, 1, 1)) == complaint(
-            function, x[:8].repeat(9, 1, 1)
+        assert outcome(compile_with_us(function), singular) == outcome(
+            torch.compile(function), singular
         )
     determinant, logarithm = compile_with_us(lambda x: (x.det(), x.logdet()))(x)
     assert determinant[7:9].tolist() == [0, -torch.inf]

@@ -88,7 +88,7 @@ def test_errors_and_infinities_under_a_transform_are_as_without_one(device_type)
     x[4], x[5] = 0, torch.tensor([torch.inf, 2, -2]).diag()
     calls = [
         partial(func.jvp, lambda a: torch.linalg.solve(a, a), (x[:5],), (x[:5],)),
-        partial(func.jvp, torch.cholesky_inverse, (x[:5],), (x[:5],)),
+        partial(func.jvp, torch.cholesky_inverse, (x[:, :2],), (x[:, :2],)),
         partial(func.vmap(torch.linalg.inv), x[:5]),
         partial(func.vmap(torch.det), x[:, :2]),
         partial(

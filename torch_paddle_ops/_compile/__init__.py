@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable
 from typing import Any
 
 from .. import _reroute
 from .._native import module
 from .._report import CompiledGraph
-from .._torch_private import name_backend, steer_inductor, steered_inductor
+from .._torch_private import in_place_of, name_backend, steer_inductor, steered_inductor
 from . import after_autograd, before_autograd
 
 
@@ -19,12 +18,11 @@ def _compile(graph_module: Any, compile_with: Callable[..., Any]) -> Callable[..
     graph = CompiledGraph(before_autograd.rewrite(graph_module))
     compiled = compile_with(after_autograd.rewrite)
 
-    @functools.wraps(compiled)
     def counted(*args: Any) -> Any:
         _reroute.count_run(graph)
         return compiled(*args)
 
-    return counted
+    return in_place_of(compiled, counted)
 
 
 class Backend:
