@@ -83,6 +83,7 @@ OTHERS = {
     "rerouted_batch",
     "rerouted_matrix",
     "rerouted_thin_side",
+    "rerouted_outer_row",
     "rerouted_transformed",
     "fuses_vectors",
     "fused_row",

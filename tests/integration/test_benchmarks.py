@@ -12,10 +12,11 @@ import pytest
 import torch
 
 import torch_paddle_ops as P
-from benchmarks import linalg, sweep
+from benchmarks import linalg, steps, sweep
 from benchmarks.cases import Case, from_entry
 from benchmarks.draws import draw
 from benchmarks.measure import check, interleaved, measure
+from benchmarks.programs import PROGRAMS, make_step
 
 from ..helpers import ROOT
 
@@ -40,6 +41,15 @@ def test_benchmark_writes_a_table_json_and_a_chart(tmp_path):
     results = json.loads((tmp_path / "a.json").read_text())["results"]
     assert [r["mode"] for r in results] == ["forward", "backward", "second", "forward"]
     assert (tmp_path / "a.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_a_whole_step_is_checked_and_timed(name, device_type):
+    def make(wrap):
+        return make_step(*PROGRAMS[name](device_type, 0.02, wrap))
+
+    times = steps.measure(name, steps.contenders(make, ["eager"]), device_type, 0)
+    assert f"{times['torch'] / times['accelerate']:.2f}x" in steps.summary({name: times})
 
 
 @pytest.mark.parametrize("wrong", [1.001, torch.nan, torch.inf])

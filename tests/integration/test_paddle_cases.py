@@ -1,13 +1,14 @@
 """Outputs and gradients recorded from PaddlePaddle 3.3.1 (Apache-2.0), on its CPU kernels.
 
-Each line of paddle_cases.json calls `P.<op>(*inputs, **attrs)`. Tensors are flat and row-major, a
-complex number is `[re, im]`, and a gradient is null where Paddle has none to compare. Of
-several results, `result` picks one. With `moduli`, its absolute values were recorded and
-differentiated, since the signs of vectors are arbitrary.
+Each line of paddle_cases.json calls `P.<op>(*inputs, **attrs)`, with an einsum's `equation` first.
+Tensors are flat and row-major, a complex number is `[re, im]`, and a gradient is null where Paddle
+has none to compare. Of several results, `result` picks one. With `moduli`, its absolute values were
+recorded and differentiated, since the signs of vectors are arbitrary.
 """
 
 import builtins
 import json
+from functools import partial
 from operator import attrgetter
 from pathlib import Path
 
@@ -50,6 +51,7 @@ def assert_matches(actual, record):
 @pytest.mark.parametrize("case", RECORDED, ids=lambda c: c["id"])
 def test_agrees_with_paddle(case, device):
     function = attrgetter(case["op"])(P)
+    function = partial(function, case["equation"]) if "equation" in case else function
     inputs = [tensor(record, device) for record in case["inputs"]]
     if case.get("error") == "ZeroDivisionError" and device == "cuda":
         pytest.skip("on a GPU it is an assertion, which another test makes in a process of its own")

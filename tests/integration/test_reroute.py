@@ -248,6 +248,23 @@ def test_nothing_is_rerouted_or_counted_after_a_block(call, device_type):
     assert _native.module.route_snapshot().rows() == counted
 
 
+def test_an_outer_product_with_long_rows_is_taken_only_in_training():
+    short, long = random((500, 3)), random((500, 40))
+    with P.accelerate() as report:
+        for x in (short, long, long.detach().requires_grad_()):
+            assert_close(torch.einsum("bi,bj->bij", x, x), x[..., None] * x[:, None])
+    routes = [(route.shapes[0][1], route.rerouted) for route in report]
+    assert sorted(routes) == [(3, True), (40, False), (40, True)]
+
+
+def test_baddbmm_rounds_once_and_ignores_its_start_if_beta_is_zero(device_type):
+    x = torch.full((500, 2, 2), 200.0, dtype=torch.float16, device=device_type)
+    with P.accelerate() as report:
+        assert torch.baddbmm(-300 * x, x, x).eq(20_000).all()  # the product alone overflows
+        assert torch.baddbmm(x * torch.nan, x, x, beta=0, alpha=0.5).eq(40_000).all()
+    assert [(route.rerouted, route.calls) for route in report] == [(True, 2)]
+
+
 def test_our_own_calls_to_blas_are_not_rerouted(device_type):
     x = random((2, 300, 300), device=device_type)
     with _thresholds.limits(device_type, blas_side=256), P.accelerate() as report:

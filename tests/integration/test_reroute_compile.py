@@ -2,6 +2,7 @@
 
 import re
 from functools import partial
+from importlib.metadata import entry_points
 
 import pytest
 import torch
@@ -95,6 +96,27 @@ def test_torch_func_inside_a_compiled_function(device_type):
     x = matrices(50, device=device_type)
     hessians = compile_with_us(func.vmap(func.hessian(torch.logdet)))(x)
     assert_close(hessians, -torch.einsum("bjk,bli->bijkl", x.inverse(), x.inverse()))
+
+
+def test_sizes_that_are_mapped_and_dynamic_or_depend_on_data(device_type):
+    def program(x, mask):
+        some = x[mask]
+        mapped = func.vmap(lambda a: a[:, None] @ a[:2], in_dims=1)(
+            x.expand(2, *x.shape).movedim(1, 0)
+        )
+        return mapped, torch.einsum("bij,ckj->cbik", some, x[:2]).flatten(), (some @ some).det()
+
+    x = matrices(300, device=device_type)
+    mask = x[:, 0, 1] > 0
+    with torch._dynamo.config.patch(capture_dynamic_output_shape_ops=True):
+        assert_close(compile_with_us(program, dynamic=True)(x, mask), program(x, mask))
+
+
+def test_the_back_end_is_found_without_an_import():
+    if not entry_points(group="torch_dynamo_backends", name="paddle_ops"):
+        pytest.skip("the package is not installed")
+    script = "import torch; print(torch.compile(lambda: 3, backend='paddle_ops')())"
+    assert run_python("-c", script).stdout == "3\n"
 
 
 def outcome(function, x):

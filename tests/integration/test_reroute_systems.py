@@ -76,6 +76,8 @@ def test_info_is_torchs(n, dtype, device_type):
     for call in calls:
         (result, info), (expected, their_info), report = with_and_without(call)
         assert rerouted(report) and info.count_nonzero() == n
+        if result.is_cuda:  # where compiled code may drop the check
+            assert not result[info != 0].isfinite().flatten(1).all(1).any()
         assert_close(
             (result[info == 0], info), (expected[info == 0], their_info), check_stride=True
         )

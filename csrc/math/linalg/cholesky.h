@@ -32,10 +32,11 @@ struct Cholesky : Plain {
       team.loop(0, j, [&](int l) { squares = add_square<Team>(squares, a(j, l)); });
       const R pivot = given - squares, root = square_root(pivot), inverse = reciprocal(root);
       fault += nan_unless_finite(root * inverse);
-      // LAPACK stops at a bad pivot, and leaves the rest of the matrix as it was.
+      // LAPACK stops at a bad pivot, and leaves the rest of the matrix as it was. The pivot becomes
+      // NaN, as in cuSOLVER, since compiled code may never look at `info`.
       R diagonal = root;
       if (reports) {
-        diagonal = select(info == R{}, select(pivot > R{}, root, pivot), given);
+        diagonal = select(info == R{}, select(pivot > R{}, root, not_a_number<R>()), given);
         info = select((info == R{}) & !(pivot > R{}), constant<R>(j + 1), info);
       } else if (form.failure == kDoubt) {
         info = select(is_beyond_doubt(pivot, magnitude(given)), info, constant<R>(-1));

@@ -98,10 +98,10 @@ std::optional<Tensor> matmul(const Tensor& x, const Tensor& y) {
   using contraction::kMatmulV2;
   Shape<int64_t> shape;
   std::optional<TorchsMatmul> way;
-  // Under torch.func, the product that torch calls is rerouted in turn, and more cheaply.
   const bool is_wrapped = are_transformed({x, y});
-  if (is_wrapped && (!expands(x, y) || is_autocast_pending(x))) return std::nullopt;
   const bool is_taken = takes_with_derivatives("matmul", {x, y}, [&]() -> Reason {
+    // Under torch.func, the product that torch calls is rerouted in turn, and more cheaply.
+    if (is_wrapped && (!expands(x, y) || is_autocast_pending(x))) return kUnlisted;
     const Reason reason = decline_matmul(x, y, Setting::of({x, y}), shape);
     if (reason || is_wrapped) return reason && is_wrapped ? kUnlisted : reason;
     if (way.emplace(x, y, shape).permutes_gradient && at::GradMode::is_enabled())
@@ -137,8 +137,6 @@ std::optional<Tensor> mv(const Tensor& x, const Tensor& y) {
 
 std::optional<Tensor> baddbmm(const Tensor& start, const Tensor& x, const Tensor& y,
                               const at::Scalar& beta, const at::Scalar& alpha) {
-  // A sum with a 16-bit result is rounded once. The copies for that pay only on small matrices.
-  const bool is_widened = at::isReducedFloatingType(x.scalar_type()) && !beta.equal(0);
   Shape<int64_t> shape;
   const auto decline = [&]() -> Reason {
     // Torch converts both numbers to the operands' dtype, and may raise.
@@ -150,7 +148,8 @@ std::optional<Tensor> baddbmm(const Tensor& start, const Tensor& x, const Tensor
         !is_ordinary(alpha) || alpha.toFloat() == 0 ||
         !at::is_expandable_to(start.sizes(), {x.size(0), x.size(1), y.size(2)}))
       return kArguments;
-    if (is_widened && !is_thin(x, y, x.device())) return kTooLarge;
+    // Adding `start` takes a second pass, which only our lead on small matrices pays for.
+    if (!beta.equal(0) && !is_thin(x, y, x.device())) return kTooLarge;
     return decline_matmul(x, y, {x.device()}, shape);
   };
   if (!takes("baddbmm", {start, x, y}, decline)) return std::nullopt;
@@ -158,6 +157,8 @@ std::optional<Tensor> baddbmm(const Tensor& start, const Tensor& x, const Tensor
   const auto event = in_profiler("baddbmm", {start, x, y});
   const KernelScope scope(x.device());
   check_storage("baddbmm", start);
+  // A sum with a 16-bit result is rounded once.
+  const bool is_widened = at::isReducedFloatingType(x.scalar_type()) && !beta.equal(0);
   const Tensor out =
       compute_contraction("baddbmm", x, y, {"mk", "kn", "mn"}, shape,
                           is_widened ? at::kFloat : x.scalar_type(), alpha.toDouble());

@@ -18,8 +18,10 @@ namespace {
 using at::Tensor;
 
 bool corrects(const char* op, at::TensorList operands) {
-  return are_transformed(operands) && at_any_level(operands, derivative::has_tangent) &&
-         takes_with_derivatives(op, operands, [] { return nullptr; });
+  const auto decline = [&] {
+    return at_any_level(operands, derivative::has_tangent) ? nullptr : kUnlisted;
+  };
+  return are_transformed(operands) && takes_with_derivatives(op, operands, decline);
 }
 
 Tensor laid_out_as(const Tensor& torchs, const Tensor& ours) {

@@ -12,7 +12,9 @@ namespace paddle_ops::reroute {
 using at::Tensor;
 
 Setting Setting::of(at::TensorList operands) {
-  return {operands[0].device(), are_transformed(operands)};
+  Setting setting{operands[0].device(), are_transformed(operands)};
+  setting.is_trained = std::any_of(operands.begin(), operands.end(), derivative::is_recorded);
+  return setting;
 }
 
 bool are_factors(at::TensorList operands, c10::Device device) {
@@ -38,8 +40,8 @@ Reason decline_contraction(const Tensor& x, const Tensor& y, const Equation& equ
   const bool may_fuse = setting.may_write_loop || thresholds.fuses_vectors || !problem.k.rank();
   if (setting.is_compiled && may_fuse && is_better_fused(problem, thresholds, setting.is_trained))
     return kFused;
-  if (rival == Rival::multiply && !problem.k.rank() && !(problem.m.rank() && problem.n.rank()))
-    return "torch is as fast on an elementwise product";
+  if (rival == Rival::multiply && is_better_elementwise(problem, thresholds, setting.is_trained))
+    return "torch is as fast on this product without a sum";
   switch (plan(problem, thresholds).kernel) {
     case Kernel::blas:  // as torch would, but on views
       return rival == Rival::blas ? kTooLarge : nullptr;
@@ -82,6 +84,11 @@ Reason decline_matmul(const Tensor& x, const Tensor& y, Setting setting, Shape<i
 Reason decline_einsum(const contraction::Subscripts& subscripts,
                       const contraction::Network& network, at::TensorList operands,
                       Setting setting) {
+  // No step has more work than this, and small calls should be declined quickly.
+  double work = 1;
+  for (const c10::SymInt& length : subscripts.lengths) work *= length.expect_int();
+  if (!setting.is_dynamic && work < thresholds_for(setting.device).contraction.rerouted_batch)
+    return kTooLittle;
   const at::ScalarType type = operands[0].scalar_type();
   Tensors outlines;
   for (const Tensor& operand : operands)

@@ -12,7 +12,8 @@ struct Setting {
   // A call under torch.func passes through our rules in Python, and so needs more work.
   bool is_transformed = false;
   // In compiled code the rival is Inductor. A batch with a dynamic size may be of any size.
-  bool is_compiled = false, is_dynamic = false, is_trained = false;
+  bool is_compiled = false, is_dynamic = false;
+  bool is_trained = false;
   bool may_write_loop = false;  // the call can be rewritten as a product and a sum
 
   static Setting of(at::TensorList operands);

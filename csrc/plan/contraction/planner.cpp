@@ -45,6 +45,12 @@ bool is_worth_a_slow_call(const Problem& problem, const Thresholds& t) {
   return work(problem) >= t.rerouted_transformed;
 }
 
+bool is_better_elementwise(const Problem& problem, const Thresholds& t, bool is_trained) {
+  if (problem.k.rank()) return false;
+  const bool is_outer = problem.m.rank() && problem.n.rank();
+  return !is_outer || (!is_trained && ResultMatrix(problem).columns.size >= t.rerouted_outer_row);
+}
+
 bool is_better_fused(const Problem& problem, const Thresholds& t, bool is_trained) {
   if (problem.dtype >= DType::complex64) return false;  // Inductor has no loops for these
   if (!problem.k.rank()) return true;

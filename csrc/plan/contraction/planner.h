@@ -13,6 +13,8 @@ Plan plan(const Problem& problem, const Thresholds& thresholds);
 bool is_worth_rerouting(const Problem& problem, const Thresholds& thresholds);
 // The same for a call that also runs Python.
 bool is_worth_a_slow_call(const Problem& problem, const Thresholds& thresholds);
+// Whether torch's elementwise product would be as fast.
+bool is_better_elementwise(const Problem& problem, const Thresholds& thresholds, bool is_trained);
 // Whether Inductor's own loop would be faster, fused with the operators around it.
 bool is_better_fused(const Problem& problem, const Thresholds& thresholds, bool is_trained);
 

@@ -139,7 +139,10 @@ struct Thresholds : NamedThresholds {
   PADDLE_OPS_THRESHOLD(rerouted_transformed, 1 << 16, 1 << 22);
   // Torch's mm and mv come only if two of their three sides are at most this. The others are dense
   // layers, on which BLAS is close to us or ahead.
-  PADDLE_OPS_THRESHOLD(rerouted_thin_side, 16, 16);
+  PADDLE_OPS_THRESHOLD(rerouted_thin_side, 12, 16);
+  // From this length of row, an einsum's outer product comes only if it is trained. Torch's was
+  // then a tenth faster forward, and a third as fast with its gradients.
+  PADDLE_OPS_THRESHOLD(rerouted_outer_row, 16, kNever);
   // A loop of Inductor's takes a product with a vector, unless it is trained and its rows are
   // shorter than this. Between two elementwise operators, that loop was up to 2.5 times as fast as
   // our kernel. On the CPU's short rows, ours was 1.5 to 2.6 times as fast in training.
