@@ -21,7 +21,7 @@ settings.load_profile("seeded")
 
 _NO_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 _CUDA = pytest.param("cuda", marks=_NO_GPU)
-# Without --all-isas, only files with these names also run on the instruction sets not in use.
+# Without --all-isas, `device` gives the instruction sets not in use only to files of these names.
 _ON_EVERY_ISA = {"test_values.py", "test_differential.py"}
 
 
@@ -56,6 +56,14 @@ def device(request):
     _native.use_isa(request.param)
     yield "cpu"
     _native.use_isa(libraries.chosen_isa())
+
+
+@pytest.fixture
+def cpu(device):
+    """Each instruction set, for tests of what only the CPU has, such as guard pages."""
+    if device != "cpu":
+        pytest.skip("this is a test of the CPU's kernels")
+    return device
 
 
 @pytest.fixture(params=["cpu", _CUDA])

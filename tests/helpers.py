@@ -51,6 +51,10 @@ def random(shape, dtype=torch.float64, device="cpu", requires_grad=False):
     return torch.randint(*((0, 2) if dtype == torch.bool else (-9, 10)), shape).to(device, dtype)
 
 
+def as_list(results):
+    return [results] if isinstance(results, torch.Tensor) else list(results)
+
+
 def precise(tensor):
     """A detached copy on the CPU, in double precision."""
     wide = torch.complex128 if tensor.is_complex() else torch.float64
@@ -131,3 +135,23 @@ def allowing_tf32():
         yield
     finally:
         torch.set_float32_matmul_precision("highest")
+
+
+@contextmanager
+def using_threads(count):
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
+@contextmanager
+def never_waiting():
+    """Makes it an error for the host to wait for the GPU."""
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        yield
+    finally:
+        torch.cuda.set_sync_debug_mode("default")

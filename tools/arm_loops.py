@@ -12,11 +12,8 @@ import subprocess
 import sys
 from functools import cache
 
-from benchmarks.report import table
-from torch_paddle_ops._build import libraries
-from torch_paddle_ops._build.sources import SOURCES
-
 from .arm import COMPILER
+from .builder import libraries, sources
 
 # Each loop's source file, and a part of its function's mangled name.
 LOOPS = {
@@ -42,8 +39,8 @@ def output_of(*command: str, given: str | None = None) -> str:
 @cache
 def assembly(stem: str) -> str:
     flags = (*libraries.cpu_flags("neon"), libraries.only_dtypes("float32", "float64"))
-    source = SOURCES / f"cpu/{stem}.cpp"
-    return output_of(COMPILER, *flags, f"-I{SOURCES}", "-S", str(source), "-o", "-")
+    source = sources.SOURCES / f"cpu/{stem}.cpp"
+    return output_of(COMPILER, *flags, f"-I{sources.SOURCES}", "-S", str(source), "-o", "-")
 
 
 def busiest_loop(stem: str, function: str) -> str:
@@ -67,7 +64,7 @@ def cycles(loop: str, core: str) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m tools.arm_loops", description=__doc__)
     parser.add_argument("--core", default="neoverse-n1", help="as llvm-mca's -mcpu names it")
-    core, rows, good = parser.parse_args().core, [], True
+    core, good = parser.parse_args().core, True
     for name, place in LOOPS.items():
         loop = busiest_loop(*place)
         lanes = "4s" if "32" in name else "2d"
@@ -80,9 +77,9 @@ def main() -> None:
         taken, spills = cycles(loop, core), loop.count("[sp")
         share = len(_ARITHMETIC.findall(loop)) * each / taken
         instructions = len(re.findall(r"^\t[a-z]", loop, re.M))
-        rows.append([name, str(instructions), str(spills), f"{taken:.1f}", f"{share:.0%}"])
+        print(f"{name}: {instructions} instructions, {spills} spills, {taken:.1f} cycles, ", end="")
+        print(f"{share:.0%} of the peak")
         good &= name != "float32 GEMM" or (spills == 0 and share >= 0.9)
-    print(table(["inner loop", "instructions", "spills", "cycles", "of the peak"], rows))
     if not good:
         sys.exit("the float32 GEMM loop spills, or is below 90% of the modelled peak")
 

@@ -24,6 +24,16 @@ def _spelled(labels: Any) -> str:
     return "".join(["..." if label is ... else _LETTERS[label] for label in labels])
 
 
+def _equation(inputs: list[Any], outputs: list[Any]) -> str:
+    """Labels 0 and 26 become A and a, which Paddle's grammar would take for one."""
+    left = ",".join([_spelled(labels) for labels in inputs])
+    right = [_spelled(labels) for labels in outputs]
+    for label in outputs[0] if outputs else ():
+        if label is not ... and _LETTERS[label] not in left:
+            raise ValueError(f"einsum: label {label} of the output is in no operand")
+    return "->".join([left, *right])
+
+
 def einsum(equation: Any, *operands: Any) -> Tensor:
     """A sum of products, in the notation of `paddle.einsum` and `torch.einsum`.
 
@@ -36,9 +46,8 @@ def einsum(equation: Any, *operands: Any) -> Tensor:
     """
     if isinstance(equation, Tensor):
         given = [equation, *operands]
-        output = "->" + _spelled(given.pop()) if operands and len(given) % 2 else ""
-        equation = ",".join([_spelled(labels) for labels in given[1::2] or [None]]) + output
-        operands = tuple(given[::2])
+        output = [given.pop()] if operands and len(given) % 2 else []
+        equation, operands = _equation(given[1::2] or [None], output), tuple(given[::2])
     elif not isinstance(equation, str):
         raise TypeError(f"einsum: equation must be a string, not {type(equation).__name__}")
     elif len(operands) == 1 and isinstance(operands[0], list | tuple):

@@ -68,6 +68,12 @@ def _apply(function: str, op_name: str, operands: list[Any], axis: int, *first: 
     return result.to(narrow) if result.is_floating_point() else result
 
 
+# Under torch.fx.symbolic_trace no dtype is known, so each function that reads one stays a call.
+@torch.fx.wrap
+def _call(function: str, op_name: str, axis: int, *first: Any, **operands: Any) -> Any:
+    return _apply(function, op_name, _parsed(function, **operands), axis, *first)
+
+
 def caller(function: str, op_name: str) -> Callable[[Any, Any, int], Any]:
     """Calls an operator of two operands, either of which may be a number."""
     place = NAMES.index(op_name)
@@ -80,7 +86,7 @@ def caller(function: str, op_name: str) -> Callable[[Any, Any, int], Any]:
             except COMPLAINTS as error:
                 rename(error, function)
                 raise
-        return _apply(function, op_name, _parsed(function, x=x, y=y), axis)
+        return _call(function, op_name, axis, x=x, y=y)
 
     return call
 
@@ -145,6 +151,7 @@ greater_than = _binary("greater_than", "_greater_than", "x > y.")
 greater_equal = _binary("greater_equal", "_greater_equal", "x >= y.")
 
 
+@torch.fx.wrap
 def _scaled_sum(function: str, x: Any, y: Any, alpha: Any, axis: int) -> Tensor:
     if not is_number(alpha):  # its gradient would be lost
         raise TypeError(f"{function}: alpha must be a number, not {type(alpha).__name__}")
@@ -227,6 +234,7 @@ def pow(
     return deliver("pow", _pow(x, y, axis), out)
 
 
+@torch.fx.wrap
 def _true_quotient(x: Any, y: Any, axis: int) -> Tensor:
     if isinstance(x, Tensor) and x.is_floating_point():
         return _divide(x, y, axis)
@@ -237,6 +245,7 @@ def _true_quotient(x: Any, y: Any, axis: int) -> Tensor:
     return _apply("divide", "elementwise_div", operands, axis)
 
 
+@torch.fx.wrap
 def _truncated_quotient(x: Any, y: Any, axis: int) -> Tensor:
     result = _divide(x, y, axis)
     if result.is_complex():
@@ -317,7 +326,7 @@ def where(
     mask = mask.beside(torch.bool) if isinstance(mask, Number) else mask
     if x is None and y is None and out is None:
         return torch.where(mask)
-    return deliver("where", _apply("where", "_where", _parsed("where", x=x, y=y), axis, mask), out)
+    return deliver("where", _call("where", "_where", axis, mask, x=x, y=y), out)
 
 
 def lerp(
@@ -334,5 +343,4 @@ def lerp(
     >>> lerp(torch.tensor([1e20, 0.0]), torch.tensor([1.0, 8.0]), torch.tensor([1.0, 0.25]))
     tensor([1., 2.])
     """
-    operands = _parsed("lerp", x=x, y=y, weight=weight)
-    return deliver("lerp", _apply("lerp", "_lerp", operands, axis), out)
+    return deliver("lerp", _call("lerp", "_lerp", axis, x=x, y=y, weight=weight), out)

@@ -58,7 +58,7 @@ graph_runs: Counter[CompiledGraph] = Counter()  # since rerouting was switched o
 
 
 class _Snapshot:
-    """Each block takes two, and few reports are read, so the calls are only listed on demand."""
+    """The counts of calls at one moment. Listing them only on demand keeps a block cheap."""
 
     def __init__(self) -> None:
         self._routes, self._runs = module.route_snapshot(), dict(graph_runs)

@@ -111,6 +111,11 @@ def example_of(node: Any) -> Any:
     return node.meta.get("example_value") if isinstance(node, torch.fx.Node) else None
 
 
+def value_of(node: Any) -> Any:
+    """The same for a node of Inductor's graph."""
+    return node.meta["val"]
+
+
 def is_plain_in_a_graph(value: Any) -> bool:
     """Whether a traced value stands for a dense tensor that is no subclass."""
     while isinstance(value, torch.Tensor) and is_transformed(value):

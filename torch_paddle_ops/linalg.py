@@ -1,7 +1,7 @@
 """Determinants, linear systems, factorisations and functions of batches of matrices,
 `[*batch, m, n]`, and the products that `paddle.linalg` has too.
 
-A matrix that is singular, not positive definite or not finite gives NaN, for itself alone.
+A matrix that is not finite, or is outside a function's domain, gives NaN for itself alone.
 """
 
 from __future__ import annotations

@@ -22,8 +22,13 @@ inline bool is_integer(DType dtype) { return dtype < DType::float16; }
 inline bool is_real_float(DType dtype) {
   return dtype == DType::float32 || dtype == DType::float64;
 }
+inline bool is_complex(DType dtype) { return dtype >= DType::complex64; }
+inline bool is_double(DType dtype) { return dtype == DType::float64 || dtype == DType::complex128; }
 inline bool is_16_bit_float(DType dtype) {
   return dtype == DType::float16 || dtype == DType::bfloat16;
 }
+
+// The size of a number in the type of its arithmetic.
+inline int wide_bytes(DType dtype) { return is_16_bit_float(dtype) ? 4 : info(dtype).bytes; }
 
 }  // namespace paddle_ops

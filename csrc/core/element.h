@@ -48,6 +48,8 @@ template <class T>
 using Acc = typename ElementTraits<T>::Acc;
 template <class T>
 constexpr bool kIsComplex = !std::is_same_v<T, Real<T>>;
+template <class T>
+constexpr int kParts = kIsComplex<T> ? 2 : 1;
 
 template <class R>
 PADDLE_OPS_INLINE Complex<R> operator+(Complex<R> a, Complex<R> b) {
@@ -60,6 +62,11 @@ PADDLE_OPS_INLINE T conjugate_if([[maybe_unused]] bool wanted, T value) {
     if (wanted) value.im = -value.im;
   }
   return value;
+}
+
+template <class T>
+PADDLE_OPS_INLINE T conjugate(T value) {
+  return conjugate_if(true, value);
 }
 
 template <class T, class Factor>

@@ -60,7 +60,6 @@ class Launcher {
  public:
   // Throws if the instance cannot be compiled or loaded. The operator then turns to ATen.
   virtual void launch(const Instance& instance, const Grid& grid, const void* job) const = 0;
-  virtual int multiprocessors() const = 0;
   virtual int largest_shared_bytes() const = 0;
 
  protected:

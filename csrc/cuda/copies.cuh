@@ -1,5 +1,5 @@
 // Moving runs of elements between global and shared memory, 16 bytes at a time. Both ends must be
-// aligned to that. Each of `threads` threads calls with its own `thread`.
+// aligned to that.
 #pragma once
 
 #include "cuda/values.cuh"
@@ -10,13 +10,6 @@ namespace paddle_ops::cuda {
 template <class T>
 constexpr int kWidest = 16 / sizeof(T);
 
-// The padding after a matrix of `size` elements in shared memory. Without it, matrices of a round
-// size would all start in the same bank.
-template <class T>
-constexpr int gap_after(int size) {
-  return size % (2 * kWidest<T>) ? 0 : kWidest<T>;
-}
-
 #ifdef __CUDACC__
 
 // Starts a copy of 16 bytes into shared memory. Before sm_80, it is finished at once.
@@ -26,7 +19,7 @@ __device__ __forceinline__ void start_fetch_pack(T* to, const T* from) {
   const unsigned place = __cvta_generic_to_shared(to);
   asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" : : "r"(place), "l"(from) : "memory");
 #else
-  store_pack(to, load_pack<kWidest<T>>(from));
+  store_pack(to, load_pack<kWidest<T> >(from));
 #endif
 }
 
@@ -54,19 +47,8 @@ __device__ __forceinline__ void deliver_pack(T* to, const T* from) {
                :
                : "l"(to), "r"(a), "r"(b), "r"(c), "r"(d));
 #else
-  store_pack(to, load_pack<kWidest<T>>(from));
+  store_pack(to, load_pack<kWidest<T> >(from));
 #endif
-}
-
-// Starts an asynchronous copy of element e to place(e), in shared memory. The elements have arrived
-// once every thread has called finish_fetches(), and the threads have then synchronised.
-template <class T, class Place>
-__device__ __forceinline__ void start_fetch(const T* from, int count, int thread, int threads,
-                                            Place place) {
-  const int whole = count / kWidest<T> * kWidest<T>;
-  for (int e = thread * kWidest<T>; e < whole; e += threads * kWidest<T>)
-    start_fetch_pack(place(e), from + e);
-  if (whole + thread < count) *place(whole + thread) = from[whole + thread];
 }
 
 // Starts an asynchronous copy of Count elements, or of zeros if `exists` is false. This needs
@@ -88,20 +70,11 @@ __device__ __forceinline__ void start_fetch_or_clear(T* to, const T* from, bool 
 #undef PADDLE_OPS_FETCH
 }
 
+// The elements have arrived once every thread has called this, and they have then synchronised.
 __device__ __forceinline__ void finish_fetches() {
 #if __CUDA_ARCH__ >= 800
   asm volatile("cp.async.wait_all;" : : : "memory");
 #endif
-}
-
-// Copies element e from place(e), in shared memory, to to[e].
-template <class T, class Place>
-__device__ __forceinline__ void deliver(T* to, int count, int thread, int threads, Place place) {
-  const int whole = count / kWidest<T> * kWidest<T>;
-#pragma unroll 4
-  for (int e = thread * kWidest<T>; e < whole; e += threads * kWidest<T>)
-    store_pack(to + e, load_pack<kWidest<T>>(place(e)));
-  if (whole + thread < count) to[whole + thread] = *place(whole + thread);
 }
 
 #endif

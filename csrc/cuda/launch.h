@@ -51,7 +51,6 @@ void launch(KernelTemplate kernel, Values values, const Grid& grid, const Runtim
 inline int largest_shared_bytes(const Runtime& runtime) {
   return runtime.launcher()->largest_shared_bytes();
 }
-inline int multiprocessors(const Runtime& runtime) { return runtime.launcher()->multiprocessors(); }
 
 #endif
 

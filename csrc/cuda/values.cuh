@@ -14,10 +14,6 @@ struct alignas(Count * sizeof(T) < 16 ? Count * sizeof(T) : 16) Pack {
   T of[Count];
 };
 
-PADDLE_OPS_INLINE bool is_aligned(const void* data) {
-  return reinterpret_cast<uintptr_t>(data) % 16 == 0;
-}
-
 #ifdef __CUDACC__
 
 template <int Count, class T>

@@ -15,6 +15,14 @@ namespace paddle_ops {
 template <class Int>
 using Shape = c10::SmallVector<Int, 8>;
 
+inline bool is_16_bit(const at::Tensor& x) {
+  return x.scalar_type() == at::kHalf || x.scalar_type() == at::kBFloat16;
+}
+// References and derivatives take 16-bit floats in float32.
+inline at::Tensor at_least_single(const at::Tensor& x) {
+  return is_16_bit(x) ? x.to(at::kFloat) : x;
+}
+
 // A traced size that depends on data is taken not to be 1, and asserted to agree when the graph
 // runs. A SymInt that is not on the heap is a plain number, which needs no call into torch.
 inline bool is_one(int64_t size) { return size == 1; }

@@ -42,7 +42,6 @@ class KernelRuntime final : public TorchRuntime, private cuda::Launcher {
     if (PlanLog::instance().is_read())
       launched_ += (launched_.empty() ? " by " : " and ") + cuda::short_name(instance);
   }
-  int multiprocessors() const override { return hardware().multiprocessors; }
   int largest_shared_bytes() const override { return hardware().shared_bytes; }
   const Hardware& hardware() const { return thresholds_for(device_).hardware; }
 

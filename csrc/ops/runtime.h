@@ -94,9 +94,9 @@ inline std::optional<DType> kernel_dtype(at::ScalarType type) {
   return std::nullopt;
 }
 
-// A view with size 1 along each axis that was expanded.
-inline at::Tensor distinct_part(at::Tensor tensor) {
-  for (int64_t d = 0; d < tensor.dim(); ++d)
+// A view with size 1 along each axis that was expanded, except for the last `whole` axes.
+inline at::Tensor distinct_part(at::Tensor tensor, int64_t whole = 0) {
+  for (int64_t d = 0; d < tensor.dim() - whole; ++d)
     if (tensor.stride(d) == 0 && tensor.size(d) > 1) tensor = tensor.narrow(d, 0, 1);
   return tensor;
 }

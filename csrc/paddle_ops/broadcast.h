@@ -39,6 +39,7 @@ void check_type(const char* op, at::ScalarType type) {
 template <bool Sums, class Functor>
 void run(const char* op, const Functor& functor, const BroadcastCall& call,
          at::TensorList outputs) {
+  static_assert(kConditionOf<Functor> < 0, "all inputs are promoted, so none can be a condition");
   const c10::Device device = outputs[0].device();
   if (device.is_meta()) return;
   const KernelScope scope(device);

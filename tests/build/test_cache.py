@@ -50,7 +50,7 @@ def test_eight_threads_build_once(probe, use_compiler, tmp_path):
 
 
 @pytest.mark.parametrize("code", [errno.ENOLCK, errno.ENOSYS], ids=["NFS", "Lustre"])
-def test_a_file_system_without_locks(probe, use_compiler, monkeypatch, tmp_path, code):
+def test_a_file_system_without_locks(probe, use_compiler, monkeypatch, code):
     def refuse(*arguments):
         raise OSError(code, os.strerror(code))
 

@@ -6,14 +6,14 @@ import torch
 from torch_paddle_ops import _native
 from torch_paddle_ops._build import libraries
 
+from ..helpers import as_list
 from ..operators import ROWS
 
 
 def results_and_two_derivatives(row, dtype):
     torch.manual_seed(0)
     inputs = [x.requires_grad_() for x in row.inputs(dtype=dtype)]
-    latest = row.ours(*inputs)
-    found = latest = [latest] if torch.is_tensor(latest) else list(latest)
+    found = latest = as_list(row.ours(*inputs))
     if losses := [x.square().sum() for x in latest if x.requires_grad]:  # by the fused kernels
         found = [
             *found,
@@ -42,6 +42,7 @@ def test_every_operator_works_without(missing, monkeypatch):
             for name, row in ROWS.items()
             if "_grad" not in name  # the derivatives of the other rows run these
             for dtype in (torch.float32, torch.bfloat16)
+            if dtype == torch.float32 or not name.startswith("torch's")  # which takes no 16 bits
         }
 
     with monkeypatch.context() as patch:

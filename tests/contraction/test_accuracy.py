@@ -7,7 +7,7 @@ from torch.testing import assert_close
 import torch_paddle_ops as P
 from torch_paddle_ops import _thresholds
 
-from ..helpers import COMPLEXES, FLOATS, allowing_tf32, name_of, ops, random
+from ..helpers import COMPLEXES, FLOATS, allowing_tf32, name_of, ops, random, using_threads
 from .samples import Sample
 
 
@@ -49,6 +49,14 @@ def test_a_small_product_has_the_same_bits_in_any_batch(dtype, device):
 
 
 @pytest.mark.parametrize("dtype", FLOATS + COMPLEXES, ids=name_of)
+def test_a_small_product_has_the_same_bits_if_both_operands_are_broadcast(dtype, device):
+    for m, k, n in [(3, 3, 3), (8, 8, 1), (1, 8, 8), (5, 7, 3), (8, 8, 8)]:
+        for left, right in [(1100, 2), (2, 1100), (40, 40), (300, 9)]:
+            x, y = random((left, 1, m, k), dtype, device), random((right, k, n), dtype, device)
+            assert torch.equal(P.matmul(x, y)[-1, -1], P.matmul(x[-1, 0], y[-1])), (m, k, n, left)
+
+
+@pytest.mark.parametrize("dtype", FLOATS + COMPLEXES, ids=name_of)
 def test_a_small_product_has_the_same_bits_from_a_specialised_kernel(dtype, cuda):
     for m, k, n in [(3, 3, 3), (4, 4, 4), (1, 8, 1), (7, 5, 8)]:
         x, y = random((3000, m, k), dtype, cuda), random((3000, k, n), dtype, cuda)
@@ -59,7 +67,6 @@ def test_a_small_product_has_the_same_bits_from_a_specialised_kernel(dtype, cuda
 
 
 def test_bits_do_not_depend_on_the_number_of_threads(device):
-    threads = torch.get_num_threads()
     for shapes in [
         ((100000, 4), (4, 4)),
         ((9000, 40), (40, 50)),
@@ -68,7 +75,7 @@ def test_bits_do_not_depend_on_the_number_of_threads(device):
     ]:
         x, y = (random(shape, torch.float32, device) for shape in shapes)
         dout, results = torch.randn_like(x @ y), []
-        for count in (1, 3, threads):
-            torch.set_num_threads(count)
-            results.append((P.matmul(x, y), *ops.matmul_v2_grad(x, y, dout)))
+        for count in (1, 2, 3):
+            with using_threads(count):
+                results.append((P.matmul(x, y), *ops.matmul_v2_grad(x, y, dout)))
         assert_close(results[1:], results[:2], rtol=0, atol=0)

@@ -7,7 +7,7 @@ import torch
 
 import torch_paddle_ops as P
 
-from ..helpers import assert_sum_close, kernels, precise, random
+from ..helpers import assert_sum_close, kernels, precise, random, using_threads
 from .planning import NO_BLAS, check_kernel, plain_limits, product
 from .samples import Sample
 
@@ -89,12 +89,8 @@ def test_packed_keeps_copies_of_y_for_later_rows(threads):
         product(300, 600, 400),
         product(300, 3000, 200),
     )
-    before = torch.get_num_threads()
-    torch.set_num_threads(threads)
-    try:
+    with using_threads(threads):
         check_packed(*samples, cached_bytes=0, packed_tasks=1)
-    finally:
-        torch.set_num_threads(before)
 
 
 @pytest.mark.parametrize("run", [2, 7, 9, 17])

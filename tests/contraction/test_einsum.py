@@ -138,3 +138,8 @@ def test_an_error_points_into_the_equation(equation, caret, cause):
 def test_bad_arguments(args, error, cause):
     with pytest.raises(error, match=f"einsum: .*{cause}"):
         P.einsum(*args)
+
+
+def test_numbers_as_labels_have_no_case():
+    with pytest.raises(ValueError, match="label 26 of the output is in no operand"):
+        P.einsum(torch.ones(2, 3), [0, 1], [26])

@@ -106,10 +106,10 @@ def test_the_planner_sees_that_torch_allows_tf32(cuda):
 @pytest.mark.parametrize(
     "dtype, depth, columns, kernel",
     [
-        (torch.float32, 8, 40, "packed"),
-        (torch.float32, 8, 41, "widened"),
+        (torch.float32, 8, 41, "packed"),
         (torch.float32, 9, 40, "widened"),
-        (torch.float64, 8, 40, "widened"),
+        (torch.float64, 8, 40, "packed"),
+        (torch.float64, 9, 40, "widened"),
         (torch.float64, 95, 40, "widened"),
         (torch.float64, 96, 40, "blas"),
         (torch.complex64, 96, 40, "widened"),

@@ -65,9 +65,7 @@ print(P.dot(x, x).item(), "split_k=" in P.explain(P.dot, x, x))
 
 
 @pytest.mark.parametrize("at_end", [False, True])
-def test_nothing_outside_the_operands_is_read(device, at_end):
-    if device != "cpu":
-        pytest.skip("guard pages are host memory")
+def test_nothing_outside_the_operands_is_read(cpu, at_end):
     for sample in SAMPLES:
         if sample.layouts == ("dense", "dense") and 0 not in (*sample.x, *sample.y):
             for dtype in (torch.float32, torch.float64, torch.bfloat16, torch.complex64):

@@ -17,7 +17,7 @@ def test_zeros_are_never_skipped(device):
 
 def test_padding_never_turns_an_infinity_into_nan(device):
     for sample in SAMPLES:
-        if "negative" in sample.layouts or 0 in (*sample.x, *sample.y):
+        if set(sample.layouts) != {"dense"} or 0 in (*sample.x, *sample.y):
             continue
         x = torch.full((), torch.inf, device=device).expand(sample.x)
         y = torch.ones(sample.y, device=device)

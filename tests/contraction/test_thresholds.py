@@ -41,7 +41,6 @@ CASES = {
     "boxes_blas_side": (64, product(64, 64, 64, (3,)), bfloat16, SPECIALISED),
     "boxes_dot": (100, product(1, 100, 1, (300,)), float32, SPECIALISED),
     "widened_side": (17, product(50, 20, 17), float32, WIDENED),
-    "widened_depth": (9, product(40, 9, 40), float32, WIDENED),
     "widened_side_8_bytes": (9, product(9, 20, 5), float64, WIDENED),
     "widened_blocks": (20, product(30, 20, 30, (5,)), float32, {}),
     "widened_blas_depth": (96, product(40, 96, 40), float64, WIDENED),

@@ -6,7 +6,7 @@ import random as choosing
 import torch
 from torch.autograd import grad
 
-from ..helpers import LAYOUTS, precise
+from ..helpers import LAYOUTS, precise, using_threads
 
 # Around every vector width, tile and threshold.
 EDGES = [1, 2, 3, 4, 6, 8, 12, 16, 20, 24, 32, 40, 48, 64, 96, 128, 192, 256, 512, 768, 1024, 4096]
@@ -120,10 +120,7 @@ def rounding(expected, magnitude, terms, *dtypes):
 
 def assert_repeats(function, *operands):
     """The same bits again, on another number of threads."""
-    threads, first = torch.get_num_threads(), function(*operands)
-    torch.set_num_threads(threads % 3 + 1)
-    try:
+    first = function(*operands)
+    with using_threads(torch.get_num_threads() % 3 + 1):
         again = function(*operands)
-    finally:
-        torch.set_num_threads(threads)
     torch.testing.assert_close(again, first, rtol=0, atol=0, equal_nan=True)

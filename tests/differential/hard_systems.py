@@ -8,6 +8,7 @@ import torch
 
 import torch_paddle_ops as P
 
+from ..linalg.systems.samples import adjoint
 from .hard_matrices import BATCH, COPIES, REGULAR
 
 # Where in a dtype's range the largest entry lies: -1 is the least normal number and 1 the greatest.
@@ -54,10 +55,6 @@ def extended(t):
 
 def _norm(x):
     return abs(x).sum(-1).max(-1)
-
-
-def adjoint(x):
-    return x.conj().swapaxes(-1, -2)
 
 
 def _of_system(a, b, x):

@@ -126,7 +126,7 @@ EXPONENTS = [-4, -2.5, -1, -0.5, 0.5, 1.5, 3]  # which take a short cut as const
 
 
 def special_values(dtype, rng):
-    """The ends of the range, values that have gone wrong before, and a few drawn from all of it."""
+    """The ends of the range, values at which rounding changes, and a few drawn from all of it."""
     if dtype in WHOLE:
         info = torch.iinfo(dtype)
         sizes = [0, 1, 2, 3, 10, 39, 2**24 + 1, 123456789, 2**53 + 1, info.max, -info.min]

@@ -12,7 +12,7 @@ from torch.testing import assert_close
 
 import torch_paddle_ops as P
 
-from ..helpers import random
+from ..helpers import never_waiting, random
 from ..linalg.samples import logarithm
 from .programs import PROGRAMS, inputs, value_and_grads
 
@@ -97,23 +97,17 @@ def test_a_side_stream_keeps_its_order(program, cuda):
 def test_nothing_waits_for_the_gpu(program, cuda):
     args, whole = inputs(cuda, batch=300), random((300, 40, 40), torch.int32, cuda)
     value_and_grads(program.ours, *args)
-    torch.cuda.set_sync_debug_mode("error")
-    try:
+    with never_waiting():
         value_and_grads(program.ours, *args)
         P.divmod(P.matmul(whole, whole), whole | 1)
         with pytest.raises(RuntimeError, match="synchronizing"):
             whole.sum().item()
-    finally:
-        torch.cuda.set_sync_debug_mode("default")
 
 
 @pytest.mark.parametrize("n", [3, 30, 100])
 def test_singular_matrices_do_not_make_the_host_wait_for_the_gpu(n, cuda):
     x = torch.zeros(5, n, n, device=cuda, requires_grad=True)
-    torch.cuda.set_sync_debug_mode("error")
-    try:
+    with never_waiting():
         grad(grad(P.linalg.det(x).sum(), x, create_graph=True)[0].sum(), x)
         slopes = [grad(f(x).sum(), x)[0] for f in (logarithm, P.linalg.inv, P.linalg.det)]
-    finally:
-        torch.cuda.set_sync_debug_mode("default")
     assert slopes[0].isnan().all() and slopes[2].eq(0).all()

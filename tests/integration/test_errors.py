@@ -64,7 +64,7 @@ def test_wrong_arguments_straight_to_an_operator(name, device_type):
             op(*args)
             worked += 1
         except (TypeError, ValueError, RuntimeError, ZeroDivisionError) as error:
-            assert "INTERNAL ASSERT" not in str(error) or "BoundedArray" in str(error), args
+            assert "INTERNAL ASSERT" not in str(error), args
     assert worked
 
 

@@ -12,7 +12,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 import torch_paddle_ops as P
 from torch_paddle_ops import _native
 
-from ..helpers import LAYOUTS, rerouting_at_any_size
+from ..helpers import LAYOUTS, as_list, rerouting_at_any_size
 from ..operators import ROWS
 from .programs import Model, through_onnx
 
@@ -24,10 +24,6 @@ def row(request):
 
 def dtypes(row):
     return [torch.float64, torch.complex128] if row.takes_complex else [torch.float64]
-
-
-def as_list(results):
-    return [results] if isinstance(results, torch.Tensor) else list(results)
 
 
 def leaves(inputs):

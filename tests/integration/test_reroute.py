@@ -155,6 +155,16 @@ def test_inv_raises_wherever_torch_finds_a_zero_pivot(device_type):
     assert raised and taken
 
 
+def test_inv_asks_torch_about_one_doubtful_matrix(device_type):
+    x = torch.eye(12, device=device_type)
+    x[0, 1] = x[1, 0] = 1 - 2**-20
+    expected = torch.linalg.inv(x)
+    with P.accelerate():
+        assert_close(torch.linalg.inv(x), expected, rtol=1e-3, atol=0)
+        with pytest.raises(torch.linalg.LinAlgError):
+            torch.linalg.inv(0 * x)
+
+
 def test_triangular_matrices_and_poses_are_as_exact_as_in_torch(device_type):
     x = (random((64, 12, 12), torch.float32).triu(1) * 10 + torch.eye(12)).to(device_type)
     by_columns = x.mT.contiguous().mT

@@ -11,7 +11,7 @@ import torch_paddle_ops as P
 from benchmarks.measure import peak_bytes
 from torch_paddle_ops import _native
 
-from ..helpers import complaint, declined, random, rerouted
+from ..helpers import complaint, declined, random, rerouted, using_threads
 from ..linalg.spectra.samples import definite
 from .test_reroute_systems import with_and_without
 
@@ -84,19 +84,11 @@ def test_large_matrices_and_named_drivers_stay_with_torch(device_type):
 
 
 def test_one_thread_leaves_smaller_matrices_to_torch():
-    largest, threads = _native.module.limits("cpu")["rerouted_serial_svd"], torch.get_num_threads()
-    try:
-        for n, count, is_taken in [
-            (largest, 1, True),
-            (largest + 1, 1, False),
-            (largest + 1, 2, True),
-        ]:
-            torch.set_num_threads(count)
-            with P.accelerate() as report:
-                L.svdvals(random((20, n, n)))
-            assert bool(rerouted(report)) == is_taken
-    finally:
-        torch.set_num_threads(threads)
+    largest = _native.module.limits("cpu")["rerouted_serial_svd"]
+    for n, count, is_taken in [(largest, 1, True), (largest + 1, 1, False), (largest + 1, 2, True)]:
+        with using_threads(count), P.accelerate() as report:
+            L.svdvals(random((20, n, n)))
+        assert bool(rerouted(report)) == is_taken
 
 
 def test_a_gpu_leaves_a_few_middling_matrices_to_torch(cuda):

@@ -93,7 +93,6 @@ def override(name, key):
 def test_another_library_may_remove_and_add_its_override(name, key, ours_first):
     script = f"""{OVERRIDE}
 def check(is_overridden):
-    calls.clear()
     with P.accelerate() as report:
         assert torch.{name}(x, x).eq(3).all() and torch.{name}(x[:1], x[:1]).eq(3).all()
     assert any(route.rerouted for route in report)
@@ -209,9 +208,9 @@ def test_only_a_function_can_be_decorated(given):
             decorate(given)
 
 
-def test_an_empty_report_does_not_claim_that_nothing_was_called():
+def test_an_empty_report_says_what_it_cannot_see():
     with P.accelerate():
         assert is_on()
         with P.accelerate() as report:
             torch.linalg.det(torch.ones(500, 3, 3, device="meta"))
-    assert "called" not in str(report) and "compiled before the block" in str(report)
+    assert "compiled before the block" in str(report)

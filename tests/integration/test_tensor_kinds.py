@@ -1,6 +1,7 @@
 """Tensors that are not plain and dense: each kind works, or is refused with a clear error."""
 
 import warnings
+from functools import partial
 
 import pytest
 import torch
@@ -11,6 +12,17 @@ import torch_paddle_ops as P
 from ..helpers import random
 from .programs import PROGRAMS, inputs
 
+OF_ONE = {
+    "slogdet": P.slogdet,
+    "det": P.linalg.det,
+    "inv": P.linalg.inv,
+    "qr": partial(P.linalg.qr, mode="r"),
+    "eigh": lambda x: P.linalg.eigh(x)[1],
+    "svdvals": P.linalg.svdvals,
+    "pinv": P.linalg.pinv,
+    "polar": lambda x: P.linalg.polar(x)[1],
+    "matrix_exph": P.linalg.matrix_exph,
+}
 FUNCTIONS = {
     "matmul": P.matmul,
     "scaled": lambda x, y: P.matmul(x, y, alpha=2),
@@ -18,9 +30,11 @@ FUNCTIONS = {
     "prepack": lambda x, y: P.matmul(x, P.prepack(y)),
     "dot": P.dot,
     "vecdot": P.vecdot,
-    "slogdet": lambda x, y: P.slogdet(x),
-    "det": lambda x, y: P.linalg.det(x),
-    "inv": lambda x, y: P.linalg.inv(x),
+    "einsum": partial(P.einsum, "ij,jk"),
+    "solve": P.linalg.solve,
+    "triangular_solve": P.linalg.triangular_solve,
+    "cholesky_solve": P.linalg.cholesky_solve,
+    **{name: lambda x, y, f=function: f(x) for name, function in OF_ONE.items()},
     "multiply": P.multiply,
     "lerp": lambda x, y: P.lerp(x, y, 0.5),
     "where": lambda x, y: P.where(True, x, y),
@@ -49,8 +63,7 @@ def test_tensors_that_are_not_dense_numbers_are_refused(name, kind, device_type)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # torch calls several of these experimental
         odd = UNSUPPORTED[kind](plain)
-    one_operand = name in ("slogdet", "det", "inv")
-    for operands in [(odd, odd), (odd, plain), (plain, odd)][: 1 if one_operand else 3]:
+    for operands in [(odd, odd), (odd, plain), (plain, odd)][: 1 if name in OF_ONE else 3]:
         with pytest.raises(
             (TypeError, ValueError, NotImplementedError), match=r"^\w+: |paddle_ops"
         ):

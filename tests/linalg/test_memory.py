@@ -19,9 +19,7 @@ def test_a_forward_pass_allocates_only_its_results(n, dtype, device_type):
 
 
 @pytest.mark.parametrize("at_end", [False, True])
-def test_nothing_outside_the_operand_is_read(device, at_end):
-    if device != "cpu":
-        pytest.skip("guard pages are host memory")
+def test_nothing_outside_the_operand_is_read(cpu, at_end):
     for n in (1, 2, 3, 5, 23, 33):
         for dtype in (torch.float32, torch.float64, torch.bfloat16, torch.complex64):
             for batch in (1, 16, 19):

@@ -67,7 +67,7 @@ def test_both_sides_of_a_threshold(limit, dtype, device):
 def test_specialised_kernels_give_the_bits_of_the_generic_one(n, dtype, cuda):
     x = Sample((70,), n, "transposed" if n == 7 else "dense").operand(dtype, cuda)
     x[5], x[9, 0] = 0, x[9, 1]
-    with _thresholds.limits(cuda, specialised_bytes=1 << 60):
+    with _thresholds.limits(cuda, specialised_bytes=_thresholds.NEVER):
         generic = P.slogdet(x), P.linalg.inv(x)
     with _thresholds.limits(cuda, specialised_bytes=0):
         assert "#" in P.explain(P.slogdet, x)

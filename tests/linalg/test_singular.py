@@ -17,7 +17,7 @@ from torch_paddle_ops import _native
 from ..helpers import PRECISE, name_of, precise, random, rerouted
 from .samples import logarithm, well_conditioned
 
-INF, NAN = math.inf, math.nan
+INF = math.inf
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=name_of)

@@ -5,7 +5,9 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ..helpers import COMPLEXES, FLOATS, LAYOUTS
+import torch_paddle_ops as P
+
+from ..helpers import COMPLEXES, FLOATS, LAYOUTS, using_threads
 from .samples import SAMPLES, Sample, check, well_conditioned
 
 
@@ -27,6 +29,19 @@ def test_random_shapes_and_strides(device, batch, n, layout, dtype):
 
 def test_large_matrices_after_the_number_of_threads_was_set():
     """After `set_num_threads`, torch's slogdet with MKL is wrong on a batch of large matrices."""
-    torch.set_num_threads(torch.get_num_threads())
-    for count in (1, 2, 5):
-        check(well_conditioned((count, 300, 300), torch.float32))
+    with using_threads(2):
+        for count in (1, 2, 5):
+            check(well_conditioned((count, 300, 300), torch.float32))
+
+
+def test_large_rotations_and_cofactors_after_the_number_of_threads_was_set():
+    """Both take their signs from determinants. The reference has one matrix at a time."""
+    x = well_conditioned((3, 300, 300), torch.float64)
+    singular = (0.5 * x / x.norm(dim=-1, keepdim=True) + torch.eye(300)).requires_grad_()
+    singular.detach()[:, 0] = 0
+    with using_threads(2):
+        rotations = P.linalg.polar(x, proper=True)[0]
+        (cofactors,) = torch.autograd.grad(P.linalg.det(singular).sum(), singular)
+    for rotation, matrix, found in zip(rotations, singular.detach(), cofactors, strict=True):
+        assert torch.det(rotation).item() == pytest.approx(1)
+        assert found[0, 0].item() == pytest.approx(torch.det(matrix[1:, 1:]).item(), rel=1e-9)

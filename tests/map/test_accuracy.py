@@ -16,17 +16,11 @@ from torch.testing import assert_close
 import torch_paddle_ops as P
 from torch_paddle_ops import _thresholds
 
-from ..helpers import name_of, random
+from ..helpers import name_of, random, using_threads
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")  # NumPy's, on overflow and NaN
 real_dtypes = pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=name_of)
 COUNT = 20_011
-
-
-@pytest.fixture
-def cpu(device):
-    if device != "cpu":
-        pytest.skip("a GPU takes its powers from CUDA's library")
 
 
 def signed(count):
@@ -124,13 +118,10 @@ def test_a_long_sum_is_accurate_and_has_the_same_bits_on_any_number_of_threads(d
         torch.ones(3, device=device, requires_grad=True),
     )
     assert_close(grad(P.add(x, y), y, x)[0], torch.full_like(y, 3e5), rtol=2e-6, atol=0)
-    x, threads = x.normal_(), torch.get_num_threads()
+    x.normal_()
     first = grad(P.add(x, y), y, x)[0]
-    torch.set_num_threads(1)
-    try:
+    with using_threads(1):
         assert torch.equal(grad(P.add(x, y), y, x)[0], first)
-    finally:
-        torch.set_num_threads(threads)
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64, torch.bfloat16, torch.complex64])
@@ -149,14 +140,10 @@ def test_a_sum_of_any_length_has_each_term_once(dtype, outer, inner, device):
 
 def test_results_have_the_same_bits_whether_or_not_the_threads_caches_hold_them(device):
     x, y = (torch.randn(shape, device=device).requires_grad_() for shape in [(9000, 5, 3), (5, 1)])
-    g, threads, results = torch.randn_like(x), torch.get_num_threads(), []
-    try:
-        for count in (1, 16):
-            torch.set_num_threads(count)
-            with _thresholds.limits(device, uncached_bytes=x.nbytes // 2):
-                out = P.divide(x, y)
-                results.append((out, *grad(out, (x, y), g)))
-    finally:
-        torch.set_num_threads(threads)
+    g, results = torch.randn_like(x), []
+    for count in (1, 16):
+        with using_threads(count), _thresholds.limits(device, uncached_bytes=x.nbytes // 2):
+            out = P.divide(x, y)
+            results.append((out, *grad(out, (x, y), g)))
     assert_close(results[0][0], x / y)
     assert all(map(torch.equal, *results))

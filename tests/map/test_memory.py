@@ -27,12 +27,10 @@ def test_backward_makes_no_temporary_of_the_full_size(shapes, device_type):
 
 
 @pytest.mark.parametrize("at_end", [False, True])
-def test_nothing_outside_the_operands_is_read(device, at_end):
-    if device != "cpu":
-        pytest.skip("guard pages are host memory")
+def test_nothing_outside_the_operands_is_read(cpu, at_end):
     for sample in SAMPLES[1:18]:
         for dtype in (torch.float32, torch.bfloat16, torch.complex64):
-            operands = sample.operands("where", dtype, device)
+            operands = sample.operands("where", dtype, cpu)
             if all(t.numel() for t in operands):
                 sample.check_values("where", [against_guard_page(t, at_end) for t in operands])
 

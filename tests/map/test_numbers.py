@@ -124,3 +124,19 @@ def test_the_derivatives_of_a_scaled_sum(dtype, device_type):
     operands = [random(shape, dtype, device_type, True) for shape in [(2, 3), (3,), (2, 1)]]
     gradcheck(torch.ops.paddle_ops._add_scaled, operands, check_forward_ad=True)
     gradgradcheck(torch.ops.paddle_ops._add_scaled, operands, check_fwd_over_rev=True)
+
+
+@pytest.mark.parametrize("dtype", [torch.int32, torch.float16, torch.float64], ids=name_of)
+def test_a_symbolic_trace_does_not_guess_the_dtype(dtype):
+    def model(x, y):
+        return [
+            P.divide(x, y),
+            P.divide(x, y, rounding_mode="trunc"),
+            P.multiply(x, 0.1),
+            P.add(x, y, alpha=3),
+            P.where(P.less_than(x, 2.5), x, 0.1),
+            P.lerp(x * 1.0, 7, 0.1),
+        ]
+
+    x, y = torch.tensor([[1, 7], [2, 3]], dtype=dtype)
+    assert_close(torch.fx.symbolic_trace(model)(x, y), model(x, y), rtol=0, atol=0)

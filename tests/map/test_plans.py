@@ -53,11 +53,9 @@ cuda (500, 1, 3) * (500, 3): tiles+sum float32 tile=128x3 steps=32 tasks=64 spli
     )
 
 
-def test_rows_go_to_the_rows_kernel_if_the_functor_and_the_cpu_have_one(device):
-    if device == "cuda":
-        pytest.skip("the rows kernel is the CPU's")
+def test_rows_go_to_the_rows_kernel_if_the_functor_and_the_cpu_have_one(cpu):
     sample = Sample((50, 100), (100,))
-    x, y = sample.operands("multiply", torch.float32, device)
+    x, y = sample.operands("multiply", torch.float32, cpu)
     has_vectors = "[scalar]" not in P.explain(P.multiply, x, y)
     assert kernels(P.multiply, x, y) == ["rows" if has_vectors else "tiles"]
     sample.check_values("multiply", [x, y])

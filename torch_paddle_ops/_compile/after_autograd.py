@@ -10,6 +10,7 @@ from torch.fx import Graph, Node
 
 from .._native import module
 from .._rules.declarations import is_one
+from .._torch_private import value_of
 from .verdicts import FUSED, why_not
 
 _aten = torch.ops.aten
@@ -27,8 +28,7 @@ for _original, _twin in _TWINS.items():
 def _replacement(node: Node) -> Any:
     if node.target not in _PRODUCTS:
         return _TWINS[node.target]
-    factors: Any = node.args[-2:]
-    x, y = (factor.meta["val"] for factor in factors)
+    x, y = map(value_of, node.args[-2:])
     reason = why_not(_PRODUCTS[node.target], [x, y], x.dtype)
     if reason == FUSED and len(node.args) == 2 and is_one(x.shape[-1]):
         return _aten.mul.Tensor  # an outer product, which older versions of Inductor give to BLAS

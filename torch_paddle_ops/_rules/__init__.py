@@ -1,4 +1,3 @@
-"""How torch's transforms treat our operators. Each module here registers a rule for every operator
-in `declarations`, chosen by its form, so a new operator needs no line here."""
+"""Rules are chosen by an operator's form, so a new operator usually needs no line here."""
 
 from . import flops, tracing, vmap  # noqa: F401

@@ -85,13 +85,15 @@ Job cheapest_form(const Job& given) {
     if (const double cycles = estimate_cycles<T>(job.plan); cycles < least)
       best = job, least = cycles;
   };
-  for (Job job : {given, swap_operands(given)}) {
+  const auto consider_both = [&](Job job) {
     consider(job);
-    if (job.plan.n.rank() < 2) continue;
+    if (job.plan.n.rank() < 2) return;
     while (job.plan.n.rank() > 1) job.plan.batch.push(job.plan.n.remove(0));
     job.plan.batch.order_by(kOut);
     consider(job);
-  }
+  };
+  consider_both(given);
+  if (given.plan.may_swap_operands()) consider_both(swap_operands(given));
   return best;
 }
 

@@ -95,9 +95,6 @@ PADDLE_OPS_INLINE void for_each_square(int64_t length, Visit visit) {
 }
 
 // The real numbers in one T.
-template <class T>
-constexpr int kParts = kIsComplex<T> ? 2 : 1;
-
 // One group of items: planes[e] gets from[offset(lane) + e] for e < run. Lanes from `lanes` on
 // are zero.
 template <class T, class Offset>

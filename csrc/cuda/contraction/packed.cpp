@@ -55,7 +55,8 @@ void launch_cheapest(const Job& job, void* partials, const Runtime& runtime) {
                           estimate<Shapes>(plan, plan.n, plan.m)...};
   constexpr void (*launchers[])(const Job&, void*,
                                 const Runtime&) = {launch_packed<T, Index, Shapes>...};
-  const size_t best = std::min_element(std::begin(costs), std::end(costs)) - costs;
+  const size_t choices = plan.may_swap_operands() ? std::size(costs) : sizeof...(Shapes);
+  const size_t best = std::min_element(costs, costs + choices) - costs;
   launchers[best % sizeof...(Shapes)](best < sizeof...(Shapes) ? job : swap_operands(job), partials,
                                       runtime);
 }

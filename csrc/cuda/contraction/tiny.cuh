@@ -15,9 +15,6 @@ constexpr int kThreads = 256;
 constexpr int kChunk = 4;     // terms loaded before any is used
 constexpr int kPosition = 3;  // the indexer's fourth offset: the place on the lane axis
 
-// A thread computes Width neighbouring elements, along which x stays put, in each of Repeats
-// matrices. If the terms lie along one axis, Length may be their number, up to kChunk.
-// With a Length of 0, they are taken a chunk at a time.
 template <class T>
 constexpr int repeats_for(int width, int length) {
   constexpr int least = sizeof(T) > 4 ? 1 : 2;
@@ -102,6 +99,9 @@ __device__ __forceinline__ void add_terms(const TinyJob<T, Index>& job,
   }
 }
 
+// A thread computes Width neighbouring elements, along which x stays put, in each of a few
+// matrices. If the terms lie along one axis, Length may be their number, up to kChunk.
+// With a Length of 0, they are taken a chunk at a time.
 template <class T, class Index, int Width, int Length>
 __global__ void __launch_bounds__(kThreads)
     tiny_kernel(const __grid_constant__ TinyJob<T, Index> job) {

@@ -22,9 +22,6 @@ constexpr int kThreadsAtOnce = 512;  // on a multiprocessor; with more, register
 template <class T>
 constexpr int kDepth = 128 / sizeof(T);
 
-template <class T>
-constexpr int kParts = kIsComplex<T> ? 2 : 1;
-
 // Four lanes hold a pair of real numbers each: so many terms of a sum, or columns of a tile.
 template <class T>
 using Pair = Pack<Real<T>, 2>;

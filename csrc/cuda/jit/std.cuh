@@ -22,8 +22,6 @@ struct integral_constant {
   static constexpr T value = Value;
   constexpr operator T() const { return Value; }
 };
-using true_type = integral_constant<bool, true>;
-using false_type = integral_constant<bool, false>;
 
 template <class...>
 using void_t = void;
@@ -66,8 +64,6 @@ constexpr bool
 template <class T>
 using decay_t = decltype(detail::by_value(declval<T>()));
 
-template <class T>
-constexpr bool is_void_v = detail::kIsAmong<T, void>;
 template <class T>
 constexpr bool is_floating_point_v = detail::kIsAmong<T, float, double>;
 template <class T>

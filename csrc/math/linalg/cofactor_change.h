@@ -3,6 +3,8 @@
 // arguments.
 #pragma once
 
+#include <utility>
+
 #include "core/scaling.h"
 #include "core/unroll.h"
 #include "math/linalg/batch_item.h"
@@ -293,21 +295,15 @@ class CofactorChange {
     return divided(times_power_of_two(value, power), times_power_of_two(by, power));
   }
 
-  template <class T>
-  static PADDLE_OPS_INLINE void trade(T& a, T& b) {
-    const T kept = a;
-    a = b, b = kept;
-  }
-
   // Step k of L D U. Returns whether it changed the determinant's sign.
   PADDLE_OPS_INLINE bool eliminate(int k) {
     const Largest pivot = reduce(
         k, Largest{0, k, k}, [&](int i, int j) { return Largest{magnitude(lu(i, j)), i, j}; },
         Larger{});
     if (team_.rank == 0)
-      trade(rows_[k], rows_[pivot.row]), trade(columns_[k], columns_[pivot.column]);
-    share(0, [&](int j) { trade(lu(k, j), lu(pivot.row, j)); });
-    share(0, [&](int i) { trade(lu(i, k), lu(i, pivot.column)); });
+      std::swap(rows_[k], rows_[pivot.row]), std::swap(columns_[k], columns_[pivot.column]);
+    share(0, [&](int j) { std::swap(lu(k, j), lu(pivot.row, j)); });
+    share(0, [&](int i) { std::swap(lu(i, k), lu(i, pivot.column)); });
     share(k + 1, [&](int j) {
       const D factor = lu(k, j) = ratio(lu(k, j), lu(k, k));
       for (int i = k + 1; i < n_; ++i) lu(i, j) = lu(i, j) - lu(i, k) * factor;
@@ -358,7 +354,7 @@ class CofactorChange {
         const D others = first_ratios_[std::min(i, j)] * last_ratios_[std::max(i, j)];
         m(i, i) = m(i, i) + shared_[j] * others;
         if (j < i) continue;
-        trade(m(i, j), m(j, i));
+        std::swap(m(i, j), m(j, i));
         m(i, j) = -m(i, j) * others, m(j, i) = -m(j, i) * others;
       }
     });

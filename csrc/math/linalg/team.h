@@ -71,11 +71,6 @@ struct Range {
 };
 
 template <class W>
-PADDLE_OPS_FLAT W conjugate(W value) {
-  return conjugate_if(true, value);
-}
-
-template <class W>
 PADDLE_OPS_FLAT W from_real(Real<W> value) {
   if constexpr (kIsComplex<W>) {
     return {value, Real<W>{}};

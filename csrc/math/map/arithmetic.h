@@ -20,11 +20,6 @@ PADDLE_OPS_INLINE auto wrapping(A value) {
 }
 
 template <class A>
-PADDLE_OPS_INLINE A conjugate(A value) {
-  return conjugate_if(true, value);
-}
-
-template <class A>
 PADDLE_OPS_INLINE bool is_below_overflow(A value) {
   return magnitude(value) <= FloatLimits<Real<A>>::max();
 }

@@ -4,13 +4,12 @@
 #include <ATen/core/dispatch/Dispatcher.h>
 #include <torch/csrc/autograd/functions/utils.h>
 #include <torch/csrc/dynamo/compiled_autograd.h>
-#include <torch/version.h>
 
 #include <algorithm>
 #include <cctype>
 #include <mutex>
 
-#define PADDLE_OPS_TORCH_VERSION (TORCH_VERSION_MAJOR * 100 + TORCH_VERSION_MINOR)
+#include "ops/version.h"
 
 namespace paddle_ops::derivative {
 namespace {

@@ -70,7 +70,8 @@ Tensor by_einsum(const Tensor& x, const Tensor& y, Attributes attributes) {
     Shape<c10::SymInt> shape;
     for (const char axis : axes)
       shape.push_back(summed.find(axis) == summed.npos ? -1 : lengths.at(axis));
-    return std::pair((given.alpha == 1 ? operand : widened(operand)).expand_symint(shape), axes);
+    return std::pair((given.alpha == 1 ? operand : at_least_single(operand)).expand_symint(shape),
+                     axes);
   };
   const auto [a, a_axes] = along_the_sum(given.equation.conjugate_x ? x.conj() : x, names[0]);
   const auto [b, b_axes] = along_the_sum(given.equation.conjugate_y ? y.conj() : y, names[1]);

@@ -28,8 +28,10 @@ const Operator kDot{{
     .product = [](int64_t, int64_t, Attributes) { return kProduct; },
     .shape = [](SymIntArrayRef x, SymIntArrayRef y, const Equation&,
                 Attributes) { return dot_shape("dot", x, y); },
-    .reference = [](const Tensor& x, const Tensor& y,
-                    Attributes) { return widened(x).mul(widened(y)).sum(-1).to(x.scalar_type()); },
+    .reference =
+        [](const Tensor& x, const Tensor& y, Attributes) {
+          return at_least_single(x).mul(at_least_single(y)).sum(-1).to(x.scalar_type());
+        },
     .autocast = Autocast::float32,
 }};
 

@@ -45,11 +45,6 @@ class Operator final : public paddle_ops::Operator {
   Declaration declared_;
 };
 
-// For references: sums of 16-bit floats are taken in float32.
-inline at::Tensor widened(const at::Tensor& x) {
-  return at::isReducedFloatingType(x.scalar_type()) ? x.to(at::kFloat) : x;
-}
-
 extern const Operator kMatmulV2;
 
 }  // namespace paddle_ops::contraction

@@ -2,7 +2,6 @@
 #include <ATen/ops/bmm.h>
 #include <ATen/ops/mm.h>
 
-#include "ops/checks.h"
 #include "ops/contraction/run.h"
 
 namespace paddle_ops::contraction {

@@ -2,9 +2,12 @@
 // been set, because MKL then starts threads inside ATen's own. So each call here gets one matrix.
 #include "ops/linalg/aten_lu.h"
 
+#include <ATen/TensorSubclassLikeUtils.h>
+#include <ATen/ops/linalg_det.h>
 #include <ATen/ops/linalg_lu_factor_ex.h>
 #include <c10/core/InferenceMode.h>
 
+#include "ops/autograd/derivative.h"
 #include "ops/runtime.h"
 
 // Null if torch was built without MKL. It returns the thread's setting before the call.
@@ -53,6 +56,18 @@ at::Tensor factorize_in_place(const at::Tensor& matrices) {
     for (int64_t i = begin; i < end; ++i) factorize(i, 1);
   });
   return pivots;
+}
+
+bool is_plain_cpu_batch(const at::Tensor& x) {
+  return x.is_cpu() && x.dim() > 2 && !at::isTensorSubclassLike(x) && !derivative::is_recorded(x) &&
+         !derivative::has_tangent(x);
+}
+
+at::Tensor aten_determinants(const at::Tensor& x) {
+  if (!is_plain_cpu_batch(x)) return at::linalg_det(x);
+  const at::Tensor matrices = x.flatten(0, -3), results = x.new_empty(matrices.size(0));
+  for (int64_t i = 0; i < matrices.size(0); ++i) results[i].copy_(at::linalg_det(matrices[i]));
+  return results.view(x.sizes().slice(0, x.dim() - 2));
 }
 
 }  // namespace paddle_ops::linalg

@@ -15,4 +15,10 @@ void share_matrices(int64_t count, int64_t n, TaskRange run);
 // their pivots.
 at::Tensor factorize_in_place(const at::Tensor& matrices);
 
+// Whether x is a batch on the CPU that nothing traces or differentiates.
+bool is_plain_cpu_batch(const at::Tensor& x);
+
+// In place of at::linalg_det, in references too.
+at::Tensor aten_determinants(const at::Tensor& x);
+
 }  // namespace paddle_ops::linalg

@@ -50,11 +50,7 @@ class Driven {
 };
 
 // A view with size 1 along each batch axis that was expanded.
-inline at::Tensor distinct_matrices(at::Tensor x) {
-  for (int64_t d = 0; d < x.dim() - 2; ++d)
-    if (x.stride(d) == 0 && x.size(d) > 1) x = x.narrow(d, 0, 1);
-  return x;
-}
+inline at::Tensor distinct_matrices(const at::Tensor& x) { return distinct_part(x, 2); }
 
 // The reverse: the same matrices, along the whole batch of `like`.
 inline at::Tensor expanded_like(const at::Tensor& matrices, const at::Tensor& like) {

@@ -63,10 +63,7 @@ const Operator kBackward{{
           return run_on_lower(kGradientFinder, problem, /*gives_factor=*/false);
         },
     .reads_lazy_views = true,
-    .detour =
-        [](const c10::OperatorHandle&, Arguments given) {
-          return backward_in_steps(given[0].toTensor(), given[1].toTensor(), given.slice(2));
-        },
+    .detour = by_reference,
 }};
 
 Tensors vjp(const Call& call, const Tensors& grads, Mask) {

@@ -1,4 +1,4 @@
-// Eigenvalue and singular value decompositions of real tensors, below autograd: by our kernels,
+// Eigenvalue and singular value decompositions, below autograd: by our kernels,
 // which the stand-ins for torch's operators run too, and by ATen.
 #pragma once
 

@@ -5,6 +5,7 @@
 #include <ATen/ops/where.h>
 
 #include "ops/linalg/decompositions.h"
+#include "ops/linalg/spoil.h"
 #include "ops/linalg/vector_derivatives.h"
 
 namespace paddle_ops::linalg {
@@ -26,9 +27,8 @@ Tensor in_basis(const Tensor& q, const Tensor& c) { return q.mH().matmul(c).matm
 // q m q^H, or zero for a matrix that `moves` says does not.
 Tensors from_basis(const Tensor& q, const Tensor& m, const Tensor& moves) {
   const Tensor found = q.matmul(m).matmul(q.mH());
-  return {at::where(moves.unsqueeze(-1).unsqueeze(-1), found, 0).contiguous()};
+  return {at::where(like_matrices(moves, found), found, 0).contiguous()};
 }
-Tensor is_nonzero(const Tensor& c) { return c.ne(0).any(-1).any(-1); }
 
 // The divided difference of log or exp.
 Tensor slope(int kind, const Tensor& low, const Tensor& high) {
@@ -72,12 +72,12 @@ Tensors first_by_aten(const Problem& problem) {
   if (kind == InEigenbasis::kSkew) {
     const Tensor doubt = b.slice(-1, 0, 1).mul(InEigenbasis::kSumInDoubt * epsilon_of(q));
     m = over_sum(m.sub(m.mH()), sum.gt(doubt));
-    return from_basis(q, q.is_complex() ? m : off_diagonal(m), is_nonzero(c));
+    return from_basis(q, q.is_complex() ? m : off_diagonal(m), has_nonzeros(c));
   }
   m = kind == Eigh::kExponential ? hermitian_part(m) : over_sum(hermitian_part(m), sum.gt(0));
   if (kind == Eigh::kInverseRoot) m = m.div(a).div(b).neg();
   if (kind >= Eigh::kLogarithm) m = m.mul(slope(kind, at::minimum(a, b), at::maximum(a, b)));
-  return from_basis(q, kind == Eigh::kLogarithm ? m.mul(2) : m, is_nonzero(c));
+  return from_basis(q, kind == Eigh::kLogarithm ? m.mul(2) : m, has_nonzeros(c));
 }
 
 // m(i, j) is the sum over k of curvature(i, k, j) (c(i, k) d(k, j) + d(i, k) c(k, j)).
@@ -97,7 +97,7 @@ Tensors second_by_aten(const Problem& problem) {
     m = m.add(weights.mul(c.slice(-1, k, k + 1)).mul(d.slice(-2, k, k + 1)));
   }
   return from_basis(q, plus_adjoint(m).to(q.scalar_type()),
-                    is_nonzero(in[3]).logical_and(is_nonzero(in[4])));
+                    has_nonzeros(in[3]).logical_and(has_nonzeros(in[4])));
 }
 
 // ---- Derivatives. Each operator's first three inputs are the matrix and the hint.
@@ -208,11 +208,6 @@ at::Tensor function_change(const at::Tensor& x, const at::Tensor& basis, const a
                            const at::Tensor& c, std::string_view function) {
   if (!c.defined()) return c;
   return function_changes::kFirst(x, basis.detach(), values.detach(), c, std::string(function))[0];
-}
-
-void add_basis_size(Signature::Sizes& sizes, Attributes attributes) {
-  const c10::SymInt columns = attributes.back().toBool() ? *sizes.find('n') : 0;
-  sizes.core.emplace_back('k', columns);
 }
 
 Tensors with_basis_in_float32(const c10::OperatorHandle& op, Arguments arguments) {

@@ -31,9 +31,8 @@ const Function& function_named(std::string_view name);
 at::Tensor function_change(const at::Tensor& x, const at::Tensor& basis, const at::Tensor& values,
                            const at::Tensor& c, std::string_view function);
 
-// These are for an operator whose last attribute says whether to keep the hint, and whose last two
+// A detour for an operator whose last attribute says whether to keep the hint, and whose last two
 // results hold it. The hint has k columns.
-void add_basis_size(Signature::Sizes& sizes, Attributes attributes);
 Tensors with_basis_in_float32(const c10::OperatorHandle& op, Arguments arguments);
 
 }  // namespace paddle_ops::linalg

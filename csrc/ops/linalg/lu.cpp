@@ -1,7 +1,6 @@
 // From tensors to a planned factorisation, and the products that its derivatives are made of.
 #include "ops/linalg/lu.h"
 
-#include "ops/checks.h"
 #include "ops/contraction/contraction.h"
 #include "ops/kernel_runtime.h"
 #include "ops/linalg/batch.h"

@@ -4,7 +4,6 @@
 #include <ATen/ops/arange.h>
 #include <ATen/ops/cat.h>
 #include <ATen/ops/eye.h>
-#include <ATen/ops/linalg_det.h>
 #include <ATen/ops/linalg_lu_factor_ex.h>
 #include <ATen/ops/linalg_lu_solve.h>
 #include <ATen/ops/linalg_svd.h>
@@ -18,11 +17,12 @@
 #include "core/unroll.h"
 #include "core/visit.h"
 #include "math/linalg/determinant.h"
-#include "ops/kernels.h"
 #include "ops/linalg/aten_lu.h"
 #include "ops/linalg/lu.h"
+#include "ops/runtime.h"
 
 namespace paddle_ops::linalg {
+namespace lu_aten {
 namespace {
 
 using at::Tensor;
@@ -144,7 +144,7 @@ Tensor singular_cofactors(const Tensor& x) {
     return at::cat({one, values.slice(-1, 0, -1)}, -1).cumprod(-1);
   };
   const Tensor others = products_before(s).mul(products_before(s.flip(-1)).flip(-1));
-  const Tensor phase = at::linalg_det(u).mul(at::linalg_det(vh)).conj();
+  const Tensor phase = aten_determinants(u).mul(aten_determinants(vh)).conj();
   return u.mul(others.mul(phase.unsqueeze(-1)).unsqueeze(-2)).matmul(vh);
 }
 
@@ -155,9 +155,11 @@ void replace_cofactors(Tensor matrices, const Tensor& x, const Tensor& singular)
 }
 
 }  // namespace
+}  // namespace lu_aten
 
 void factorize_around_aten(const LuKernels& kernels, const Job& job, const Runtime& runtime,
-                           const Tensor& x, Factors& results) {
+                           const at::Tensor& x, Factors& results) {
+  using namespace lu_aten;
   const int64_t count = job.plan.batch.count(), n = job.plan.n;
   const Tensor scaled = new_result({count, n, n}, at::toOpMathType(x.scalar_type()), x);
   const Tensor exponents = new_result({count, 2, n}, at::kInt, x);
@@ -177,8 +179,9 @@ void factorize_around_aten(const LuKernels& kernels, const Job& job, const Runti
   replace_cofactors(results.gradient.view({count, n, n}), x.reshape({count, n, n}), singular);
 }
 
-void factorize_with_aten(const Tensor& given, Gradient gradient, Pivoting pivoting,
+void factorize_with_aten(const at::Tensor& given, Gradient gradient, Pivoting pivoting,
                          Factors& results) {
+  using namespace lu_aten;
   Tensor x = at_least_single(given).resolve_conj().reshape({-1, given.size(-1), given.size(-1)});
   if (pivoting == Pivoting::rows) x = x.mT();
   const int64_t count = x.size(0);

@@ -63,7 +63,7 @@ const Operator kFunction{{
           TORCH_CHECK_VALUE(
               function_named(attributes[0].toStringView()).kind != InEigenbasis::kSkew,
               "matrix function: 'skew' is only the name of a derivative");
-          add_basis_size(sizes, attributes);
+          add_columns_if_asked(sizes, attributes);
         },
     .reference = by_aten,
     .kernel = by_kernel,

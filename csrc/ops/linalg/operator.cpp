@@ -49,15 +49,22 @@ Tensors Operator::for_onnx(Arguments arguments) const {
   return declared_.for_onnx(pose(arguments));
 }
 
+Tensors by_reference(const c10::OperatorHandle& op, Arguments arguments) {
+  return find_operator(name_in_schema(op)).reference(arguments);
+}
+
+void add_columns_if_asked(Signature::Sizes& sizes, Attributes attributes) {
+  const c10::SymInt columns = attributes.back().toBool() ? *sizes.find('n') : 0;
+  sizes.core.emplace_back('k', columns);
+}
+
 void check_as(const c10::OperatorHandle& op, Arguments arguments) {
   static_cast<const Operator&>(find_operator(name_in_schema(op))).pose(arguments);
 }
 
 Tensors in_float32(const c10::OperatorHandle& op, Arguments arguments) {
   const at::Tensor& first = arguments[0].toTensor();
-  if (!first.defined() ||
-      (first.scalar_type() != at::kHalf && first.scalar_type() != at::kBFloat16))
-    return {};
+  if (!first.defined() || !is_16_bit(first)) return {};
   c10::Stack stack;
   for (const c10::IValue& value : arguments)
     stack.push_back(value.isTensor() ? at_least_single(value.toTensor()) : value);

@@ -62,6 +62,12 @@ class Operator final : public paddle_ops::Operator {
 // A detour for an operator that takes 16-bit floats, so that its rule sees float32.
 Tensors in_float32(const c10::OperatorHandle& op, Arguments arguments);
 
+// A detour for a gradient kernel, whose reference is made of operators with derivatives.
+Tensors by_reference(const c10::OperatorHandle& op, Arguments arguments);
+
+// A `complete` that gives the axis k the size of n if the last attribute is true, and otherwise 0.
+void add_columns_if_asked(Signature::Sizes& sizes, Attributes attributes);
+
 // For a detour that calls another operator: bad arguments must still get the errors of its own.
 void check_as(const c10::OperatorHandle& op, Arguments arguments);
 
@@ -70,11 +76,5 @@ inline bool has_empty_matrices(const at::Tensor& x) {
 }
 inline bool is_wide(const at::Tensor& x) { return x.sym_size(-1) > x.sym_size(-2); }
 inline bool is_tall(const at::Tensor& x) { return x.sym_size(-2) > x.sym_size(-1); }
-
-// Derivatives and references take a 16-bit matrix in float32.
-inline at::Tensor at_least_single(const at::Tensor& x) {
-  const bool is_16_bit = x.scalar_type() == at::kHalf || x.scalar_type() == at::kBFloat16;
-  return is_16_bit ? x.to(at::kFloat) : x;
-}
 
 }  // namespace paddle_ops::linalg

@@ -3,7 +3,7 @@
 #include <ATen/ops/where.h>
 
 #include "ops/linalg/decompositions.h"
-#include "ops/linalg/vector_derivatives.h"
+#include "ops/linalg/solve.h"
 
 namespace paddle_ops::linalg {
 namespace pinv {

@@ -1,10 +1,10 @@
 // The polar decomposition a = r s. Its derivatives divide only by sums of singular values, so they
 // hold at ties.
 #include <ATen/ops/cat.h>
-#include <ATen/ops/linalg_det.h>
 #include <ATen/ops/linalg_svd.h>
 #include <ATen/ops/ones_like.h>
 
+#include "ops/linalg/aten_lu.h"
 #include "ops/linalg/decompositions.h"
 #include "ops/linalg/function_change.h"
 #include "ops/linalg/vector_derivatives.h"
@@ -49,7 +49,7 @@ void check_and_add_sizes(Signature::Sizes& sizes, Attributes attributes) {
   TORCH_CHECK_VALUE(m >= n, "polar: x must be square or tall, but it is ", m, " by ", n);
   TORCH_CHECK_VALUE(!attributes[0].toBool() || agree(m, n),
                     "polar: with proper=True, x must be square, but it is ", m, " by ", n);
-  add_basis_size(sizes, attributes);
+  add_columns_if_asked(sizes, attributes);
 }
 
 void check_real(const Tensor& x, bool proper) {
@@ -70,7 +70,7 @@ Tensors by_aten(const Problem& problem) {
   const Tamed tamed(x);
   auto [u, s, vh] = at::linalg_svd(tamed.matrices, /*full_matrices=*/false);
   if (proper) {
-    const Tensor sign = at::linalg_det(u.matmul(vh)).sign().unsqueeze(-1);
+    const Tensor sign = aten_determinants(u.matmul(vh)).sign().unsqueeze(-1);
     const Tensor signs = at::cat({at::ones_like(s.slice(-1, 1)), sign}, -1);
     u = u.mul(signs.unsqueeze(-2)), s = s.mul(signs);
   }

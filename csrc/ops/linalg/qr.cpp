@@ -62,11 +62,7 @@ const Operator kBackward{{
         },
     .kernel = backward_kernel,
     .reads_lazy_views = true,
-    .detour =
-        [](const c10::OperatorHandle&, Arguments given) {
-          return backward_in_steps(given[0].toTensor(), given[1].toTensor(), given[2].toTensor(),
-                                   given[3].toTensor());
-        },
+    .detour = by_reference,
 }};
 
 void check_derivative_exists(const Tensor& r) {

@@ -3,7 +3,6 @@
 #include <ATen/ops/arange.h>
 #include <ATen/ops/eye.h>
 #include <ATen/ops/full_like.h>
-#include <ATen/ops/linalg_det.h>
 #include <ATen/ops/linalg_inv_ex.h>
 #include <ATen/ops/linalg_slogdet.h>
 #include <ATen/ops/linalg_svd.h>
@@ -13,6 +12,7 @@
 #include <ATen/ops/where.h>
 #include <ATen/ops/zeros_like.h>
 
+#include "ops/linalg/aten_lu.h"
 #include "ops/linalg/operator.h"
 
 namespace paddle_ops::linalg::reference {
@@ -68,7 +68,7 @@ struct Balanced {
 
 Tensor determinant(const Tensor& x) {
   const Balanced balanced(x);
-  return times_two_to_the(at::linalg_det(balanced.for_row_exchanges()), balanced.exponent())
+  return times_two_to_the(aten_determinants(balanced.for_row_exchanges()), balanced.exponent())
       .to(x.scalar_type());
 }
 
@@ -137,7 +137,7 @@ Tensor cofactor_change(const Tensor& x, const Tensor& change) {
   const Tensor terms =
       at::where(same, 0, others.mul(turned.diagonal(0, -2, -1).conj().unsqueeze(-2)));
   const Tensor middle = at::where(same, terms.sum(-1, true), others.mul(turned.mH()).neg());
-  const Tensor phase = at::linalg_det(u).mul(at::linalg_det(vh)).conj();
+  const Tensor phase = aten_determinants(u).mul(aten_determinants(vh)).conj();
   return u.matmul(middle.mul(phase.unsqueeze(-1).unsqueeze(-1))).matmul(vh).contiguous();
 }
 

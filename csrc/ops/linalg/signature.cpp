@@ -23,8 +23,8 @@ std::vector<Signature::Term> parse_terms(std::string_view text) {
 at::ScalarType dtype_of(const Signature::Term& term, at::ScalarType first) {
   if (term.dtype.empty()) return first;
   if (term.dtype == "real") return c10::toRealValueType(first);
-  TORCH_INTERNAL_ASSERT(term.dtype == "bool" || term.dtype == "int32", "a bad dtype: ", term.dtype);
-  return term.dtype == "bool" ? at::kBool : at::kInt;
+  TORCH_INTERNAL_ASSERT(term.dtype == "bool", "a bad dtype: ", term.dtype);
+  return at::kBool;
 }
 
 }  // namespace

@@ -2,7 +2,7 @@
 //
 // Each pair of brackets names the last axes of one tensor, its core axes. The axes before those are
 // the batch, along which the inputs broadcast. Every tensor has the dtype of the first input,
-// unless its brackets are followed by ":real", ":bool", ":int32" or ":any". A result written
+// unless its brackets are followed by ":real", ":bool" or ":any". A result written
 // "[2]()" has an axis of 2 in front of its batch.
 #pragma once
 

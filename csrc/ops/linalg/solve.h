@@ -3,6 +3,7 @@
 #pragma once
 
 #include "ops/contraction/contraction.h"
+#include "ops/linalg/product.h"
 
 namespace paddle_ops::linalg {
 
@@ -13,9 +14,6 @@ at::Tensor cholesky_solve(const at::Tensor& x, const at::Tensor& y, bool upper);
 // inverse(a) b, for one of the kinds that _solve names. A column of zeros gives zeros, whatever a
 // is.
 at::Tensor solve_keeping_zeros(const at::Tensor& a, const at::Tensor& b, std::string_view kind);
-
-// x y, whose batches broadcast. If either matrix is all zeros, so is the product.
-at::Tensor times(const at::Tensor& x, const at::Tensor& y);
 
 // The lower triangle, with half of the diagonal. A Hermitian matrix is that plus its adjoint.
 inline at::Tensor lower_half(const at::Tensor& x) { return x.tril().add(x.tril(-1)).mul(0.5); }

@@ -20,6 +20,9 @@ inline at::Tensor like_matrices(const at::Tensor& numbers, const at::Tensor& val
   return value.dim() > numbers.dim() ? numbers.unsqueeze(-1).unsqueeze(-1) : numbers;
 }
 
+// For each matrix. One axis at a time, which is all that torch 2.10 can do for a DTensor.
+inline at::Tensor has_nonzeros(const at::Tensor& x) { return x.ne(0).any(-1).any(-1); }
+
 // NaN for each matrix whose diagonal holds a zero or is not finite, and zero for the others.
 inline at::Tensor nan_for_bad_diagonal(const at::Tensor& x) {
   const at::Tensor sizes = x.diagonal(0, -2, -1).abs();
@@ -39,8 +42,7 @@ at::Tensor spoil(const at::Tensor& value, const at::Tensor& sign);
 // result, which is not finite, is added in, so that further derivatives are spoilt with its own.
 inline at::Tensor spoil_change(const at::Tensor& change, const at::Tensor& result,
                                const at::Tensor& v, const at::Tensor& sign) {
-  // One axis at a time, which is all that torch 2.10 can do for a DTensor.
-  const at::Tensor moved = v.any(-1).any(-1).logical_and(sign.logical_not());
+  const at::Tensor moved = has_nonzeros(v).logical_and(sign.logical_not());
   return spoil(change.add(at::where(like_matrices(moved, change), result, 0)),
                like_matrices(sign, change));
 }

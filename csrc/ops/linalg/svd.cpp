@@ -75,11 +75,7 @@ const Operator kBackward{{
         },
     .kernel = backward_kernel,
     .reads_lazy_views = true,
-    .detour =
-        [](const c10::OperatorHandle&, Arguments in) {
-          return backward_in_steps(in[0].toTensor(), in[1].toTensor(), in[2].toTensor(),
-                                   in[3].toTensor(), in[4].toTensor(), in[5].toTensor());
-        },
+    .detour = by_reference,
 }};
 
 // The factors of the adjoint, or their derivatives.
@@ -176,8 +172,7 @@ Tensors by_aten(const Problem& problem) {
 
 // On the CPU, ATen takes one matrix after another. So a batch is shared out among the threads.
 Tensor values_by_aten(const Tensor& x) {
-  if (!x.is_cpu() || at::isTensorSubclassLike(x) || is_recorded(x) || has_tangent(x) || x.dim() < 3)
-    return at::linalg_svdvals(x);
+  if (!is_plain_cpu_batch(x)) return at::linalg_svdvals(x);
   const Tensor matrices = x.flatten(0, -3);
   const int64_t count = matrices.size(0), n = std::min(x.size(-2), x.size(-1));
   const Tensor values = x.new_empty({count, n}, c10::toRealValueType(x.scalar_type()));

@@ -1,4 +1,4 @@
-// Linear systems on real tensors, below autograd. P.linalg's operators and the stand-ins for
+// Linear systems, below autograd. P.linalg's operators and the stand-ins for
 // torch's both come here.
 #pragma once
 

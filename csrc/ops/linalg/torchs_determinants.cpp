@@ -10,11 +10,6 @@ namespace {
 
 bool has_gradient(Attributes attributes) { return attributes[0].toBool(); }
 
-void add_columns(Signature::Sizes& sizes, Attributes attributes) {
-  const c10::SymInt columns = has_gradient(attributes) ? *sizes.find('n') : 0;
-  sizes.core.emplace_back('k', columns);
-}
-
 template <const Operator& like>
 Tensors reference(const Problem& problem) {
   Tensors results = like.reference({problem.inputs[0]});
@@ -56,7 +51,7 @@ const Operator kTorchsDet{{
     .name = "det",
     .signature = "(n,n)->(),(n,k)",
     .dtypes = Dtypes::from_32_bits,
-    .complete = as_torch::add_columns,
+    .complete = add_columns_if_asked,
     .reference = as_torch::reference<kCofactors>,
     .kernel = as_torch::kernel<Value::determinant, Gradient::cofactors>,
     .reads_lazy_views = true,
@@ -69,7 +64,7 @@ const Operator kTorchsSlogdet{{
     .name = "slogdet",
     .signature = "(n,n)->(),():real,(n,k)",
     .dtypes = Dtypes::from_32_bits,
-    .complete = as_torch::add_columns,
+    .complete = add_columns_if_asked,
     .reference = as_torch::reference<kFactorize>,
     .kernel = as_torch::kernel<Value::sign_and_logarithm, Gradient::inverse_or_zero>,
     .reads_lazy_views = true,

@@ -11,6 +11,7 @@
 #include "ops/registry/operator.h"
 
 namespace paddle_ops::elementwise {
+namespace derivatives {
 namespace {
 
 using at::Tensor;
@@ -301,8 +302,10 @@ const Composite kElementwiseGrad{
     calls<elementwise_grad>};
 
 }  // namespace
+}  // namespace derivatives
 
-Rule rule_of(const Declaration& op) {
+derivative::Rule rule_of(const Declaration& op) {
+  using namespace derivatives;
   return {
       [&op](Mask wanted) { return Saved{inputs_read(op, wanted), {}}; },
       [&op](const Call& call, const Tensors& grads, Mask wanted) {

@@ -3,7 +3,6 @@
 
 #include <deque>
 
-#include "math/map/functor.h"
 #include "ops/map/run.h"
 #include "ops/registry/operator.h"
 

@@ -9,6 +9,7 @@
 #include "ops/registry/operator.h"
 
 namespace paddle_ops::elementwise {
+namespace formulas {
 namespace {
 
 using at::Tensor;
@@ -307,8 +308,12 @@ Declaration row(const char* name, const Formulas& formulas, int traits = 0,
 }
 
 }  // namespace
+}  // namespace formulas
+
+using at::Tensor;
 
 const std::vector<Declaration>& declarations() {
+  using namespace formulas;
   static const std::vector<Declaration> table{
       row<Add>("elementwise_add", kAdd, kOneAtenOp),
       row<Subtract>("elementwise_sub", kSubtract, kOneAtenOp),
@@ -338,6 +343,7 @@ const std::vector<Declaration>& declarations() {
 
 int functor_for(const Declaration& op, at::TensorList inputs, at::ScalarType type,
                 Mask differentiated) {
+  using namespace formulas;
   const bool small = op.place == place_of<Power>() && at::isFloatingType(type) &&
                      !differentiated[1] && is_constant(inputs[1]) &&
                      SmallPower::takes(inputs[1].item<double>());

@@ -37,8 +37,7 @@ Tensor logdet(const Tensor& x) {
 
 // A product with a vector, or without a sum, in a form that Inductor fuses on any device.
 Tensor multiply_and_sum(const Tensor& x, const Tensor& y, at::ScalarType type) {
-  const auto widened = [&](const Tensor& t) { return contraction::widened(t.to(type)); };
-  const Tensor a = widened(x), b = widened(y);
+  const Tensor a = at_least_single(x.to(type)), b = at_least_single(y.to(type));
   if (y.dim() == 1) return a.mul(b).sum(-1).to(type);
   return a.unsqueeze(-1).mul(x.dim() == 1 ? b : b.unsqueeze(-3)).sum(-2).to(type).contiguous();
 }

@@ -10,6 +10,7 @@
 #include "ops/reroute/torchs_matmul.h"
 
 namespace paddle_ops::reroute {
+namespace products {
 namespace {
 
 using at::Tensor;
@@ -93,8 +94,12 @@ std::optional<Tensor> product(const char* op, const Tensor& x, const Tensor& y,
 }
 
 }  // namespace
+}  // namespace products
+
+using at::Tensor;
 
 std::optional<Tensor> matmul(const Tensor& x, const Tensor& y) {
+  using namespace products;
   using contraction::kMatmulV2;
   Shape<int64_t> shape;
   std::optional<TorchsMatmul> way;
@@ -124,19 +129,23 @@ std::optional<Tensor> matmul(const Tensor& x, const Tensor& y) {
 }
 
 std::optional<Tensor> bmm(const Tensor& x, const Tensor& y) {
+  using namespace products;
   return product("bmm", x, y, [&] { return are_batches(x, y) ? nullptr : kArguments; });
 }
 
 std::optional<Tensor> mm(const Tensor& x, const Tensor& y) {
+  using namespace products;
   return product("mm", x, y, [&] { return decline_unless_thin(x, y, 2); });
 }
 
 std::optional<Tensor> mv(const Tensor& x, const Tensor& y) {
+  using namespace products;
   return product("mv", x, y, [&] { return decline_unless_thin(x, y, 1); });
 }
 
 std::optional<Tensor> baddbmm(const Tensor& start, const Tensor& x, const Tensor& y,
                               const at::Scalar& beta, const at::Scalar& alpha) {
+  using namespace products;
   Shape<int64_t> shape;
   const auto decline = [&]() -> Reason {
     // Torch converts both numbers to the operands' dtype, and may raise.

@@ -8,9 +8,9 @@
 #include <ATen/record_function.h>
 
 #include "ops/contraction/contraction.h"
-#include "ops/kernels.h"
 #include "ops/linalg/lu.h"
 #include "ops/reroute/levels.h"
+#include "ops/reroute/matrices.h"
 #include "ops/reroute/stand_ins.h"
 #include "ops/reroute/torchs_lu.h"
 #include "ops/thresholds.h"
@@ -117,13 +117,13 @@ bool may_be_singular(const Tensor& x, const Tensor& inverse) {
                                                    : scaled_condition(x, inverse);
   const Tensor suspects = condition.lt(most).logical_not_();
   if (!suspects.any().item<bool>()) return false;
-  if (!inverse.index({suspects}).isfinite().all().item<bool>()) return true;
+  if (!picked(inverse, suspects).isfinite().all().item<bool>()) return true;
   // In a layout that torch treats as it does that of x.
-  const Tensor picked = x.is_contiguous() ? x.index({suspects}).contiguous()
-                                          : x.mT().index({suspects}).contiguous().mT();
+  const Tensor asked = x.is_contiguous() ? picked(x, suspects).contiguous()
+                                         : picked(x.mT(), suspects).contiguous().mT();
   // The form with out= has no hook.
   Tensor theirs = x.new_empty(0), info = x.new_empty(0, at::kInt);
-  at::linalg_inv_ex_out(theirs, info, picked);
+  at::linalg_inv_ex_out(theirs, info, asked);
   return info.any().item<bool>();
 }
 
@@ -182,7 +182,7 @@ std::optional<Tensor> inv(const Tensor& x) {
   const auto decline = [&]() -> Reason {
     if (are_transformed(x)) return kUnlisted;  // its values cannot be looked at
     if (const Reason reason = decline_call(x)) return reason;
-    if (x.numel() * x.size(-1) < thresholds_for(c10::kCPU).linalg.rerouted_inverse)
+    if (x.numel() * x.size(-1) < thresholds_for(x.device()).linalg.rerouted_inverse)
       return kTooLittle;
     invert();
     const at::AutoDispatchBelowADInplaceOrView below;

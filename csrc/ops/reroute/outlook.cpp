@@ -6,6 +6,7 @@
 #include "ops/reroute/levels.h"
 #include "ops/thresholds.h"
 #include "plan/contraction/planner.h"
+#include "plan/contraction/rerouting.h"
 
 namespace paddle_ops::reroute {
 

@@ -2,7 +2,8 @@
 #pragma once
 
 #include <ATen/core/Tensor.h>
-#include <torch/version.h>
+
+#include "ops/version.h"
 
 namespace paddle_ops::reroute {
 
@@ -12,7 +13,7 @@ inline bool is_factorized_transposed(const at::Tensor& x) {
   return x.is_contiguous_or_false() && !x.is_complex();
 }
 inline bool is_solved_transposed(const at::Tensor& x) {
-  return TORCH_VERSION_MAJOR == 2 && TORCH_VERSION_MINOR <= 10 && is_factorized_transposed(x);
+  return PADDLE_OPS_TORCH_VERSION <= 210 && is_factorized_transposed(x);
 }
 
 }  // namespace paddle_ops::reroute

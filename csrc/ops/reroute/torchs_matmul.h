@@ -3,12 +3,12 @@
 #pragma once
 
 #include <ATen/TensorUtils.h>
-#include <torch/version.h>
 
 #include "ops/autograd/derivative.h"
 #include "ops/checks.h"
 #include "ops/reroute/levels.h"
 #include "ops/runtime.h"
+#include "ops/version.h"
 
 namespace paddle_ops::reroute {
 
@@ -40,8 +40,7 @@ struct Layout {
   bool is_column_major() const { return rank() == 2 && strides[0] == 1 && strides[1] == sizes[0]; }
   bool has_evenly_spaced_rows() const {
     // Before 2.16, torch also compares the stride of an axis of size 1.
-    if (TORCH_VERSION_MAJOR * 100 + TORCH_VERSION_MINOR >= 216)
-      return Layout(*this).merge(rank() - 1);
+    if (PADDLE_OPS_TORCH_VERSION >= 216) return Layout(*this).merge(rank() - 1);
     for (int64_t d = 0; d + 2 < rank(); ++d)
       if (strides[d] != strides[d + 1] * sizes[d + 1]) return false;
     return true;

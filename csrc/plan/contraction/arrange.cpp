@@ -23,7 +23,7 @@ void shrink_matrices(Plan& plan, int64_t longest) {
 void split_k(Plan& plan, int64_t wanted, int64_t shortest) {
   const int64_t length = plan.k.count();
   if (wanted < 2 || length < 2 * shortest) return;
-  const int64_t bytes = plan.outputs() * std::max(4, info(plan.dtype).bytes);
+  const int64_t bytes = plan.outputs() * wide_bytes(plan.dtype);
   const int64_t parts =
       std::min({wanted, length / shortest, kMostParts, kMostPartialBytes / bytes});
   if (parts < 2) return;

@@ -19,9 +19,7 @@ std::optional<BoxAxes> box_axes(const Plan& plan) {
   return axes;
 }
 
-// A product of matrices with no longer sides has the same bits in any batch.
 bool may_use_tensor_cores(const Product& p) {
-  constexpr int64_t kLargestRepeatable = 8;
   const int capability = p.t.hardware.compute_capability;
   return p.k > kLargestRepeatable &&
          (is_16_bit_float(p.plan.dtype) ? capability >= 80
@@ -35,7 +33,7 @@ bool as_boxes(Plan& plan, const Product& p) {
   if (!axes) return false;
   // The kernel stores neighbouring columns together. Exchanging complex operands would change how
   // their product rounds.
-  const bool exchanges = p.matrix.across == kX && plan.dtype < DType::complex64;
+  const bool exchanges = p.matrix.across == kX && !is_complex(plan.dtype);
   for (BoxAxes::Axis& axis : *axes)
     if (exchanges) std::swap(axis.stride[kX], axis.stride[kY]);
   const int aligned = plan.is_aligned[exchanges] | plan.is_aligned[!exchanges] << kY | 1 << kOut;

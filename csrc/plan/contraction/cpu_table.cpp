@@ -19,11 +19,11 @@ bool is_prepacked(const Product& p) { return p.k >= p.t.shortest_panel && holds_
 // But long rows that are only scaled or added up are better streamed whole.
 bool makes_tiles(const Product& p) {
   // Small matrices of these dtypes are better converted one to a lane.
-  if (is_16_bit_float(p.plan.dtype) || p.plan.dtype >= DType::complex64) {
+  if (is_16_bit_float(p.plan.dtype) || is_complex(p.plan.dtype)) {
     const bool has_long_rows = p.narrow > 1 && p.longest_inner_side() > p.t.register_side;
     // Tiles need not part the real and imaginary numbers. That was 1.2 to 2.5 times as fast, unless
     // they were mostly empty.
-    const bool has_long_complex_sums = p.plan.dtype >= DType::complex64 && p.k >= p.t.long_sum &&
+    const bool has_long_complex_sums = is_complex(p.plan.dtype) && p.k >= p.t.long_sum &&
                                        p.narrow > 1 && p.m * p.n >= p.t.register_side;
     return !is_shallow(p) && (has_long_rows || has_long_complex_sums || reuses_operands(p));
   }
@@ -109,7 +109,7 @@ bool sums_contiguous_rows(const Plan& plan) {
 // Real rows, with enough results to fill vectors.
 bool is_batch_of_short_dots(const Product& p) {
   return p.k >= p.t.shortest_dot && p.k < p.t.long_sum && p.narrow == 1 &&
-         p.plan.dtype < DType::complex64 && sums_contiguous_rows(p.plan) && p.outputs >= kFullLanes;
+         !is_complex(p.plan.dtype) && sums_contiguous_rows(p.plan) && p.outputs >= kFullLanes;
 }
 
 // Each of a few long rows times each of some others. Tiles would transpose one operand, and then
@@ -170,7 +170,7 @@ bool multiplies_columns(const Plan& plan, const Hardware&) {
 bool combines_rows(const Plan& plan, const Hardware&) {
   const Offsets& along = plan.batch[plan.lane].stride;
   return plan.m.rank() + plan.n.rank() == 0 && along[kOut] == 1 && along[kX] + along[kY] == 1 &&
-         (plan.dtype < DType::complex64 || along[kY]);
+         (!is_complex(plan.dtype) || along[kY]);
 }
 
 // The same with one term, and with enough rows for threads to take whole ones.
@@ -201,7 +201,7 @@ bool has_strided_vector(const Plan& plan, const Hardware&) {
 bool sums_are_short_for_lanes(const Plan& plan, const Hardware& cpu) {
   constexpr int64_t kLongest = 128;
   return plan.k.rank() == 1 && plan.k[0].size <= kLongest && plan.parts == 1 && plan.batch.rank() &&
-         plan.dtype < DType::complex64 && cpu.vector_bytes;
+         !is_complex(plan.dtype) && cpu.vector_bytes;
 }
 
 bool has_short_dots(const Plan& plan, const Hardware& cpu) {

@@ -39,20 +39,20 @@ bool sums_over_points(const Product& p) {
 
 // Where cuBLAS beats the widened kernel, which it also does in TF32, and at a small result.
 bool blas_leads_widened(const Product& p) {
-  const bool is_double = p.plan.dtype == DType::float64 || p.plan.dtype == DType::complex128;
-  const bool is_faster =
-      is_double ? p.k >= p.t.widened_blas_depth
-                : p.plan.allows_tf32 || std::min(p.narrow, p.k) >= p.t.widened_blas_side;
+  const bool is_faster = is_double(p.plan.dtype) ? p.k >= p.t.widened_blas_depth
+                                                 : p.plan.allows_tf32 || std::min(p.narrow, p.k) >=
+                                                                             p.t.widened_blas_side;
   return suits_blas(p) && (is_faster || packed_task_count(p.plan, p.t) < p.t.widened_blocks);
 }
 
 // It is compiled for sm_90 alone: other GPUs' float64 tensor cores are slow, or not measured.
+// It does not add its terms in order.
 bool suits_widened(const Product& p) {
   if (p.t.hardware.compute_capability != 90 || p.plan.dtype < DType::float32 ||
-      !p.plan.has_short_indices)
+      !p.plan.has_short_indices || p.k <= kLargestRepeatable)
     return false;
   if (p.plan.dtype != DType::float32) return p.narrow > 1 && p.wide >= p.t.widened_side_8_bytes;
-  return p.narrow >= p.t.widened_side && (p.k >= p.t.widened_depth || p.matrix.columns.size % 4);
+  return p.narrow >= p.t.widened_side;
 }
 
 // The kind of product, the test for it, and how it is computed.

@@ -21,6 +21,9 @@ using Offsets = Axes::Offsets;
 // An axis this long fills the lanes of any CPU's vector.
 constexpr int64_t kFullLanes = 16;
 
+// A product of matrices with no longer sides has the same bits in any batch.
+constexpr int64_t kLargestRepeatable = 8;
+
 struct Problem {
   DType dtype;
   double alpha = 1;
@@ -39,6 +42,11 @@ struct Problem {
   Axes& side(int operand) { return operand == kX ? m : n; }
   const Axes& side(int operand) const { return operand == kX ? m : n; }
 
+  // Exchanging complex operands changes how their product rounds.
+  bool may_swap_operands() const {
+    return !is_complex(dtype) || !is_of_matrices || k.count() > kLargestRepeatable;
+  }
+
   int64_t outputs() const { return batch.count() * m.count() * n.count(); }
   int64_t reach(int operand) const {
     return batch.reach(operand) + m.reach(operand) + n.reach(operand) + k.reach(operand);
@@ -47,8 +55,7 @@ struct Problem {
 
 // BLAS would then not read the operands, and so lose a NaN among them.
 inline bool scales_by_zero(DType dtype, double alpha) {
-  const bool is_double = dtype == DType::float64 || dtype == DType::complex128;
-  return is_double ? alpha == 0 : static_cast<float>(alpha) == 0;
+  return is_double(dtype) ? alpha == 0 : static_cast<float>(alpha) == 0;
 }
 
 // Every kernel, under what it may assume of a plan's axes. Its row in cpu_table.cpp or

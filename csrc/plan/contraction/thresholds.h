@@ -26,8 +26,8 @@ struct Thresholds : NamedThresholds {
   PADDLE_OPS_THRESHOLD(streamed_narrow_depth, 8, 8);
   // If M or N is at most this, the other operand is used too few times to be worth packing.
   PADDLE_OPS_THRESHOLD(thin_side, 4, 1);
-  // A sum of up to this many terms is never split or regrouped to suit the batch, so that a small
-  // product has the same bits in a batch of any size.
+  // The tiny and boxes kernels never split a sum of up to this many terms. It must be at least 8,
+  // so that a small product has the same bits in any batch.
   PADDLE_OPS_THRESHOLD(ordered_sum, 12, 12);
 
   // ---- Long sums, which the lanes or threads share
@@ -77,8 +77,6 @@ struct Thresholds : NamedThresholds {
   // In float32, the widened kernel needs an M and an N of at least this. Below, it only tied with
   // the packed kernel.
   PADDLE_OPS_THRESHOLD(widened_side, kUnused, 17);
-  // It also needs this K, unless the packed kernel cannot write four results at a time.
-  PADDLE_OPS_THRESHOLD(widened_depth, kUnused, 9);
   // In float64 and complex numbers, it needs only an M or an N of this.
   PADDLE_OPS_THRESHOLD(widened_side_8_bytes, kUnused, 9);
   // How many of its blocks the GPU runs at once.

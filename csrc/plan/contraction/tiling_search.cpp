@@ -85,10 +85,9 @@ BoxWork work_of(const BoxProblem& problem, const Tiling& tiling, const int (&con
     instructions += products;
     arithmetic = std::max(arithmetic, products * (is_half ? 0.8 : 4));
   } else {
-    const double products = terms * tile * (problem.dtype >= DType::complex64 ? 4 : 1);
+    const double products = terms * tile * (is_complex(problem.dtype) ? 4 : 1);
     instructions += products;
-    if (problem.dtype == DType::float64 || problem.dtype == DType::complex128)
-      arithmetic = products / 2;
+    if (is_double(problem.dtype)) arithmetic = products / 2;
   }
 
   const double results = tile * (in_warps ? 2 : 1), stores = results / tiling.width[kOut];

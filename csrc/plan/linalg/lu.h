@@ -1,6 +1,6 @@
 // The factorisation: the determinant of each square matrix of a batch, and its gradient.
 //
-// Every kernel runs Gauss-Jordan elimination in place, and looks for step k's pivot along row k.
+// Our kernels run Gauss-Jordan elimination in place, and look for step k's pivot along row k.
 // That is LU with partial pivoting of the transpose, so a caller who wants rows exchanged, as
 // LAPACK does, passes the transpose. Without a gradient, the rows above the pivot are left alone,
 // and the value has the same bits.
@@ -17,8 +17,8 @@ using Batch = AxesOf<1, 10>;
 
 enum class Value { sign_and_logarithm, determinant };
 
-// For a matrix x, the first two are inverse(x)^H, and say what a singular x gets instead. The last
-// is the conjugate of the cofactor matrix.
+// For a matrix x, the two inverses are inverse(x)^H, and say what a singular x gets instead. The
+// last is the conjugate of the cofactor matrix.
 enum class Gradient { none, inverse_or_zero, inverse_or_nan, cofactors };
 
 // small: the driver, with one matrix to a CPU lane or to a few GPU threads.

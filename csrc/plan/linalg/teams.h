@@ -148,8 +148,8 @@ Traffic traffic_for(const BatchJob& job, const MatrixBatch<Pointer>& x, int tens
 
 template <class Algorithm>
 Sharing plan_sharing(const BatchJob& job, int largest_shared_bytes) {
-  const int number_bytes = std::max(4, info(job.dtype).bytes);
-  const bool is_real = job.dtype < DType::complex64;
+  const int number_bytes = wide_bytes(job.dtype);
+  const bool is_real = !is_complex(job.dtype);
   Sharing sharing{job.form, 1, kLargestTeam, kNothingHeld, {}};
   for (int i = 0; i < std::min<int>(Algorithm::kSlots, kMostTensors); ++i) {
     const bool is_read_only = Algorithm::slot(job.form, i).is_read_only;

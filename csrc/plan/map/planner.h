@@ -32,8 +32,8 @@ namespace plan_detail {
 inline bool suits_rows(const Problem& p, bool is_large, const Thresholds& t) {
   if (p.summed >= 0 || !p.compiled.rows || !t.hardware.vector_bytes) return false;
   const Axis row = p.axes.innermost();
-  const int bytes = std::max(4, info(p.dtype).bytes);
-  const int lanes = kWidestVector / (p.dtype >= DType::complex64 ? bytes / 2 : bytes);
+  const int bytes = wide_bytes(p.dtype);
+  const int lanes = kWidestVector / (is_complex(p.dtype) ? bytes / 2 : bytes);
   if (row.size < std::max<int64_t>(lanes, t.shortest_row / bytes) ||
       *std::max_element(row.stride.begin(), row.stride.begin() + kMostInputs) != 1)
     return false;

@@ -6,7 +6,7 @@ from torch import func
 from torch.autograd import grad, gradcheck, gradgradcheck
 from torch.testing import assert_close
 
-from ...helpers import PRECISE, name_of, ops, random
+from ...helpers import PRECISE, name_of, never_waiting, ops, random
 from .samples import ONE_OF_EACH, OPERATORS, L, exactly, general, operand, smooth
 
 
@@ -101,11 +101,8 @@ def test_a_training_step_never_waits_for_the_gpu(name, cuda):
         return grad(slope.abs().sum() + smooth(name)(x)[0].real.sum(), x)
 
     expected = step()
-    torch.cuda.set_sync_debug_mode("error")
-    try:
+    with never_waiting():
         found = step()
-    finally:
-        torch.cuda.set_sync_debug_mode("default")
     assert_close(found, expected)
 
 

@@ -74,13 +74,11 @@ def test_a_forward_pass_allocates_only_its_results(name, device_type):
 
 @pytest.mark.parametrize("at_end", [False, True])
 @pytest.mark.parametrize("name", ONE_OF_EACH)
-def test_nothing_outside_the_operand_is_read(name, at_end, device):
-    if device != "cpu":
-        pytest.skip("guard pages are host memory")
+def test_nothing_outside_the_operand_is_read(name, at_end, cpu):
     for m, n in [(1, 1), (2, 1), (3, 3), (2, 5), (20, 20)]:
         for dtype in (torch.float32, torch.float64, torch.bfloat16, torch.complex64):
             for batch in (1, 19):
-                x = operand(name, [batch], m, n, dtype, device)
+                x = operand(name, [batch], m, n, dtype, cpu)
                 check(name, against_guard_page(x, at_end))
 
 
@@ -134,7 +132,7 @@ SPECIALISED = [
 def test_specialised_kernels_give_the_bits_of_the_generic_one(name, case, cuda):
     dtype, m, n, layout = case
     hard, results = mixed_batch(name, max(m, n), min(m, n), dtype, cuda), OPERATORS[name].results
-    with _thresholds.limits(cuda, specialised_bytes=1 << 60):
+    with _thresholds.limits(cuda, specialised_bytes=_thresholds.NEVER):
         generic = results(hard)
     with _thresholds.limits(cuda, specialised_bytes=0):
         assert "#" in P.explain(results, hard)

@@ -95,13 +95,11 @@ def test_a_shared_matrix_is_not_expanded_for_its_gradient(name, device_type):
 
 @pytest.mark.parametrize("at_end", [False, True])
 @pytest.mark.parametrize("name", ONE_OF_EACH)
-def test_nothing_outside_the_operands_is_read(name, at_end, device):
-    if device != "cpu":
-        pytest.skip("guard pages are host memory")
+def test_nothing_outside_the_operands_is_read(name, at_end, cpu):
     for n, k in [(1, 1), (2, 1), (3, 3), (5, 2), (16, 3), (23, 23), (3, 70)]:
         for dtype in (torch.float32, torch.float64, torch.bfloat16, torch.complex64):
             for batch in (1, 16, 19):
-                given = operands(name, [batch], n, k, dtype, device)
+                given = operands(name, [batch], n, k, dtype, cpu)
                 check(name, [against_guard_page(x, at_end) for x in given])
 
 
