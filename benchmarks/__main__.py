@@ -13,10 +13,11 @@ from tqdm import tqdm
 
 from torch_paddle_ops import _thresholds
 
-from . import cases, report
+from . import cases, charts, report
+from .ahead import Job, compile_ahead
 from .compilers import COMPILERS
 from .measure import Result, call_cost, measure
-from .options import add_shared_options, check_options, machine
+from .options import add_shared_options, check_options, machine, save
 from .peers import OPERATORS
 
 
@@ -36,17 +37,19 @@ def _is_chosen(names: list[str], case: cases.Case | Result) -> bool:
     return not names or case.name in names or case.group in names
 
 
-def _run(args: argparse.Namespace, parser: argparse.ArgumentParser) -> dict:
+def _jobs(args: argparse.Namespace, parser: argparse.ArgumentParser) -> list[Job]:
     suite = [case for case in cases.load(args.suite, args.device) if case.op in OPERATORS]
     known = {"calls"} | {name for case in suite for name in (case.name, case.group)}
     check_options(parser, args.device, args.names, known)
-    if args.threads:
-        torch.set_num_threads(args.threads)
-    torch.set_float32_matmul_precision("highest")
-    results, compilers = [], list(COMPILERS) if args.compilers else []
-    work = [(case, mode) for case in suite if _is_chosen(args.names, case) for mode in case.modes]
-    with _thresholds.limits(args.device, **dict(args.limit)), tqdm(work, leave=False) as progress:
-        for case, mode in progress:
+    compilers = list(COMPILERS) if args.compilers else []
+    chosen = [case for case in suite if _is_chosen(args.names, case)]
+    return [(case, mode, compilers) for case in chosen for mode in case.modes]
+
+
+def _run(args: argparse.Namespace, jobs: list[Job]) -> dict:
+    results = []
+    with _thresholds.limits(args.device, **dict(args.limit)), tqdm(jobs, leave=False) as progress:
+        for case, mode, compilers in progress:
             progress.set_description(f"{case.name} {mode}")
             results.append(dataclasses.asdict(measure(case, mode, args.seconds, compilers)))
     calls = "calls" in args.names or (not args.names and args.device == "cpu")
@@ -61,9 +64,14 @@ def main() -> None:
     parser = _parser()
     args = parser.parse_args()
     os.environ.setdefault("KINETO_LOG_LEVEL", "6")  # the memory profiler's chatter
-    runs = (
-        [json.loads(path.read_text()) for path in args.load] if args.load else [_run(args, parser)]
-    )
+    if args.threads:
+        torch.set_num_threads(args.threads)
+    torch.set_float32_matmul_precision("highest")
+    if args.prepare:
+        return compile_ahead(_jobs(args, parser), args.prepare, dict(args.limit))
+    saved = [json.loads(path.read_text()) for path in args.load or ()]
+    runs = saved or [_run(args, _jobs(args, parser))]
+    save(args.json, runs[0])
     charted = {}
     for run in runs:
         results = [Result(**entry) for entry in run["results"]]
@@ -72,12 +80,9 @@ def main() -> None:
         tables += [report.call_cost_table(run["calls"])] if run["calls"] else []
         tables += [report.summary_table(results)] if results else []
         print(run["machine"], *tables, sep="\n\n", end="\n\n")
-    if args.json:
-        args.json.parent.mkdir(parents=True, exist_ok=True)
-        args.json.write_text(json.dumps(runs[0]) + "\n")
     if args.chart:
         args.chart.parent.mkdir(parents=True, exist_ok=True)
-        report.draw_chart(charted, args.chart)
+        charts.draw_cases(charted, args.chart)
 
 
 if __name__ == "__main__":

@@ -1,9 +1,11 @@
-"""Errors of slogdet and its gradient beside LAPACK's: `python -m benchmarks.accuracy [DEVICE]`."""
+"""Our errors beside LAPACK's, on hard matrices."""
 
 from __future__ import annotations
 
-import sys
+import argparse
 from collections.abc import Callable
+from itertools import product
+from typing import Any
 
 import numpy as np
 import torch
@@ -11,9 +13,12 @@ from torch import Tensor
 
 import torch_paddle_ops as P
 
+from .options import add_device_and_json, save
 from .report import table
 
 BATCH = 64
+Pair = tuple[float, float]
+Record = dict[str, Any]  # its "errors" are ours and LAPACK's
 
 
 def _normal(n: int) -> Tensor:
@@ -74,11 +79,15 @@ def reference(x: Tensor) -> tuple[np.ndarray, np.ndarray]:
     return logarithms, inverses.swapaxes(-1, -2)
 
 
+def _typical(errors: np.ndarray, dtype: torch.dtype) -> float:
+    return float(np.exp(np.log(0.1 + errors / torch.finfo(dtype).eps).mean()))
+
+
 def errors(family: str, n: int, dtype: torch.dtype, device: str) -> dict[str, tuple[float, float]]:
     """Geometric means over a batch, in units of the dtype's epsilon: the logarithm's absolute
     error, and the gradient's relative one, with each entry weighted by the matrix's own."""
     torch.manual_seed(n)
-    x, epsilon = FAMILIES[family](n).to(dtype), torch.finfo(dtype).eps
+    x = FAMILIES[family](n).to(dtype)
     logarithms, gradients = reference(x)
     weights = abs(x.numpy())
 
@@ -90,8 +99,7 @@ def errors(family: str, n: int, dtype: torch.dtype, device: str) -> dict[str, tu
             abs(logarithm.detach().cpu().numpy() - logarithms),
             off / (weights * abs(gradients)).sum((-2, -1)),
         )
-        first, second = (float(np.exp(np.log(0.1 + error / epsilon).mean())) for error in both)
-        return first, second
+        return _typical(both[0], dtype), _typical(both[1], dtype)
 
     return {
         "ours": of(P.compat.slogdet, x.to(device, copy=True)),
@@ -99,21 +107,90 @@ def errors(family: str, n: int, dtype: torch.dtype, device: str) -> dict[str, tu
     }
 
 
+def _apart(a: np.ndarray, b: np.ndarray, size: np.ndarray | None = None) -> np.ndarray:
+    def norm(x: np.ndarray) -> np.ndarray:
+        return np.sqrt((x * x).sum((-2, -1)))
+
+    return norm(a - b) / norm(b if size is None else size)
+
+
+def _definite(x: Tensor) -> Tensor:
+    square = x @ x.mT
+    return square + 1e-4 * square.diagonal(0, -2, -1).diag_embed()
+
+
+# For each: its input, made from x; the call; and how far the results are from giving that input.
+RESIDUALS: dict[str, tuple[Callable[[Tensor], Tensor], Callable, Callable[..., np.ndarray]]] = {
+    "solve": (
+        torch.clone,
+        lambda linalg, x: [linalg.solve(x, torch.ones_like(x[..., :1]))],
+        lambda x, y: _apart(x @ y, np.ones_like(y), abs(x) @ abs(y)),
+    ),
+    "cholesky": (
+        _definite,
+        lambda linalg, x: [linalg.cholesky(x)],
+        lambda x, lower: _apart(lower @ lower.swapaxes(-1, -2), x),
+    ),
+    "qr": (torch.clone, lambda linalg, x: linalg.qr(x), lambda x, q, r: _apart(q @ r, x)),
+    "eigh": (
+        lambda x: x + x.mT,
+        lambda linalg, x: linalg.eigh(x),
+        lambda x, w, q: _apart(q * w[:, None] @ q.swapaxes(-1, -2), x),
+    ),
+    "svd": (
+        torch.clone,
+        lambda linalg, x: linalg.svd(x),
+        lambda x, u, s, vh: _apart(u * s[:, None] @ vh, x),
+    ),
+}
+
+
+def residuals(op: str, family: str, n: int, dtype: torch.dtype, device: str) -> Pair:
+    """Geometric means over a batch, in units of the dtype's epsilon."""
+    torch.manual_seed(n)
+    prepare, call, residual = RESIDUALS[op]
+    x = prepare(FAMILIES[family](n)).to(dtype)
+
+    def of(results: list[Tensor]) -> float:
+        wide = (t.cpu().numpy().astype(np.longdouble) for t in (x, *results))
+        return _typical(residual(*wide), dtype)
+
+    return of(call(P.linalg, x.to(device))), of(call(torch.linalg, x.mT.contiguous().mT))
+
+
+def measure(device: str) -> list[Record]:
+    records = []
+    for family, dtype in product(FAMILIES, (torch.float32, torch.float64)):
+        for n in sizes(family, dtype):
+            found = errors(family, n, dtype, device)
+            pairs = dict(
+                zip(("slogdet", "its gradient"), zip(*found.values(), strict=True), strict=True)
+            )
+            pairs |= {op: residuals(op, family, n, dtype, device) for op in RESIDUALS}
+            problem = {"family": family, "dtype": str(dtype).removeprefix("torch."), "n": n}
+            records += [problem | {"op": op, "errors": pair} for op, pair in pairs.items()]
+    return records
+
+
+def summary(records: list[Record]) -> str:
+    """Ours over LAPACK's at the worst size and dtype, and in brackets ours there."""
+
+    def cell(family: str, op: str) -> str:
+        pairs = (r["errors"] for r in records if (r["family"], r["op"]) == (family, op))
+        ours, lapack = max(pairs, key=lambda pair: pair[0] / pair[1])
+        return f"{ours / lapack:.2f}x ({float(f'{ours:.2g}'):g})"
+
+    ops = list(dict.fromkeys(record["op"] for record in records))
+    return table(["matrices", *ops], ([f, *(cell(f, op) for op in ops)] for f in FAMILIES))
+
+
 def main() -> None:
-    device, rows = (sys.argv[1:] or ["cpu"])[0], []
-    for family in FAMILIES:
-        rows.append([family])
-        for dtype in (torch.float32, torch.float64):
-            found = [errors(family, n, dtype, device) for n in sizes(family, dtype)]
-            for part in (0, 1):
-                ours, lapack = max(
-                    ((e["ours"][part], e["LAPACK"][part]) for e in found), key=lambda p: p[0] / p[1]
-                )
-                rows[-1].append(f"{ours / lapack:.2f}x ({ours:.2g})")
-    parts = [
-        f"{dtype} {part}" for dtype in ("float32", "float64") for part in ("value", "gradient")
-    ]
-    print(table(["matrices", *parts], rows))
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.accuracy", description=__doc__)
+    add_device_and_json(parser)
+    args = parser.parse_args()
+    records = measure(args.device)
+    save(args.json, records)
+    print(summary(records))
 
 
 if __name__ == "__main__":

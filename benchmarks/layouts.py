@@ -23,8 +23,10 @@ from tqdm import tqdm
 import torch_paddle_ops as P
 
 from .cases import Function
+from .charts import draw_cloud
 from .measure import check, interleaved
-from .report import draw_cloud, table
+from .options import add_device_and_json, save
+from .report import table
 
 DTYPES = ["float32", "float64", "float16", "bfloat16", "complex64", "complex128", "int32", "int64"]
 MOST_ELEMENTS = {"cpu": 4e6, "cuda": 1e8}  # in the operands and the result, once expanded
@@ -177,12 +179,11 @@ def summarize(outcomes: list[Outcome]) -> bool:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.layouts", description=__doc__)
     add = parser.add_argument
-    add("--device", choices=["cpu", "cuda"], default="cuda" if torch.cuda.is_available() else "cpu")
+    add_device_and_json(parser)
     add("--operator", choices=["matmul", "vecdot", "add", "multiply"], default="matmul")
     add("--problems", type=int, default=500)
     add("--first", type=int, default=0, help="the first problem's seed")
     add("--seconds", type=float, default=0.03, help="time to spend on each")
-    add("--json", type=Path, help="write the results here")
     add("--chart", type=Path, help="draw them here")
     add("--load", type=Path, nargs="+", metavar="JSON", help="report saved results; time nothing")
     args = parser.parse_args()
@@ -194,7 +195,7 @@ def main() -> None:
         runs = {args.device: run(args.operator, seeds, args.device, args.seconds)}
     if args.json:
         outcomes = list(map(asdict, runs[args.device]))
-        args.json.write_text(json.dumps({"device": args.device, "outcomes": outcomes}) + "\n")
+        save(args.json, {"device": args.device, "outcomes": outcomes})
     if args.chart:
         points = {k: [(o.dtype, o.multiply_adds, o.speed_up) for o in v] for k, v in runs.items()}
         draw_cloud(points, args.chart)

@@ -5,10 +5,7 @@ from __future__ import annotations
 import argparse
 import dataclasses
 import json
-import multiprocessing
 import random
-from concurrent.futures import ProcessPoolExecutor
-from functools import partial
 from itertools import product
 from statistics import geometric_mean
 
@@ -17,9 +14,10 @@ from tqdm import tqdm
 
 from torch_paddle_ops import _thresholds
 
+from .ahead import Job, compile_ahead
 from .cases import Case
-from .measure import Result, compile_ahead, measure
-from .options import add_shared_options, check_options, machine
+from .measure import Result, measure
+from .options import add_shared_options, check_options, machine, save
 from .peers import SYSTEMS
 from .report import table
 from .spectral_peers import FORMULAS
@@ -45,7 +43,6 @@ def _parser() -> argparse.ArgumentParser:
     add("--mode", choices=["forward", "backward"], help="(default: both)")
     add("--jax", action="store_true", help="add jitted JAX as a peer")
     add("--all", action="store_true", help="list every case, and not only those that lose")
-    add("--prepare", type=int, metavar="PROCESSES", help="first compile side by side")
     add_shared_options(parser, seconds=0.1)
     return parser
 
@@ -74,10 +71,6 @@ def _for_torch(case: Case) -> Case:
     return dataclasses.replace(case, shapes=[[TORCHS_QR_BATCH, *case.shapes[0][1:]]])
 
 
-def _prepare(compilers: list[str], job: tuple[Case, str]) -> None:
-    compile_ahead(*job, compilers)
-
-
 def _measure(case: Case, mode: str, seconds: float, compilers: list[str]) -> Result:
     part = _for_torch(case)
     if part is case:
@@ -87,7 +80,7 @@ def _measure(case: Case, mode: str, seconds: float, compilers: list[str]) -> Res
     return dataclasses.replace(whole, seconds=whole.seconds | {"torch": each * case.shapes[0][0]})
 
 
-def _size(result: Result) -> int:
+def size_of(result: Result) -> int:
     return int(result.name.split()[2].removeprefix("n="))
 
 
@@ -103,8 +96,8 @@ def _summary(results: list[Result]) -> str:
             mean([r.speed_up("best") for r in members]),
             mean([r.speed_up("best") for r in forward]),
             f"{min(r.speed_up('eager') for r in members):.2f}x",
-            mean([r.seconds["ours"] / r.floor for r in forward], ""),
-            mean([r.seconds["ours"] / r.floor for r in forward if "complex" not in r.name], ""),
+            mean([r.floors for r in forward], ""),
+            mean([r.floors for r in forward if "complex" not in r.name], ""),
         ]
 
     groups = {op: [op] for op in (*SYSTEMS, *FORMULAS)}
@@ -113,7 +106,7 @@ def _summary(results: list[Result]) -> str:
     rows = [
         row(label, band, members)
         for (band, sizes), (label, ops) in product(bands.items(), groups.items())
-        if (members := [r for r in results if r.group in ops and _size(r) in sizes])
+        if (members := [r for r in results if r.group in ops and size_of(r) in sizes])
     ]
     header = ["operators", "n", "vs best peer", "forward", "worst vs torch"]
     return table([*header, "forward / floor", "real forward / floor"], rows)
@@ -123,24 +116,26 @@ def _cases(results: list[Result]) -> str:
     def row(r: Result) -> list[str]:
         ratios = (f"{r.speed_up(peer):.2f}x" for peer in ("eager", "best"))
         ours = r.seconds["ours"]
-        return [r.name, r.mode, f"{ours * 1e3:.3f}", f"{ours / r.floor:.2f}", *ratios]
+        return [r.name, r.mode, f"{ours * 1e3:.3f}", f"{r.floors:.2f}", *ratios]
 
     return table(["case", "mode", "ms", "/ floor", "vs torch", "vs best"], map(row, results))
 
 
-def _run(args: argparse.Namespace) -> dict:
+def _jobs(args: argparse.Namespace) -> list[Job]:
     ops = [op for name in args.names or FAMILIES for op in FAMILIES.get(name, [name])]
     grid = product(ops, args.sizes, args.dtypes)
     cases = [make_case(*choice, args.seed, args.device, args.megabytes) for choice in grid]
-    jobs = list(product(cases, [args.mode] if args.mode else ["forward", "backward"]))
-    compilers = ["jax"] * args.jax
+    modes = [args.mode] if args.mode else ["forward", "backward"]
+    return list(product(cases, modes, [["jax"] * args.jax]))
+
+
+def _run(args: argparse.Namespace) -> dict:
     torch.set_float32_matmul_precision("highest")
-    if args.prepare:
-        with ProcessPoolExecutor(args.prepare, multiprocessing.get_context("spawn")) as pool:
-            list(pool.map(partial(_prepare, compilers), jobs))
     with _thresholds.limits(args.device, **dict(args.limit)):
-        progress = tqdm(jobs, leave=False, disable=None)
-        results = [_measure(*job, args.seconds, compilers) for job in progress]
+        results = [
+            _measure(case, mode, args.seconds, compilers)
+            for case, mode, compilers in tqdm(_jobs(args), leave=False, disable=None)
+        ]
     return {"machine": machine(args.device), "results": list(map(dataclasses.asdict, results))}
 
 
@@ -149,10 +144,10 @@ def main() -> None:
     args = parser.parse_args()
     known = {*SYSTEMS, *FORMULAS, *FAMILIES}
     check_options(parser, "cpu" if args.load else args.device, args.names, known)
+    if args.prepare:
+        return compile_ahead(_jobs(args), args.prepare, dict(args.limit))
     runs = [json.loads(path.read_text()) for path in args.load] if args.load else [_run(args)]
-    if args.json:
-        args.json.parent.mkdir(parents=True, exist_ok=True)
-        args.json.write_text(json.dumps(runs[0]) + "\n")
+    save(args.json, runs[0])
     results = [Result(**entry) for run in runs for entry in run["results"]]
     listed = [r for r in results if args.all or r.speed_up("best") < 1]
     tables = [_cases(listed)] * bool(listed) + [_summary(results)]

@@ -38,12 +38,21 @@ _TOLERANCE = {
 class Result:
     name: str
     group: str
+    call: str
     mode: str
     seconds: dict[str, float]
     floor: float
     result_bytes: int
     extra_bytes: dict[str, int]  # the peak beyond the results and gradients
     kernels: list[str]
+
+    @property
+    def best_peer(self) -> str:
+        return min(self.seconds.keys() - {"ours"}, key=self.seconds.__getitem__)
+
+    @property
+    def floors(self) -> float:
+        return self.seconds["ours"] / self.floor
 
     def speed_up(self, peer: str) -> float | None:
         """Over one peer, or the best "eager" one, or the "best" of all; None if there is none."""
@@ -253,18 +262,6 @@ def _checked_compilers(
     return tasks
 
 
-def compile_ahead(case: Case, mode: str, compilers: Collection[str]) -> None:
-    """Runs ours and the compilers once, which leaves their code in their disk caches."""
-    ours = OPERATORS[case.op].contenders(case)["ours"]
-    with unless_out_of_memory(f"{case.name} {mode}"):
-        work = Workload(case, mode, ours)
-        work.run(ours)
-        for name in compilers:
-            if task := COMPILERS[name](case, work):
-                task()
-    torch.cuda.empty_cache()  # other processes share the GPU
-
-
 def measure(
     case: Case,
     mode: str,
@@ -298,7 +295,7 @@ def measure(
     profiled = {} if brief else tasks
     extra = {name: max(0, peak_bytes(task, case.device) - kept) for name, task in profiled.items()}
     kernels = P.explain(tasks["ours"]).splitlines()
-    return Result(case.name, case.group, mode, seconds, floor, kept, extra, kernels)
+    return Result(case.name, case.group, str(case), mode, seconds, floor, kept, extra, kernels)
 
 
 def call_cost(budget: float) -> dict[str, dict[str, float]]:

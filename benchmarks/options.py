@@ -1,11 +1,13 @@
-"""The command-line options that the suite and the sweep share."""
+"""The command-line options that the benchmarks share, and the files that they save."""
 
 from __future__ import annotations
 
 import argparse
+import json
 import platform
 import re
 from pathlib import Path
+from typing import Any
 
 import torch
 
@@ -18,9 +20,17 @@ def machine(device: str) -> str:
     info = Path("/proc/cpuinfo")
     named = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
     processor = named[1] if named else platform.machine()
-    return (
-        f"{processor}, {chosen_isa()}, {torch.get_num_threads()} threads, torch {torch.__version__}"
-    )
+    threads = "1 thread" if torch.get_num_threads() == 1 else f"{torch.get_num_threads()} threads"
+    return f"{processor}, {chosen_isa()}, {threads}, torch {torch.__version__}"
+
+
+def save(path: Path | None, results: Any) -> None:
+    """Whole or not at all, with a record on each line."""
+    if path:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        partial = path.with_suffix(".partial")
+        partial.write_text(json.dumps(results).replace("}, {", "},\n{") + "\n")
+        partial.replace(path)
 
 
 def _limit(text: str) -> tuple[str, int]:
@@ -28,9 +38,16 @@ def _limit(text: str) -> tuple[str, int]:
     return name, int(value)
 
 
-def add_shared_options(parser: argparse.ArgumentParser, seconds: float) -> None:
+def add_device_and_json(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--device", choices=["cpu", "cuda"], default="cuda" if torch.cuda.is_available() else "cpu")
+    add("--json", type=Path, help="write the results here")
+
+
+def add_shared_options(parser: argparse.ArgumentParser, seconds: float) -> None:
+    """For the benchmarks that time cases in the format of the suite."""
+    add_device_and_json(parser)
+    add = parser.add_argument
     add("--seconds", type=float, default=seconds, help="time to spend on each case and mode")
     add(
         "--limit",
@@ -40,7 +57,12 @@ def add_shared_options(parser: argparse.ArgumentParser, seconds: float) -> None:
         metavar="NAME=VALUE",
         help="try another planner threshold",
     )
-    add("--json", type=Path, help="write the results here")
+    add(
+        "--prepare",
+        type=int,
+        metavar="PROCESSES",
+        help="time nothing, but compile side by side what the same command would, into disk caches",
+    )
     add("--load", type=Path, nargs="+", metavar="JSON", help="report saved results; time nothing")
 
 

@@ -1,10 +1,8 @@
-"""Results as Markdown tables and as a chart."""
+"""Results as Markdown tables."""
 
 from __future__ import annotations
 
-import textwrap
 from collections.abc import Iterable
-from pathlib import Path
 from statistics import geometric_mean
 
 from .compilers import COMPILERS
@@ -65,14 +63,14 @@ def summary_table(results: list[Result]) -> str:
                 "",
                 "",
                 "",
-                _times(geometric_mean(r.seconds["ours"] / r.floor for r in members)),
+                _times(geometric_mean(r.floors for r in members)),
             ]
         worst = min(compared, key=lambda r: r.speed_up("torch"))
         return [
             group,
             *(_times(geometric_mean(r.speed_up(p) for r in compared)) for p in ("torch", "best")),
             f"{_times(worst.speed_up('torch'))} ({worst.name} {worst.mode})",
-            _times(geometric_mean(r.seconds["ours"] / r.floor for r in members)),
+            _times(geometric_mean(r.floors for r in members)),
         ]
 
     header = ["group", "vs torch", "vs best peer", "worst vs torch", "time / floor"]
@@ -81,7 +79,7 @@ def summary_table(results: list[Result]) -> str:
 
 def _sweep_means(results: list[Result], peers: list[str]) -> str:
     def over_floor(members: list[Result], mode: str) -> str:
-        ratios = [r.seconds["ours"] / r.floor for r in members if r.mode == mode]
+        ratios = [r.floors for r in members if r.mode == mode]
         return f"{geometric_mean(ratios):.2f}" if ratios else ""
 
     return table(
@@ -104,18 +102,18 @@ def _sweep_losses(results: list[Result], peer: str) -> str:
     return f"vs {peer}: of {len(ratios)}, {' and '.join(under)}; the worst {min(ratios):.2f}x"
 
 
-def _sweep_cases(results: list[Result], calls: dict[str, str]) -> str:
+def _sweep_cases(results: list[Result]) -> str:
     return table(
         ["case", "mode", "call", "ms", "/ floor", "vs best", "peer", "kernels"],
         (
             [
                 r.name,
                 r.mode,
-                calls[r.name],
+                r.call,
                 _ms(r.seconds["ours"]),
-                f"{r.seconds['ours'] / r.floor:.2f}",
+                f"{r.floors:.2f}",
                 _times(r.speed_up("best")),
-                min(r.seconds.keys() - {"ours"}, key=r.seconds.__getitem__),
+                r.best_peer,
                 " ".join(line.split()[2] for line in r.kernels),
             ]
             for r in results
@@ -123,7 +121,7 @@ def _sweep_cases(results: list[Result], calls: dict[str, str]) -> str:
     )
 
 
-def sweep_tables(results: list[Result], calls: dict[str, str], every_case: bool) -> list[str]:
+def sweep_tables(results: list[Result], every_case: bool) -> list[str]:
     """The groups' means, the shares of losses, and the cases that lose or all of them."""
     compiled = any(name in COMPILERS for result in results for name in result.seconds)
     peers = ["eager", "best"] if compiled else ["eager"]
@@ -132,7 +130,7 @@ def sweep_tables(results: list[Result], calls: dict[str, str], every_case: bool)
     )
     listed = results if every_case else losers
     parts = [_sweep_means(results, peers), "\n".join(_sweep_losses(results, p) for p in peers)]
-    return [*parts, _sweep_cases(listed, calls)] if listed else parts
+    return [*parts, _sweep_cases(listed)] if listed else parts
 
 
 def call_cost_table(costs: dict[str, dict[str, float]]) -> str:
@@ -148,56 +146,3 @@ def call_cost_table(costs: dict[str, dict[str, float]]) -> str:
             for mode, t in costs.items()
         ),
     )
-
-
-def draw_chart(runs: dict[str, list[Result]], path: Path) -> None:
-    """One panel for each machine; a case's bar is the geometric mean over its modes."""
-    from matplotlib.figure import Figure  # only charts need it
-
-    timed = [[r for r in results if r.speed_up("torch")] for results in runs.values()]
-    cases = list(dict.fromkeys((r.group, r.name) for results in timed for r in results))
-    figure = Figure(figsize=(5.2 * len(runs) + 1.2, 1.4 + 0.23 * len(cases)), layout="constrained")
-    panels = figure.subplots(1, len(runs), sharey=True, squeeze=False)[0]
-    for panel, title, results in zip(panels, runs, timed, strict=True):
-        for row, case in enumerate(cases):
-            if modes := [r for r in results if (r.group, r.name) == case]:
-                torch, best = (
-                    geometric_mean(r.speed_up(p) for r in modes) for p in ("torch", "best")
-                )
-                bar = panel.barh(row, torch - 1, left=1, color="#4a90c4", height=0.7)
-                (mark,) = panel.plot(best, row, "D", color="#e07b1a", markersize=4)
-                panel.text(max(torch, 1) * 1.08, row, f"{torch:.1f}x", va="center", fontsize=8)
-        panel.set(xscale="log", title=textwrap.fill(title, 50), xlabel="times faster")
-        panel.set_xlim(0.5, 1.5 * panel.get_xlim()[1])
-        panel.xaxis.set_major_formatter("{x:g}x")
-        panel.xaxis.set_minor_formatter("")
-        panel.axvline(1, color="black", linewidth=0.8)
-        panel.spines[["top", "right"]].set_visible(False)
-    panels[0].set_yticks(
-        range(len(cases)), [f"{group}: {name}" for group, name in cases], fontsize=8
-    )
-    panels[0].set_ylim(len(cases) - 0.4, -0.6)
-    if cases:
-        labels = ["than torch's own call", "than the best peer"]
-        figure.legend([bar, mark], labels, loc="outside lower center", ncols=2, frameon=False)
-    figure.savefig(path, dpi=110)
-
-
-def draw_cloud(runs: dict[str, list[tuple[str, int, float]]], path: Path) -> None:
-    """One panel for each device, from each problem's dtype, multiply-adds and speed-up."""
-    from matplotlib.figure import Figure
-
-    figure = Figure(figsize=(5.8 * len(runs), 4.2), layout="constrained")
-    panels = figure.subplots(1, len(runs), sharey=True, squeeze=False)[0]
-    dtypes = sorted({dtype for points in runs.values() for dtype, _, _ in points})
-    for panel, (device, points) in zip(panels, runs.items(), strict=True):
-        for dtype in dtypes:
-            own = [point for point in points if point[0] == dtype]
-            panel.scatter([p[1] for p in own], [p[2] for p in own], s=9, alpha=0.75, label=dtype)
-        panel.set(xscale="log", yscale="log", title=device.upper(), xlabel="multiply-adds")
-        panel.yaxis.set_major_formatter("{x:g}x")
-        panel.axhline(1, color="black", linewidth=0.8)
-        panel.spines[["top", "right"]].set_visible(False)
-    panels[0].set_ylabel("times faster than torch.matmul")
-    panels[0].legend(fontsize=8, frameon=False, loc="upper left")
-    figure.savefig(path, dpi=110)

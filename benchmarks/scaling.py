@@ -7,12 +7,14 @@ import os
 import sys
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from statistics import geometric_mean
 
 import torch
 
 from . import cases
 from .measure import interleaved, peak_bytes
+from .options import add_device_and_json, save
 from .peers import OPERATORS
 from .report import table
 
@@ -36,18 +38,19 @@ def tenfold(case: cases.Case, larger: cases.Case, budget: float = 0.1) -> tuple[
     return seconds["b"] / seconds["a"] / max(data, flops[1] / flops[0]), large / small / data
 
 
-def by_size(device: str) -> None:
+def by_size(device: str, path: Path | None) -> None:
     growth = {}
     for pair in zip(*(cases.load(cases.SUITE, device, scale) for scale in (1, 10)), strict=True):
         ratios = tenfold(*pair)
         growth[pair[0].name] = ratios if max(ratios) <= MOST_GROWTH else tenfold(*pair, budget=2)
+    save(path, growth)
     rows = ([name, *(f"{ratio:.2f}" for ratio in ratios)] for name, ratios in growth.items())
     print(table(["at ten times the size", "time / work", "memory / data"], rows))
     if steep := [name for name, ratios in growth.items() if max(ratios) > MOST_GROWTH]:
         sys.exit(f"these grow faster than their work: {', '.join(steep)}")
 
 
-def by_threads() -> None:
+def by_threads(path: Path | None) -> None:
     def on(threads: int, task: Callable[[], object]) -> object:
         torch.set_num_threads(threads)
         return task()
@@ -61,17 +64,19 @@ def by_threads() -> None:
         groups.setdefault(case.group, []).append(gain(_task(case)[0]))
     source = torch.ones(2**23)
     groups["a copy of 32 MB"] = [gain(partial(source.clone().copy_, source))]
-    rows = ([group, f"{geometric_mean(ratios):.2f}x"] for group, ratios in groups.items())
+    gains = {group: geometric_mean(ratios) for group, ratios in groups.items()}
+    save(path, gains)
+    rows = ([group, f"{ratio:.2f}x"] for group, ratio in gains.items())
     print(table(["group", "two threads against one"], rows))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.scaling", description=__doc__)
     parser.add_argument("by", choices=["size", "threads"])
-    parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu")
+    add_device_and_json(parser)
     args = parser.parse_args()
     os.environ.setdefault("KINETO_LOG_LEVEL", "6")  # the memory profiler's chatter
-    by_size(args.device) if args.by == "size" else by_threads()
+    by_size(args.device, args.json) if args.by == "size" else by_threads(args.json)
 
 
 if __name__ == "__main__":

@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import argparse
-import json
 import statistics
 import warnings
 from collections.abc import Callable, Mapping
 from functools import partial
 from importlib.util import find_spec
-from pathlib import Path
 
 import torch
 from torch._dynamo.exc import ShortenTraceback as CompilerError
@@ -18,6 +16,7 @@ import torch_paddle_ops as P
 
 from .libraries import LIBRARIES, Step
 from .measure import check, interleaved, unless_out_of_memory
+from .options import add_device_and_json, machine, save
 from .programs import PROGRAMS, Wrap, make_step
 from .report import table
 
@@ -102,12 +101,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.steps", description=__doc__)
     parser.add_argument("names", nargs="*", metavar="name", help=", ".join(known))
     parser.add_argument("--libraries", action="store_true", help="time the libraries too")
-    parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu")
+    add_device_and_json(parser)
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--scale", type=float, help="of the programs: 1 on a CPU, 30 on a GPU")
     parser.add_argument("--modes", nargs="+", choices=MODES, default=list(MODES))
     parser.add_argument("--seconds", type=float, default=4, help="time to spend on each")
-    parser.add_argument("--json", type=Path, help="also write the times there")
     args = parser.parse_args()
     if unknown := set(args.names) - set(known):
         parser.error(f"no step {sorted(unknown)}; there are: {', '.join(known)}")
@@ -123,8 +121,7 @@ def main() -> None:
             warnings.warn(f"{name} is not installed, and is left out", stacklevel=1)
             continue
         measured[name] = measure(name, contenders(make, args.modes), args.device, args.seconds)
-        if args.json:
-            args.json.write_text(json.dumps(measured, indent=1))
+        save(args.json, {"machine": machine(args.device), "steps": measured})
     print(summary(measured))
 
 

@@ -4,13 +4,9 @@ from __future__ import annotations
 
 import argparse
 import json
-import multiprocessing
-import os
 import sys
 from collections.abc import Iterator
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import asdict
-from functools import partial
 from itertools import product
 from typing import Any
 
@@ -20,10 +16,11 @@ from tqdm import tqdm
 from torch_paddle_ops import _thresholds
 
 from . import report
+from .ahead import compile_ahead
 from .cases import Case, from_entry
 from .draws import draw
-from .measure import Result, compile_ahead, measure
-from .options import add_shared_options, check_options, machine
+from .measure import Result, measure
+from .options import add_shared_options, check_options, machine, save
 
 Run = dict[str, Any]  # one seed on one number of threads, as it is saved
 
@@ -37,12 +34,6 @@ def _parser() -> argparse.ArgumentParser:
     add("--compilers", action="store_true", help="add torch.compile, and JAX in forward mode")
     add("--threads", type=int, nargs="+", default=[torch.get_num_threads()], help="CPU threads")
     add("--all", action="store_true", help="list every case, and not only those that lose")
-    add(
-        "--prepare",
-        type=int,
-        metavar="PROCESSES",
-        help="time nothing, but compile side by side what the same command would, into disk caches",
-    )
     add_shared_options(parser, seconds=0.3)
     return parser
 
@@ -68,26 +59,17 @@ def _compilers(args: argparse.Namespace, mode: str) -> list[str]:
     return ["compile", "jax"] if mode == "forward" else ["compile"]
 
 
-def _prepare_one(args: argparse.Namespace, job: tuple[int, Case, str]) -> None:
-    threads, case, mode = job
-    torch.set_num_threads(threads)
-    torch.set_float32_matmul_precision("highest")
-    with _thresholds.limits(args.device, **dict(args.limit)):
-        compile_ahead(case, mode, _compilers(args, mode))
-
-
 def _prepare(args: argparse.Namespace) -> None:
-    os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"  # or each process starts a pool of its own
-    jobs = [(t, *work) for seed in args.seeds for t in args.threads for work in _work(args, seed)]
-    with ProcessPoolExecutor(args.prepare, multiprocessing.get_context("spawn")) as pool:
-        done = pool.map(partial(_prepare_one, args), jobs)
-        list(tqdm(done, total=len(jobs), leave=False, disable=None))
+    work = [pair for seed in args.seeds for pair in _work(args, seed)]
+    jobs = [(case, mode, _compilers(args, mode)) for case, mode in work]
+    for threads in args.threads:
+        torch.set_num_threads(threads)
+        compile_ahead(jobs, args.prepare, dict(args.limit))
 
 
 def _time_into(run: Run, args: argparse.Namespace) -> Iterator[None]:
     """Pauses after each measurement, so that an interrupted sweep has saved what it measured."""
     for case, mode in tqdm(_work(args, run["seed"]), leave=False, disable=None):
-        run["calls"][case.name] = str(case)
         try:
             result = measure(case, mode, args.seconds, _compilers(args, mode), brief=True)
             run["results"].append(asdict(result))
@@ -99,27 +81,20 @@ def _time_into(run: Run, args: argparse.Namespace) -> Iterator[None]:
 def _print(run: Run, args: argparse.Namespace) -> None:
     results = [Result(**entry) for entry in run["results"]]
     results = [result for result in results if _is_chosen(args, result, result.mode)]
-    parts = report.sweep_tables(results, run["calls"], args.all) if results else []
+    parts = report.sweep_tables(results, args.all) if results else []
     title = f"Seed {run['seed']}: {run['machine']}"
     print(title, *parts, *run["wrong"], sep="\n\n", end="\n\n", flush=True)
 
 
 def _sweep(args: argparse.Namespace) -> list[Run]:
     torch.set_float32_matmul_precision("highest")
-    if args.json:
-        args.json.parent.mkdir(parents=True, exist_ok=True)
     runs: list[Run] = []
     for seed, threads in product(args.seeds, args.threads):
         torch.set_num_threads(threads)
-        runs.append(
-            {"seed": seed, "machine": machine(args.device), "calls": {}, "results": [], "wrong": []}
-        )
+        runs.append({"seed": seed, "machine": machine(args.device), "results": [], "wrong": []})
         with _thresholds.limits(args.device, **dict(args.limit)):
             for _ in _time_into(runs[-1], args):
-                if args.json:
-                    partial_file = args.json.with_suffix(".partial")
-                    partial_file.write_text(json.dumps(runs) + "\n")
-                    partial_file.replace(args.json)
+                save(args.json, runs)
         _print(runs[-1], args)
     return runs
 
