@@ -45,7 +45,7 @@ if not _command_line.is_starting():
     from ._rules.decompositions import decompositions
     from .linalg import slogdet
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Prepacked",
     "accelerate",

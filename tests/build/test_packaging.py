@@ -16,7 +16,9 @@ def test_an_isolated_build_does_not_ask_for_torch():
 
 def test_a_wheel_holds_the_sources_and_uses_prebuilt_libraries(tmp_path):
     project, site = tmp_path / "project", tmp_path / "site"
-    shutil.copytree(ROOT, project, ignore=shutil.ignore_patterns(".*", "build", "*.egg-info"))
+    shutil.copytree(
+        ROOT, project, ignore=shutil.ignore_patterns(".*", "build", "dist", "*.egg-info")
+    )
     built = run_python(
         "-c", "from setuptools.build_meta import build_wheel; build_wheel('.')", cwd=project
     )

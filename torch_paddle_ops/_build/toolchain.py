@@ -48,7 +48,7 @@ def cxx() -> tuple[str, ...]:
         raise BuildError(
             f"torch_paddle_ops compiles its code at first use, but found no C++ compiler "
             f"({program!r}). Install g++ or clang++, or set CXX to one, or install a wheel "
-            f"built ahead of time with TORCH_PADDLE_OPS_PREBUILD=1."
+            f"that `make wheel` has prebuilt for torch {torch.__version__} and this Python."
         )
     return (os.path.abspath(found), *arguments)
 
