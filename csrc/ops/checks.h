@@ -49,7 +49,8 @@ inline bool is_same_shape(c10::SymIntArrayRef a, c10::SymIntArrayRef b) {
   const auto same = [](const c10::SymInt& i, const c10::SymInt& j) {
     return TORCH_GUARD_OR_FALSE(i.sym_eq(j));
   };
-  return std::equal(a.begin(), a.end(), b.begin(), b.end(), same);
+  // From the last axis, so that a difference there saves a guard on the batch size.
+  return std::equal(a.rbegin(), a.rend(), b.rbegin(), b.rend(), same);
 }
 
 // "float32", as Python spells it.
