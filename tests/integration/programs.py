@@ -108,6 +108,28 @@ def through_onnx(function, example, args, dynamic=None):
     return [torch.tensor(result) for result in results]
 
 
+def linear_algebra(x, w):
+    """The operators that came with 0.2."""
+    square, L = x @ x.mT, P.linalg
+    factor = L.cholesky(square)
+    return [
+        P.einsum("bij,jk,blk->bli", x, w, x @ w),
+        L.solve(x, w),
+        L.triangular_solve(x, w, upper=False),
+        factor,
+        L.cholesky_solve(w, factor),
+        *L.qr(x),
+        *L.eigh(square),
+        L.eigvalsh(square, "U"),
+        *L.svd(x @ w),
+        L.svdvals(x),
+        L.pinv(x @ w),
+        L.pinv(square, torch.tensor(1e-9), hermitian=True),
+        *L.polar(x, proper=True),
+        *(f(square) for f in (L.matrix_sqrth, L.matrix_rsqrth, L.matrix_logh, L.matrix_exph)),
+    ]
+
+
 def every_operator(x, w):
     """What the programs leave out: the gradient operators, alpha, integers and the comparisons."""
     row, whole, out = x[:, 0], (9 * x.real).int(), P.matmul(x, w)

@@ -7,7 +7,15 @@ from torch.testing import assert_close
 import torch_paddle_ops as P
 
 from ..helpers import PRECISE, name_of, ops, random, run_python
-from .programs import PROGRAMS, Model, every_operator, inputs, through_onnx, value_and_grads
+from .programs import (
+    PROGRAMS,
+    Model,
+    every_operator,
+    inputs,
+    linear_algebra,
+    through_onnx,
+    value_and_grads,
+)
 
 BATCH = (({0: torch.export.Dim("batch", min=2)}, None),)
 
@@ -22,6 +30,11 @@ def test_export_keeps_our_operators_and_their_gradients(program):
     assert "paddle_ops" in str(exported.run_decompositions().graph)
     args = inputs("cpu", batch=5)
     assert_close(value_and_grads(exported.module(), *args), value_and_grads(program.torchs, *args))
+
+
+def test_linear_algebra_is_exported_for_any_batch_size():
+    args = [t.detach() for t in inputs("cpu", batch=3)]  # as many matrices as each has rows
+    assert_close(export(linear_algebra).module()(*args), linear_algebra(*args))
 
 
 @pytest.mark.parametrize("lowered", [False, True], ids=["with us", "without us"])

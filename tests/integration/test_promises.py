@@ -1,13 +1,15 @@
 """What every later release must keep. A line of `interface.txt` may be added, but not changed or
 removed. Running this module adds the new ones.
 
-`exported_program.pt2` is `programs.every_operator`, exported by torch 2.10. It must never be made
-again; `prepacked_format_1.pt`, which `test_prepack.py` opens, neither.
+`exported_program.pt2` is `programs.every_operator`, as release 0.1 exported it with torch 2.10.
+`exported_linalg.pt2` is `programs.linear_algebra`, from release 0.2. They must never be made again,
+and neither must `prepacked_format_1.pt`, which `test_prepack.py` opens.
 """
 
 import inspect
 from pathlib import Path
 
+import pytest
 import torch
 from torch.testing import assert_close
 
@@ -49,9 +51,10 @@ def test_signatures_and_schemas_are_the_pinned_ones():
     assert interface() == INTERFACE.read_text().splitlines()
 
 
-def test_a_program_exported_by_the_first_release_still_runs():
-    stored = torch.load(HERE / "exported_program_results.pt")
-    program = torch.export.load(HERE / "exported_program.pt2")
+@pytest.mark.parametrize("name", ["exported_program", "exported_linalg"])
+def test_a_program_exported_by_an_earlier_release_still_runs(name):
+    stored = torch.load(HERE / f"{name}_results.pt")
+    program = torch.export.load(HERE / f"{name}.pt2")
     assert "paddle_ops" in str(program.graph)
     assert_close(program.module()(*stored["arguments"]), stored["results"])
 
