@@ -172,7 +172,7 @@ def measure(device: str) -> list[Record]:
     return records
 
 
-def summary(records: list[Record]) -> str:
+def summary(records: list[Record], title: str = "matrices") -> str:
     """Ours over LAPACK's at the worst size and dtype, and in brackets ours there."""
 
     def cell(family: str, op: str) -> str:
@@ -181,7 +181,7 @@ def summary(records: list[Record]) -> str:
         return f"{ours / lapack:.2f}x ({float(f'{ours:.2g}'):g})"
 
     ops = list(dict.fromkeys(record["op"] for record in records))
-    return table(["matrices", *ops], ([f, *(cell(f, op) for op in ops)] for f in FAMILIES))
+    return table([title, *ops], ([f, *(cell(f, op) for op in ops)] for f in FAMILIES))
 
 
 def main() -> None:

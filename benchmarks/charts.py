@@ -15,9 +15,9 @@ Bars = dict[str, tuple[float | None, float | None]]  # for each label: eager, an
 BLUE, ORANGE = "#4a90c4", "#e07b1a"
 
 
-def _as_speed_ups(panel: Axes, title: str) -> None:
+def _as_speed_ups(panel: Axes, title: str, most: float) -> None:
     panel.set(xscale="log", title=textwrap.fill(title, 50), xlabel="times faster")
-    panel.set_xlim(0.5, 1.5 * panel.get_xlim()[1])
+    panel.set_xlim(0.5, 2 * most)
     panel.xaxis.set_major_formatter("{x:g}x")
     panel.xaxis.set_minor_formatter("")
     panel.axvline(1, color="black", linewidth=0.8)
@@ -32,9 +32,15 @@ def draw_overview(machines: dict[str, dict[str, Bars]], path: Path) -> None:
     grid = figure.subplots(
         len(kinds), len(machines), sharex=True, sharey="row", squeeze=False, height_ratios=heights
     )
-    legend = {}
+    pairs = (
+        pair for timed in machines.values() for bars in timed.values() for pair in bars.values()
+    )
+    legend, most = {}, max(ratio or 1 for pair in pairs for ratio in pair)
     for column, (machine, timed) in zip(grid.T, machines.items(), strict=True):
         for panel, (kind, bars) in zip(column, timed.items(), strict=True):
+            if not bars:
+                panel.remove()
+                continue
             for row, ratios in enumerate(bars.values()):
                 both = zip(ratios, (BLUE, ORANGE), ("eager", "compiled"), strict=True)
                 drawn = [bar for bar in both if bar[0]]
@@ -46,7 +52,7 @@ def draw_overview(machines: dict[str, dict[str, Bars]], path: Path) -> None:
                     panel.text(1.06, row, "torch runs out of memory", va="center", fontsize=7.5)
             panel.set_yticks(range(len(bars)), list(bars), fontsize=9)
             panel.set_ylim(len(bars) - 0.4, -0.6)
-            _as_speed_ups(panel, f"{kind}, {machine}")
+            _as_speed_ups(panel, f"{kind}, {machine}", most)
             panel.label_outer()
     figure.legend(legend.values(), legend, loc="outside lower center", ncols=2, frameon=False)
     figure.savefig(path, dpi=110)
@@ -67,7 +73,7 @@ def draw_cases(runs: dict[str, list[Result]], path: Path) -> None:
                 bar = panel.barh(row, torch - 1, left=1, color=BLUE, height=0.7)
                 (mark,) = panel.plot(best, row, "D", color=ORANGE, markersize=4)
                 panel.text(max(torch, 1) * 1.08, row, f"{torch:.1f}x", va="center", fontsize=8)
-        _as_speed_ups(panel, title)
+        _as_speed_ups(panel, title, max((r.speed_up("torch") for r in results), default=1))
     panels[0].set_yticks(
         range(len(cases)), [f"{group}: {name}" for group, name in cases], fontsize=8
     )

@@ -184,6 +184,7 @@ def main() -> None:
     add("--problems", type=int, default=500)
     add("--first", type=int, default=0, help="the first problem's seed")
     add("--seconds", type=float, default=0.03, help="time to spend on each")
+    add("--allow-losses", action="store_true", help="fail only for a wrong result")
     add("--chart", type=Path, help="draw them here")
     add("--load", type=Path, nargs="+", metavar="JSON", help="report saved results; time nothing")
     args = parser.parse_args()
@@ -199,7 +200,8 @@ def main() -> None:
     if args.chart:
         points = {k: [(o.dtype, o.multiply_adds, o.speed_up) for o in v] for k, v in runs.items()}
         draw_cloud(points, args.chart)
-    if not all([summarize(outcomes) for outcomes in runs.values()]):  # noqa: C419
+    passed = [summarize(outcomes) for outcomes in runs.values()]
+    if not (all(passed) or args.allow_losses):
         sys.exit("found a cliff")
 
 

@@ -17,9 +17,10 @@ from torch_paddle_ops._build.libraries import chosen_isa
 def machine(device: str) -> str:
     if device == "cuda":
         return f"{torch.cuda.get_device_name()}, torch {torch.__version__}"
-    info = Path("/proc/cpuinfo")
-    named = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
-    processor = named[1] if named else platform.machine()
+    facts = dict(re.findall(r"^(.*?)\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.M))
+    processor = platform.machine()
+    if "model name" in facts and "cpu family" in facts:
+        processor = "{model name} (family {cpu family}, model {model})".format_map(facts)
     threads = "1 thread" if torch.get_num_threads() == 1 else f"{torch.get_num_threads()} threads"
     return f"{processor}, {chosen_isa()}, {threads}, torch {torch.__version__}"
 

@@ -12,7 +12,8 @@ import torch
 RESULTS = Path(__file__).with_name("results")
 _SEEDS = "70213 88547"  # nothing was tuned on these; draw others once something is
 _GRID = "--jax --seed 11 --dtypes float32 float64 complex64 --sizes 2 3 6 8 14 24 --seconds 0"
-_LAYOUTS = "--first 20000 --problems 200 --operator"
+_DRAW = "--first 20000 --problems 200 --allow-losses"
+LAYOUTS = ("matmul", "vecdot", "add", "multiply")
 # What follows `python -m`, for each file of results.
 COMMANDS = {
     "programs": "benchmarks.steps",
@@ -21,7 +22,7 @@ COMMANDS = {
     "weak_spots": "benchmarks --suite benchmarks/weak_spots.json --seconds {seconds}",
     "sizes": f"benchmarks.linalg {_GRID}",
     "drawn": f"benchmarks.sweep {_SEEDS} --seconds {{seconds}}",
-    **{op: f"benchmarks.layouts {_LAYOUTS} {op}" for op in ("matmul", "vecdot", "multiply")},
+    **{op: f"benchmarks.layouts {_DRAW} --operator {op}" for op in LAYOUTS},
     "accuracy": "benchmarks.accuracy",
     "tenfold": "benchmarks.scaling size",
     "threads": "benchmarks.scaling threads",
@@ -48,7 +49,7 @@ def main() -> None:
         if subprocess.run([sys.executable, "-m", *words]).returncode:
             failed.append(name)
     if failed:
-        sys.exit(f"these failed their own checks: {', '.join(failed)}")
+        sys.exit(f"these failed: {', '.join(failed)}")
 
 
 if __name__ == "__main__":
