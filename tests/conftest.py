@@ -19,6 +19,10 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+# Once the number of threads has been set, torch's LU with MKL is wrong or hangs on a batch of
+# matrices from about 150 rows. Some tests set it, so all do, and none depends on their order.
+torch.set_num_threads(torch.get_num_threads())
+
 _NO_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 _CUDA = pytest.param("cuda", marks=_NO_GPU)
 # Without --all-isas, `device` gives the instruction sets not in use only to files of these names.

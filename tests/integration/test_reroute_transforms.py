@@ -70,7 +70,9 @@ def test_second_derivatives_are_right_in_every_order(call, device_type):
 @pytest.mark.parametrize("n", [3, 150])
 def test_matrices_of_any_size_are_right_under_nested_vmaps(n, device_type):
     x, sides = matrices(2, n=n, device=device_type), random((2, 2, n, n), device=device_type)
-    inverse = torch.linalg.inv(x)
+    # One at a time: see conftest.py.
+    inverse = torch.stack([torch.linalg.inv(a) for a in x])
+    factors = map(torch.stack, zip(*map(torch.linalg.lu_factor, x.flip(-2)), strict=True))
 
     def slope(a, direction):
         return func.jvp(lambda a: torch.slogdet(a)[1], (a,), (direction,))[1]
@@ -78,7 +80,7 @@ def test_matrices_of_any_size_are_right_under_nested_vmaps(n, device_type):
     with P.accelerate():
         slopes = func.vmap(func.vmap(slope, (None, 0)))(x, sides)
         solve = func.vmap(func.vmap(torch.linalg.lu_solve, (None, None, 0)))
-        solutions = solve(*torch.linalg.lu_factor(x.flip(-2)), sides)
+        solutions = solve(*factors, sides)
     assert_close(slopes, (inverse.mT[:, None] * sides).sum((-2, -1)))
     assert_close(solutions, inverse.flip(-1)[:, None] @ sides)
 
