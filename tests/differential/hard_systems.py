@@ -78,6 +78,11 @@ def _cholesky_or_nan(a):
     return factor.where(info[:, None, None] == 0, math.nan)
 
 
+def _solve_by_rows(a, b):
+    """Torch 2.10 would exchange the columns of a contiguous matrix."""
+    return torch.linalg.solve_ex(a.mT.contiguous().mT, b)[0]
+
+
 def _problems(family, n, dtype, place):
     """For each operator: ours, LAPACK's, the operands, and the residuals from all of those."""
     x = FAMILIES[family](n).repeat(COPIES, 1, 1)
@@ -99,7 +104,7 @@ def _problems(family, n, dtype, place):
     a, L, T = at_place(x, place, dtype), P.linalg, torch.linalg
     room = n if place == 1 else 1  # for a column's norm
     return {
-        "solve": (L.solve, lambda *xs: T.solve_ex(*xs)[0], [a, sides(x)], _of_system),
+        "solve": (L.solve, _solve_by_rows, [a, sides(x)], _of_system),
         "triangular_solve": (
             L.triangular_solve,
             lambda *xs: T.solve_triangular(*xs, upper=True),
