@@ -68,6 +68,17 @@ def _product_flops(case: Case, work: Workload) -> float:
     return products * each * math.prod(work.result_shape) * _summed_length(case)
 
 
+def _einsum_contenders(case: Case) -> dict[str, Function]:
+    return {
+        "ours": partial(P.einsum, case.attrs["equation"]),
+        "torch": _einsum_formula(case, torch),
+    }
+
+
+def _einsum_formula(case: Case, library: Any) -> Function:
+    return partial(library.einsum, case.attrs["equation"])
+
+
 def _slogdet_contenders(case: Case) -> dict[str, Function]:
     return {"ours": lambda x: P.compat.slogdet(x)[1], "torch": lambda x: torch.linalg.slogdet(x)[1]}
 
@@ -187,6 +198,7 @@ OPERATORS = {
         for op in spectral_peers.FORMULAS
     },
     "matmul": Operator(_matmul_contenders, _matmul_formula, _product_flops),
+    "einsum": Operator(_einsum_contenders, _einsum_formula, _bound_by_memory),
     "slogdet": Operator(_slogdet_contenders, _slogdet_formula, _factorization_flops),
     **dict.fromkeys(
         ("det", "inv"), Operator(_linalg_contenders, _linalg_formula, _factorization_flops)

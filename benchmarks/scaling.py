@@ -18,6 +18,7 @@ from .options import add_device_and_json, save
 from .peers import OPERATORS
 from .report import table
 
+_OTHER_OPERATORS = cases.SUITE.with_name("other_operators.json")  # that the suite has no case of
 MOST_GROWTH = 3  # beyond the work's own: a case that fitted the cache may cease to
 
 
@@ -38,9 +39,13 @@ def tenfold(case: cases.Case, larger: cases.Case, budget: float = 0.1) -> tuple[
     return seconds["b"] / seconds["a"] / max(data, flops[1] / flops[0]), large / small / data
 
 
+def growing(device: str, scale: float) -> list[cases.Case]:
+    return [c for path in (cases.SUITE, _OTHER_OPERATORS) for c in cases.load(path, device, scale)]
+
+
 def by_size(device: str, path: Path | None) -> None:
     growth = {}
-    for pair in zip(*(cases.load(cases.SUITE, device, scale) for scale in (1, 10)), strict=True):
+    for pair in zip(growing(device, 1), growing(device, 10), strict=True):
         ratios = tenfold(*pair)
         growth[pair[0].name] = ratios if max(ratios) <= MOST_GROWTH else tenfold(*pair, budget=2)
     save(path, growth)

@@ -12,7 +12,7 @@ import pytest
 import torch
 
 import torch_paddle_ops as P
-from benchmarks import linalg, steps, sweep
+from benchmarks import linalg, scaling, steps, sweep
 from benchmarks.cases import Case, from_entry
 from benchmarks.draws import draw
 from benchmarks.measure import check, interleaved, measure
@@ -56,6 +56,10 @@ def test_a_whole_step_is_checked_and_timed(name, device_type):
 def test_benchmark_refuses_a_wrong_result(wrong):
     with pytest.raises(AssertionError, match="differs"):
         check("case", (torch.full((3,), wrong),), (torch.ones(3),))
+
+
+def test_the_growth_of_einsum_and_all_linear_algebra_is_measured():
+    assert {case.op for case in scaling.growing("cpu", 1)} >= {"einsum", *P.linalg.__all__}
 
 
 def test_benchmark_compares_all_but_what_overflows():
