@@ -40,8 +40,10 @@ constexpr int kExponentBias = FloatLimits<R>::max_exponent - 1;
 template <class R>
 constexpr bool kIsSingle = kExponentBias<R> == 127;
 
-template <class A>
-PADDLE_OPS_INLINE A constant(double value) {
+// An integer or a bool does not go through double. CUDA 13.0's assembler takes some conversions from
+// double in an unrolled loop for others, and so would misplace the ones of an identity matrix.
+template <class A, class Value>
+PADDLE_OPS_INLINE A constant(Value value) {
   if constexpr (kIsComplex<A>) {
     return {constant<Real<A>>(value), Real<A>{}};
   } else {

@@ -56,6 +56,8 @@ pinv reference""",
     ],
 )
 def test_both_sides_of_the_largest_matrix(name, limit, dtype, device):
+    if (name, dtype, device) == ("svd", torch.complex128, "cuda"):
+        pytest.skip("on a GPU, this one outgrows driven_bytes first")
     largest = _native.module.limits(device)[limit]
     assert largest >= 16
     for n, kernel in [(largest, "small"), (largest + 1, "reference")]:
@@ -124,6 +126,9 @@ SPECIALISED = [
     (torch.float64, 70, 9, "dense"),
     (torch.complex64, 13, 17, "conjugate"),
     (torch.float32, 32, 32, "sliced"),
+    # Past 32 rows, a thread has several.
+    (torch.float32, 47, 40, "dense"),
+    (torch.complex64, 33, 33, "dense"),
 ]
 
 

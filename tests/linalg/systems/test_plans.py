@@ -122,6 +122,10 @@ SPECIALISED = [
     (torch.complex64, 13, 17, "conjugate", False),
     (torch.float32, 32, 3, "sliced", False),
     (torch.float64, 20, 70, "dense", True),
+    # Past 32 rows, a thread has several.
+    (torch.float32, 40, 40, "dense", False),
+    (torch.float32, 64, 64, "dense", False),
+    (torch.complex64, 33, 33, "dense", False),
 ]
 
 
