@@ -71,6 +71,8 @@ _MATRICES: dict[str, tuple[int, Function]] = {
     **dict.fromkeys(("matrix_sqrth", "matrix_rsqrth", "matrix_logh"), (0, _hermitian)),
     **dict.fromkeys(("svd", "svdvals", "pinv", "polar"), (0, _with_spread_values)),
 }
+# These get plain random matrices, of which nine in ten must agree with the peer's.
+ON_RANDOM_MATRICES = ("slogdet", "det", "inv")
 # The results whose signs are arbitrary.
 VECTORS = {"eigh": (1,), "svd": (0, 2)}
 
@@ -97,6 +99,8 @@ class Case:
         if self.op in _MATRICES:
             place, prepare = _MATRICES[self.op]
             operands[place] = prepare(operands[place]).contiguous()
+        elif self.op in ON_RANDOM_MATRICES and math.prod(self.shapes[0][:-2]) < 10:
+            operands[0] = _needing_pivots(operands[0])  # so few have no tenth to spare
         return operands
 
     def random(self, shape: Sequence[int], dtype: torch.dtype) -> Tensor:

@@ -115,6 +115,11 @@ def calls(operator: str, axis: int) -> tuple[Function, Function]:
     return getattr(P, operator), getattr(torch, operator)
 
 
+def _saturated(results: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
+    """A sum of millions is rightly infinite in float16, and not in its reference."""
+    return tuple(t.clamp(max=torch.finfo(torch.float16).max) for t in results)
+
+
 def measure(operator: str, seed: int, device: str, seconds: float) -> Outcome:
     problem = draw(operator, seed, device)
     ours, theirs = calls(operator, problem.axis)
@@ -124,7 +129,7 @@ def measure(operator: str, seed: int, device: str, seconds: float) -> Outcome:
     def new(shape: list[int]) -> Tensor:
         if "int" in problem.dtype:
             return torch.randint(1, 10, shape, dtype=dtype, device=device)
-        # Positive, so that no sum cancels, and small, so that none overflows float16.
+        # Positive, so that no sum cancels, and small, so that few overflow float16.
         return torch.rand(shape, dtype=dtype, device=device) / 32 + 0.01
 
     torch.manual_seed(seed)
@@ -140,7 +145,9 @@ def measure(operator: str, seed: int, device: str, seconds: float) -> Outcome:
 
     tasks = {"ours": partial(step, ours), "torch": partial(step, theirs)}
     wide = torch.promote_types(dtype, torch.float64)  # torch's own 16-bit sums can be far off
-    check(f"seed {seed}", tasks["ours"](), step(theirs, x.to(wide), y.to(wide)))
+    both = tasks["ours"](), step(theirs, x.to(wide), y.to(wide))
+    check(f"seed {seed}", *(map(_saturated, both) if dtype == torch.float16 else both))
+    del both
     times = interleaved(tasks, device, seconds, turn=2e-4 if device == "cpu" else 1e-3)
     operands = (f"{s} {k}" for s, k in zip((problem.x, problem.y), problem.layouts, strict=True))
     axis = f" axis={problem.axis}" * (operator == "vecdot")

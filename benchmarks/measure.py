@@ -20,7 +20,7 @@ from torch import Tensor
 
 import torch_paddle_ops as P
 
-from .cases import Case, Function, Workload
+from .cases import ON_RANDOM_MATRICES, Case, Function, Workload
 from .compilers import COMPILERS, Task
 from .peers import OPERATORS
 
@@ -191,7 +191,7 @@ def _check_outputs(
     label: str, case: Case, ours: tuple[Tensor, ...], theirs: tuple[Tensor, ...]
 ) -> None:
     operator = OPERATORS[case.op]
-    matrices = torch.Size(case.shapes[0]) if case.op in ("slogdet", "det", "inv") else None
+    matrices = torch.Size(case.shapes[0]) if case.op in ON_RANDOM_MATRICES else None
     check(
         label, operator.comparable(ours), operator.comparable(theirs), matrices, operator.condition
     )

@@ -40,8 +40,8 @@ constexpr int kExponentBias = FloatLimits<R>::max_exponent - 1;
 template <class R>
 constexpr bool kIsSingle = kExponentBias<R> == 127;
 
-// An integer or a bool does not go through double. CUDA 13.0's assembler takes some conversions from
-// double in an unrolled loop for others, and so would misplace the ones of an identity matrix.
+// An integer or a bool must not go through double. In an unrolled loop, CUDA 13.0's assembler
+// merges different conversions from double, and so misplaces the ones of an identity matrix.
 template <class A, class Value>
 PADDLE_OPS_INLINE A constant(Value value) {
   if constexpr (kIsComplex<A>) {

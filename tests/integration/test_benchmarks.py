@@ -12,7 +12,7 @@ import pytest
 import torch
 
 import torch_paddle_ops as P
-from benchmarks import linalg, scaling, steps, sweep
+from benchmarks import layouts, linalg, scaling, steps, sweep
 from benchmarks.cases import Case, from_entry
 from benchmarks.draws import draw
 from benchmarks.measure import check, interleaved, measure
@@ -69,6 +69,23 @@ def test_benchmark_compares_all_but_what_overflows():
         check("case", (2 * theirs,), (theirs,))
     with pytest.raises(AssertionError, match="differs"):
         check("nothing left to compare", (theirs[1:],), (theirs[1:],))
+
+
+def test_a_sum_may_overflow_float16_only_where_its_reference_does(monkeypatch):
+    def add_a_number_to(count):
+        problem = layouts.Problem("float16", [count, 1], [1, 1], ["dense"] * 2, True, 0)
+        monkeypatch.setattr(layouts, "draw", lambda *_: problem)
+        return layouts.measure("add", 0, "cpu", 0)
+
+    assert add_a_number_to(3_000_000).speed_up > 0
+    monkeypatch.setattr(P, "add", lambda x, y: (x + y) * torch.inf)
+    with pytest.raises(AssertionError, match="differs"):
+        add_a_number_to(3)
+
+
+def test_a_few_large_determinants_are_well_conditioned():
+    case = Case("case", "group", "slogdet", [[4, 100, 100]], torch.float32, [], {}, "cpu")
+    assert torch.linalg.cond(*case.operands()).max() < 3
 
 
 def test_benchmark_contenders_follow_each_other_equally_often():
