@@ -38,9 +38,6 @@ def draw_overview(machines: dict[str, dict[str, Bars]], path: Path) -> None:
     legend, most = {}, max(ratio or 1 for pair in pairs for ratio in pair)
     for column, (machine, timed) in zip(grid.T, machines.items(), strict=True):
         for panel, (kind, bars) in zip(column, timed.items(), strict=True):
-            if not bars:
-                panel.remove()
-                continue
             for row, ratios in enumerate(bars.values()):
                 both = zip(ratios, (BLUE, ORANGE), ("eager", "compiled"), strict=True)
                 drawn = [bar for bar in both if bar[0]]

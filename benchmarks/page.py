@@ -86,13 +86,14 @@ def _mean_of_programs(device: str, mode: str) -> float:
     return geometric_mean(ratio for each in times if (ratio := steps.speed_up(each, mode)))
 
 
-def headline(device: str) -> str:
-    eager, compiled = (_number(_mean_of_programs(device, mode)) for mode in steps.MODES)
-    where = "one CPU thread" if device == "cpu" else f"an {DEVICES[device]}"
+def headline() -> str:
+    def on_both(mode: str) -> str:
+        cpu, gpu = (_number(_mean_of_programs(device, mode)) for device in DEVICES)
+        return f"**{cpu} times as fast** on one CPU thread, and **{gpu} times** on an H100"
+
     return (
-        f"On {where}, whole training steps of seven such programs are **{eager} times "
-        f"as fast** as in plain torch.\nUnder `torch.compile`, they are **{compiled} times as "
-        "fast** as compiled torch."
+        f"Whole training steps of such programs are {on_both('eager')}.\n"
+        f"With `torch.compile` on both sides, they are {on_both('compiled')}."
     )
 
 
@@ -177,12 +178,13 @@ def layouts(device: str) -> str:
         slow = f"{sum(ratio < LOSS for ratio in ratios)} of {len(ratios)}"
         return [f"`{operator}`", _times(geometric_mean(ratios)), slow, _times(min(ratios))]
 
-    return _table([DEVICES[device], "vs torch", "losses", "worst"], map(row, LAYOUTS))
+    timed = _recorded(device, *LAYOUTS)
+    return _table([DEVICES[device], "vs torch", "losses", "worst"], map(row, timed))
 
 
 def _timed_calls(device: str) -> Iterator[tuple[float, str, str, str]]:
     """Each measurement's ratio to its best peer, its call, its mode and that peer."""
-    for name in _recorded(device, "programs", "libraries"):
+    for name in ("programs", "libraries"):
         for step, times in _load(device, name)["steps"].items():
             for mode in steps.MODES:
                 if ratio := steps.speed_up(times, mode):
@@ -202,7 +204,8 @@ def losses(device: str) -> str:
 
 
 def layout_losses(device: str) -> str:
-    lost = [(o, op) for op in LAYOUTS for o in _outcomes(device, op) if o.speed_up < LOSS]
+    timed = _recorded(device, *LAYOUTS)
+    lost = [(o, op) for op in timed for o in _outcomes(device, op) if o.speed_up < LOSS]
     rows = (
         [f"`{op}`", o.dtype, f"`{o.problem}`", _times(o.speed_up)]
         for o, op in sorted(lost, key=lambda pair: pair[0].speed_up)
@@ -260,7 +263,7 @@ def filled(text: str) -> str:
 
 def _bars(device: str) -> dict[str, charts.Bars]:
     found = by_group(_results(device, "suite"))
-    timed = _load(device, "programs")["steps"] if _recorded(device, "programs") else {}
+    timed = _load(device, "programs")["steps"]
     return {
         "Whole programs": {
             name: (steps.speed_up(times, "eager"), steps.speed_up(times, "compiled"))
