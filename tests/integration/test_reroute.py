@@ -183,6 +183,25 @@ def test_triangular_matrices_and_poses_are_as_exact_as_in_torch(device_type):
     assert [t.item() for t in singular] == [0, -torch.inf]
 
 
+@pytest.mark.parametrize("n", [2, 3, 8, 30])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.complex64], ids=name_of)
+def test_a_tiny_pivot_cancels_between_inv_and_det(dtype, n, device_type):
+    """As it does in torch for a matrix stored by columns, of which both take the same factors."""
+    u, _, vh = torch.linalg.svd(random((200, n, n), dtype))
+    u[..., -1] *= 1e-4
+    x = (u @ vh).mT.contiguous().mT.to(device_type)
+
+    def adjugate(x):
+        return torch.linalg.inv(x) * torch.det(x)[:, None, None]
+
+    exact = adjugate(x.to(torch.complex128))
+    with P.accelerate() as report:
+        rerouted_result = adjugate(x)
+    assert rerouted(report) >= {"inv", "det"}
+    for actual in (rerouted_result, P.linalg.inv(x) * P.linalg.det(x)[:, None, None]):
+        assert ((actual - exact).norm(dim=(1, 2)) < 5e-6 * exact.norm(dim=(1, 2))).all()
+
+
 @pytest.mark.parametrize("n", [2, 3, 6, 30])
 def test_an_infinite_entry_gives_the_limit_of_a_growing_one(n, device_type):
     """Torch gives that limit for some matrices, and NaN for others."""
