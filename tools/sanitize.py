@@ -9,7 +9,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from torch_paddle_ops import _native
+from torch_paddle_ops import _native, _thresholds
 from torch_paddle_ops._build import cache, libraries
 
 from .kernels import every_family, kernel_tests
@@ -47,11 +47,18 @@ def on_cpu(isa: str, seeds: range) -> None:
     print(f"{isa}: {len(seeds)} random problems are clean")
 
 
+def avoid_blas() -> None:
+    """Gives every product to our kernels. Some of cuBLAS's for 16-bit floats on sm_90 crash under
+    racecheck, and initcheck does not see their writes, also when plain torch calls them."""
+    _native.module.set_limits("cuda", {"blas_smallest_side": _thresholds.NEVER})
+
+
 def on_cuda(tool: str, seeds: range) -> None:
     # initcheck must see ATen's writes too. Without torch's cache, each tensor has its own bounds.
     only_ours = [] if tool == "initcheck" else ["--kernel-name", "kns=paddle_ops"]
     sanitizer = ["compute-sanitizer", f"--tool={tool}", "--error-exitcode=1", *only_ours]
-    run(*sanitizer, *problems(seeds, "cuda"), PYTORCH_NO_CUDA_MEMORY_CACHING="1")
+    first = "from tools.sanitize import avoid_blas; avoid_blas()"
+    run(*sanitizer, *problems(seeds, "cuda", first), PYTORCH_NO_CUDA_MEMORY_CACHING="1")
     print(f"{tool}: {len(seeds)} random problems are clean")
 
 
