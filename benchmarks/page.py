@@ -41,10 +41,6 @@ def _load(device: str, name: str) -> Any:
     return json.loads((RESULTS / device / f"{name}.json").read_text())
 
 
-def _recorded(device: str, *names: str) -> list[str]:
-    return [name for name in names if (RESULTS / device / f"{name}.json").exists()]
-
-
 def _results(device: str, name: str) -> list[Result]:
     saved = _load(device, name)
     runs = saved if isinstance(saved, list) else [saved]
@@ -178,8 +174,7 @@ def layouts(device: str) -> str:
         slow = f"{sum(ratio < LOSS for ratio in ratios)} of {len(ratios)}"
         return [f"`{operator}`", _times(geometric_mean(ratios)), slow, _times(min(ratios))]
 
-    timed = _recorded(device, *LAYOUTS)
-    return _table([DEVICES[device], "vs torch", "losses", "worst"], map(row, timed))
+    return _table([DEVICES[device], "vs torch", "losses", "worst"], map(row, LAYOUTS))
 
 
 def _timed_calls(device: str) -> Iterator[tuple[float, str, str, str]]:
@@ -189,7 +184,7 @@ def _timed_calls(device: str) -> Iterator[tuple[float, str, str, str]]:
             for mode in steps.MODES:
                 if ratio := steps.speed_up(times, mode):
                     yield ratio, step, mode, "torch"
-    for name in _recorded(device, "suite", "weak_spots", "sizes", "drawn"):
+    for name in ("suite", "weak_spots", "sizes", "drawn"):
         for r in _results(device, name):
             if ratio := r.speed_up("best"):
                 yield ratio, r.call, r.mode, r.best_peer
@@ -204,8 +199,7 @@ def losses(device: str) -> str:
 
 
 def layout_losses(device: str) -> str:
-    timed = _recorded(device, *LAYOUTS)
-    lost = [(o, op) for op in timed for o in _outcomes(device, op) if o.speed_up < LOSS]
+    lost = [(o, op) for op in LAYOUTS for o in _outcomes(device, op) if o.speed_up < LOSS]
     rows = (
         [f"`{op}`", o.dtype, f"`{o.problem}`", _times(o.speed_up)]
         for o, op in sorted(lost, key=lambda pair: pair[0].speed_up)
